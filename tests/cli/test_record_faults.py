@@ -3,7 +3,6 @@
 import ctypes
 import os
 import signal
-import time
 
 import fakecuda as gpu
 import pytest
@@ -17,7 +16,6 @@ STICKY_ERRORS = {
     716: "CUDA_ERROR_MISALIGNED_ADDRESS",
     719: "CUDA_ERROR_LAUNCH_FAILED",
 }
-IMPATIENT = {"FAKE_CUDA_PATIENCE_MS": 0}
 
 
 def fault_among_twins():
@@ -30,7 +28,7 @@ def fault_among_twins():
 
 @pytest.mark.parametrize("code", STICKY_ERRORS)
 def test_the_21st_of_50_launches_is_named_with_its_c_line(doubles, code):
-    report = exactly(lambda: doubles.scenario("fault", code)).report
+    report = exactly(doubles.scenario("fault", code)).report
     suspect = report["suspects"][0]
     assert report["error"]["name"] == STICKY_ERRORS[code]
     assert suspect["kernel"] == "void gather<16, long>(int*, int, int)"
@@ -40,13 +38,13 @@ def test_the_21st_of_50_launches_is_named_with_its_c_line(doubles, code):
 
 
 def test_the_python_stack_is_that_of_the_launch(doubles):
-    suspect = exactly(lambda: doubles.python("train.py", 5, 3)).report["suspects"][0]
+    suspect = exactly(doubles.python("train.py", 5, 3)).report["suspects"][0]
     ours = [frame["function"] for frame in suspect["python"] if frame["file"].endswith("train.py")]
     assert ours == ["forward", "main", "<module>"]
 
 
 def test_the_reporting_call_is_told_from_the_culprit(doubles):
-    run = exactly(lambda: doubles.call(fault_among_twins))
+    run = exactly(doubles.call(fault_among_twins))
     assert run.report["reported_by"]["call"] == "cuCtxSynchronize"
     assert user_line(run.report["reported_by"]) == run.expected["reported_line"] + 1
     assert run.report["counts"]["launches"] == 31
@@ -93,9 +91,8 @@ def test_a_reused_function_handle_gets_its_new_name(doubles):
 
 
 def test_memory_markers_are_exact_without_a_punctual_watcher(doubles):
-    run = doubles.call(fault_among_twins, env={"GTRACE_MARKERS": "memory", **IMPATIENT})
-    assert_sound(run)
-    assert run.report["confidence"] == "exact"
+    env = {"GTRACE_MARKERS": "memory", "FAKE_CUDA_REAL_CLOCK": 1}
+    exactly(doubles.call(fault_among_twins, env=env))
 
 
 def test_without_markers_the_range_begins_at_the_last_synchronisation(doubles):
@@ -107,7 +104,7 @@ def test_without_markers_the_range_begins_at_the_last_synchronisation(doubles):
             gpu.launch("after")
         gpu.synchronize()
 
-    run = doubles.call(program, env={"GTRACE_MARKERS": "off", **IMPATIENT})
+    run = doubles.call(program, env={"GTRACE_MARKERS": "off"})
     assert_sound(run)
     assert run.report["confidence"] in ("range", "likely")
     assert sorted(kernels(run)) == ["after", "bad", "doorman"]
@@ -129,7 +126,7 @@ def test_without_markers_no_callback_calls_cuda(doubles):
 
 
 def test_the_notice_is_short_and_names_kernel_line_and_trace(doubles):
-    run = exactly(lambda: doubles.python("train.py", 5, 3))
+    run = exactly(doubles.python("train.py", 5, 3))
     assert 1 <= len(run.stderr.splitlines()) <= 8
     for part in ("710", "embedding", f"train.py:{run.expected['line']}", str(run.trace)):
         assert part in run.stderr
@@ -142,14 +139,14 @@ def test_the_fault_is_on_disk_before_the_application_hears_of_it(doubles, marker
         gpu.status("cuCtxSynchronize")
         os.kill(os.getpid(), signal.SIGKILL)
 
-    env = {"GTRACE_MARKERS": markers, **IMPATIENT}
+    env = {"GTRACE_MARKERS": markers}
     run = doubles.call(program, env=env, status=-signal.SIGKILL)
     assert_sound(run)
     assert "bad" in run.stderr
 
 
 def test_an_abort_after_a_fault_is_still_a_fault(doubles):
-    run = exactly(lambda: doubles.scenario("fault", gpu.ASSERT, 1, status=-signal.SIGABRT))
+    run = exactly(doubles.scenario("fault", gpu.ASSERT, 1, status=-signal.SIGABRT))
     assert run.report["suspects"][0]["launch"] == 21
     assert len(run.stderr.splitlines()) <= 8
 
@@ -162,7 +159,7 @@ def test_a_fault_is_found_with_no_further_cuda_call(doubles, markers):
         gpu.wait_until(lambda: os.path.getsize("stderr"))
 
     with open(doubles.folder / "stderr", "w") as stderr:
-        env = {"GTRACE_MARKERS": markers, "FAKE_CUDA_PATIENCE_MS": 50}
+        env = {"GTRACE_MARKERS": markers}
         run = doubles.call(program, stderr=stderr, env=env)
     assert_sound(run)
     assert run.report["reported_by"] is None
@@ -188,7 +185,7 @@ def test_an_abort_on_a_getters_error_is_a_fault(doubles, getter):
         gpu.hold_queries(gpu.HOLD_NONE)
         os.abort()
 
-    assert_sound(doubles.call(program, env=IMPATIENT, status=-signal.SIGABRT))
+    assert_sound(doubles.call(program, status=-signal.SIGABRT))
 
 
 def test_launch_blocking_blames_the_call_in_flight(doubles):
@@ -196,7 +193,7 @@ def test_launch_blocking_blames_the_call_in_flight(doubles):
         gpu.launch("good")
         gpu.launch("bad", error=gpu.ILLEGAL_ADDRESS)
 
-    env = {"CUDA_LAUNCH_BLOCKING": 1, **IMPATIENT}
+    env = {"CUDA_LAUNCH_BLOCKING": 1}
     assert exact_suspect(doubles, program, env=env)["kind"] == "launch"
 
 
@@ -232,8 +229,7 @@ def test_a_copy_or_memset_can_be_the_culprit(doubles, kind):
         gpu.launch("after")
         gpu.synchronize()
 
-    env = IMPATIENT if kind == "blocking copy" else {}
-    assert exact_suspect(doubles, program, env=env)["kind"] == kind.split()[-1]
+    assert exact_suspect(doubles, program)["kind"] == kind.split()[-1]
 
 
 @pytest.mark.parametrize("hold", [gpu.HOLD_ANSWER, gpu.HOLD_PREEMPTED])
@@ -243,15 +239,15 @@ def test_a_late_watcher_does_not_blame_the_launch_it_saw_last(doubles, hold, mar
         gpu.launch("seen_running", gate=1)
         gpu.launch("bad", error=gpu.ASSERT)
         gpu.launch("after")
-        time.sleep(0.01)
+        gpu.step_watcher()
         gpu.hold_queries(hold)
         gpu.open_gate(1)
-        time.sleep(0.02)
+        gpu.pass_time(0.02)
         gpu.hold_queries(gpu.HOLD_NONE)
         gpu.wait_until(lambda: os.path.getsize("stderr"))
 
     with open(doubles.folder / "stderr", "w") as stderr:
-        run = doubles.call(program, stderr=stderr, env={"GTRACE_MARKERS": markers, **IMPATIENT})
+        run = doubles.call(program, stderr=stderr, env={"GTRACE_MARKERS": markers})
     assert_sound(run)
     assert (run.report["confidence"] == "exact") == (markers == "memory")
 
@@ -261,13 +257,13 @@ def test_the_application_never_waits_for_the_watchers_query(doubles, hold):
     def program():
         gpu.launch("seen_running", gate=1)
         gpu.launch("bad", error=gpu.ASSERT)
-        time.sleep(0.01)
+        gpu.step_watcher()
         gpu.hold_queries(hold)
         gpu.open_gate(1)
         gpu.expect("error", gpu.status("cuCtxSynchronize"))
         os._exit(0)
 
-    run = doubles.call(program, env=IMPATIENT)
+    run = doubles.call(program)
     assert_sound(run)
     assert run.report["confidence"] != "exact"
 
@@ -278,21 +274,21 @@ def fault_during_a_sleeping_query(doubles, held_before):
         gpu.launch("after")
         if held_before:
             gpu.hold_queries(gpu.HOLD_ANSWER)
-            time.sleep(0.005)
+            gpu.pass_time(0.005)
             gpu.hold_queries(gpu.HOLD_NONE)
-        time.sleep(0.01)
+        gpu.step_watcher()
         gpu.hold_queries(gpu.HOLD_ASLEEP)
         gpu.open_gate(1)
-        time.sleep(0.03)
+        gpu.pass_time(0.03)
         gpu.hold_queries(gpu.HOLD_NONE)
         gpu.wait_until(lambda: os.path.getsize("stderr"))
 
     with open(doubles.folder / "stderr", "w") as stderr:
-        return doubles.call(program, stderr=stderr, env=IMPATIENT)
+        return doubles.call(program, stderr=stderr)
 
 
 def test_a_recovery_that_the_watcher_sleeps_through_is_not_lateness(doubles):
-    run = exactly(lambda: fault_during_a_sleeping_query(doubles, held_before=False))
+    run = exactly(fault_during_a_sleeping_query(doubles, held_before=False))
     assert run.report["suspects"][0]["launch"] == 1
 
 
@@ -325,7 +321,7 @@ def test_a_fault_with_no_work_pending_blames_nothing(doubles):
         gpu.driver().fake_inject_error(gpu.WORD(gpu.current_context()), gpu.ILLEGAL_ADDRESS)
         gpu.wait_until(lambda: gpu.status("cuCtxSynchronize"))
 
-    report = doubles.call(program, env=IMPATIENT).report
+    report = doubles.call(program).report
     assert (report["verdict"], report["confidence"], report["suspects"]) == ("fault", "none", [])
 
 

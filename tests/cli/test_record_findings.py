@@ -13,7 +13,6 @@ from verdicts import (
     exactly,
     findings,
     place_lines,
-    repeat_until,
     user_line,
 )
 
@@ -47,7 +46,7 @@ def test_a_freed_pointer_comes_with_who_allocated_and_freed_it(doubles, kind):
     def program():
         fault_with(allocate_and_free(kind) + 256)
 
-    run = exactly(lambda: doubles.call(program))
+    run = exactly(doubles.call(program))
     (finding,) = findings(run.report["suspects"][0], "freed-pointer")
     assert place_lines(finding) == {role: run.expected[role] for role in ("allocated", "freed")}
     assert finding["parameter"] == 1
@@ -124,7 +123,7 @@ def test_a_good_pointer_is_not_accused(doubles, kind):
 
 @pytest.mark.parametrize("packed", [0, 1])
 def test_a_freed_pointer_is_found_inside_a_struct_among_large_integers(doubles, packed):
-    suspect = exactly(lambda: doubles.scenario("struct_argument", packed)).report["suspects"][0]
+    suspect = exactly(doubles.scenario("struct_argument", packed)).report["suspects"][0]
     (finding,) = [each for each in suspect["findings"] if each["accuses"]]
     assert (finding["kind"], finding["parameter"], finding["offset"]) == ("freed-pointer", 2, 24)
 
@@ -164,7 +163,7 @@ def test_an_unordered_launch_on_the_same_buffer_is_a_race(doubles):
             gpu.wait_until(lambda: gpu.status("cuStreamQuery", writer) == 0)
         gpu.synchronize()
 
-    run = exactly(lambda: doubles.call(program))
+    run = exactly(doubles.call(program))
     (finding,) = findings(run.report["suspects"][0], "stream-race")
     assert run.expected["fill"] in place_lines(finding).values()
     assert "may" in finding["text"]
@@ -235,9 +234,7 @@ def test_a_refusal_that_the_program_recovers_from_is_not_out_of_memory(doubles):
 
 
 def test_a_fault_is_not_out_of_memory_and_gets_advice(doubles):
-    run = repeat_until(
-        lambda run: run.report["sanitizer_command"], lambda: doubles.scenario("fault", 700)
-    )
+    run = exactly(doubles.scenario("fault", 700))
     assert run.report["memory"]["out_of_memory"] == "no"
     assert run.report["advice"]
     assert "gather" in run.report["sanitizer_command"]

@@ -1,7 +1,6 @@
 """Faults inside graph replays, and graphs that must behave as they would untraced."""
 
 import ctypes
-import time
 
 import fakecuda as gpu
 import pytest
@@ -12,14 +11,10 @@ from verdicts import (
     events,
     exact_suspect,
     kernel_of,
-    kernels,
     narrowed_to,
     place_lines,
-    repeat_until,
 )
 
-# Markers inside a graph are read from memory, so they need no punctual watcher.
-IMPATIENT = {"FAKE_CUDA_PATIENCE_MS": 0}
 UPDATE_FAILURE = 910
 
 
@@ -59,7 +54,7 @@ def test_a_node_is_exact_with_a_late_watcher(doubles):
         gpu.status("cuCtxSynchronize")
         gpu.hold_queries(gpu.HOLD_NONE)
 
-    run = doubles.call(program, env=IMPATIENT)
+    run = doubles.call(program)
     assert_sound(run)
     assert run.report["confidence"] == "exact"
 
@@ -94,7 +89,7 @@ def test_a_buffer_freed_after_capture_is_found(doubles):
         gpu.note("freed", cu.MemFree_v2(buffer))
         replay_to_fault(executable, stream)
 
-    run = repeat_until(lambda run: kernels(run) == ["sin"], lambda: doubles.call(program))
+    run = narrowed_to(["sin"], doubles.call(program))
     finding = run.report["suspects"][0]["findings"][0]
     assert finding["kind"] == "freed-pointer"
     assert place_lines(finding) == {role: run.expected[role] for role in ("allocated", "freed")}
@@ -130,7 +125,7 @@ def test_a_forked_capture_is_followed_branch_by_branch(doubles, other_branch):
         replay_to_fault(graph.instantiate(), main)
 
     names = ["bad"] if other_branch == "finished" else ["bad", "other"]
-    run = narrowed_to(names, lambda: doubles.call(program))
+    run = narrowed_to(names, doubles.call(program))
     assert (run.report["confidence"] == "exact") == (other_branch == "finished")
 
 
@@ -274,7 +269,7 @@ def test_nodes_on_a_programmatic_edge_keep_their_overlap_and_share_the_blame(dou
             gpu.launch("dependent", stream, programmatic=True, error=gpu.ASSERT)
         replay_to_fault(graph.instantiate(), stream)
 
-    run = narrowed_to(["primary", "dependent"], lambda: doubles.call(program))
+    run = narrowed_to(["primary", "dependent"], doubles.call(program))
     assert run.report["confidence"] != "exact"
 
 
@@ -290,7 +285,7 @@ def test_a_graph_that_owns_memory_is_left_alone_and_gives_a_range(doubles):
         assert len(graph.nodes()) == 4
         replay_to_fault(executable, stream)
 
-    run = narrowed_to(["good", "bad"], lambda: doubles.call(program))
+    run = narrowed_to(["good", "bad"], doubles.call(program))
     assert run.report["confidence"] == "range"
 
 
@@ -348,7 +343,7 @@ def test_a_capture_survives_the_watcher_and_other_threads_launches(doubles, mark
         with gpu.capture(stream, mode) as graph:
             gpu.launch("captured", stream)
             gpu.in_thread(lambda: gpu.launch("live", elsewhere)).join()
-            time.sleep(0.15 if markers == "off" else 0.01)
+            gpu.step_watcher(2)
             gpu.open_gate(1)
         gpu.state.launches += 1
         assert len(graph.nodes()) == 1
@@ -375,7 +370,7 @@ def test_the_wait_that_forks_a_capture_gets_no_marker(doubles, markers):
         main, side = gpu.stream(), gpu.stream()
         with gpu.capture(main) as graph:
             gpu.wait_for(main, side)
-            time.sleep(0.05)
+            gpu.step_watcher(2)
             gpu.launch("branch", side)
             gpu.wait_for(side, main)
         assert len(graph.nodes()) == 1
@@ -393,7 +388,7 @@ def test_captured_launches_are_neither_counted_nor_suspected(doubles):
             gpu.open_gate(1)
             cu.StreamSynchronize(running)
 
-    run = narrowed_to(["bad"], lambda: doubles.call(program))
+    run = narrowed_to(["bad"], doubles.call(program))
     assert run.report["counts"]["launches"] == 1
 
 

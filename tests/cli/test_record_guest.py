@@ -4,7 +4,6 @@ import ctypes
 import os
 import signal
 import subprocess
-import time
 
 import fakecuda as gpu
 import pytest
@@ -91,9 +90,8 @@ def test_a_launch_before_cupti_gave_up_is_not_blamed_exactly(doubles):
         ctypes.CDLL("libcupti.so.13").fake_cupti_fail()
         gpu.launch("unseen", gpu.stream(), error=gpu.ASSERT)
         gpu.status("cuCtxSynchronize")
-        time.sleep(0.1)
 
-    assert doubles.call(program, env={"FAKE_CUDA_PATIENCE_MS": 50}).report["confidence"] != "exact"
+    assert doubles.call(program).report["confidence"] != "exact"
 
 
 def subscribe_after_profiler_start():
@@ -193,7 +191,7 @@ def test_no_signal_is_delivered_to_gtraces_threads(doubles):
         gpu.launch("running", gate=1)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
         os.kill(os.getpid(), signal.SIGUSR1)
-        time.sleep(0.02)
+        gpu.step_watcher(20)
         gpu.expect("received", int(signal.sigwait([signal.SIGUSR1])))
 
     assert doubles.call(program).expected["received"] == signal.SIGUSR1
@@ -202,12 +200,12 @@ def test_no_signal_is_delivered_to_gtraces_threads(doubles):
 def test_the_watcher_rests_while_no_work_is_pending(doubles):
     def program():
         add_up()
-        time.sleep(0.1)
+        gpu.wait_for_idle_watcher()
         before = gpu.counts().event_queries
-        time.sleep(0.3)
+        gpu.pass_time(0.3)
         gpu.expect("queries", gpu.counts().event_queries - before)
 
-    assert doubles.call(program).expected["queries"] <= 15
+    assert doubles.call(program).expected["queries"] == 0
 
 
 def test_exit_does_not_wait_for_a_kernel_that_never_ends(doubles):

@@ -107,7 +107,7 @@ def test_long_work_that_moves_is_no_hang(doubles, form):
 def test_an_idle_program_is_no_hang_even_without_markers(doubles):
     def program():
         gpu.launch("quick")
-        time.sleep(0.5)
+        gpu.pass_time(0.5)
 
     run = doubles.call(program, env={**QUICK_HANG, "GTRACE_MARKERS": "off"})
     assert (run.report["verdict"], run.stderr) == ("clean", "")

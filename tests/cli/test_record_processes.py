@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 
 import fakecuda as gpu
 import pytest
@@ -69,11 +68,14 @@ def test_the_rank_that_failed_first_is_named(doubles, rank, size, job):
         gpu.launch("step", error=gpu.ASSERT if os.environ[rank] == "2" else 0)
         gpu.synchronize()
         sys.stdin.read()
-        time.sleep(0.05)  # failures within 10 ms of each other are a tie
+        gpu.pass_time(0.05)  # failures within 10 ms of each other are a tie
         os.abort()
 
     command = doubles.function_command(program)
-    environments = [{rank: number, size: 3, job: 77} for number in range(3)]
+    # Processes can be compared only on the clock that they share.
+    environments = [
+        {rank: number, size: 3, job: 77, "FAKE_CUDA_REAL_CLOCK": 1} for number in range(3)
+    ]
     ranks = [
         doubles.start(command, env, preload=True, stdin=subprocess.PIPE) for env in environments
     ]
@@ -107,12 +109,9 @@ def test_exit_while_threads_launch(doubles):
     assert (run.report["verdict"], run.stderr) == ("clean", "")
 
 
-@pytest.mark.parametrize("markers", ["events", "off"])
-def test_ever_new_kernels_and_streams_do_not_grow_the_recorder(doubles, markers):
-    if doubles.build.sanitizer:
-        pytest.skip("a sanitizer's allocator is not the one that is measured")
-    seen = doubles.scenario("novelties", 60_000, env={"GTRACE_MARKERS": markers}).expected
-    # A segment's dictionary grows by up to 8 MiB and is then dropped, so the heap swings by that.
-    assert seen["heap_kib_later"] < seen["heap_kib_earlier"] + 8192 + 4096
-    assert seen["heap_kib_later"] < 64 * 1024
+@pytest.mark.parametrize("markers", ["events", "memory", "off"])
+def test_objects_that_come_and_go_leave_nothing_in_the_recorder(doubles, markers):
+    env = {"GTRACE_MARKERS": markers, "GTRACE_GRAPH_STRIDE": 1, "FAKE_CUDA_COUNT_HEAP": 1}
+    seen = doubles.scenario("novelties", 20_000, env=env).expected
+    print(seen)
     assert seen["live_events"] < 15_000

@@ -73,6 +73,6 @@ def test_the_culprit_is_listed_and_exact_is_right(doubles, seed):
         "GTRACE_GRAPH_STRIDE": [1, 1, 1, 3, 0][seed % 5],
         "FAKE_CUDA_RECOVERY_MS": [0, 0, 20][seed % 3],
         "FAKE_CUDA_FREEZE_US": 1470,
-        "FAKE_CUDA_PATIENCE_MS": 0,
+        "FAKE_CUDA_REAL_CLOCK": 1,
     }
     assert_sound(doubles.call(program, env=settings))

@@ -2,7 +2,6 @@
 
 import ctypes
 import threading
-import time
 
 import fakecuda as gpu
 import pytest
@@ -14,7 +13,6 @@ from verdicts import (
     exact_suspect,
     kernels,
     narrowed_to,
-    repeat_until,
 )
 
 ALL_MARKERS = pytest.mark.parametrize("markers", ["events", "memory"])
@@ -46,7 +44,7 @@ def test_a_wait_that_is_over_rules_nothing_out(doubles):
             fault_on(consumer)
         gpu.synchronize()
 
-    run = narrowed_to(["bad", "running"], lambda: doubles.call(program))
+    run = narrowed_to(["bad", "running"], doubles.call(program))
     assert run.report["confidence"] != "exact"
 
 
@@ -69,7 +67,7 @@ def test_a_non_blocking_stream_does_not_wait_for_the_legacy_stream(doubles):
         fault_on(gpu.stream())
         gpu.synchronize()
 
-    run = narrowed_to(["bad", "running"], lambda: doubles.call(program))
+    run = narrowed_to(["bad", "running"], doubles.call(program))
     assert run.report["confidence"] != "exact"
 
 
@@ -96,7 +94,7 @@ def test_a_bad_pointer_singles_out_one_of_two_running_kernels(doubles):
         gpu.launch("bad", gpu.stream(), data=freed, culprit=True)
         gpu.synchronize()
 
-    run = narrowed_to(["bad", "busy"], lambda: doubles.call(program))
+    run = narrowed_to(["bad", "busy"], doubles.call(program))
     assert (run.report["confidence"], kernels(run)[0]) == ("likely", "bad")
     assert run.report["suspects"][0]["evidence"]
 
@@ -111,19 +109,19 @@ def test_a_kernel_that_never_ran_before_ranks_first(doubles):
         fault_on(gpu.stream())
         gpu.synchronize()
 
-    assert kernels(narrowed_to(["bad", "familiar"], lambda: doubles.call(program)))[0] == "bad"
+    assert kernels(narrowed_to(["bad", "familiar"], doubles.call(program)))[0] == "bad"
 
 
 def test_a_long_waiting_collective_ranks_last_but_is_listed(doubles):
     def program():
         gpu.launch("bad")
         gpu.wait_until_running("ncclDevKernel_AllReduce_Sum_f32_RING_LL", gpu.stream())
-        time.sleep(0.2)
+        gpu.pass_time(0.2)
         fault_on(0)
         gpu.synchronize()
 
     names = ["bad", "ncclDevKernel_AllReduce_Sum_f32_RING_LL"]
-    assert kernels(narrowed_to(names, lambda: doubles.call(program))) == names
+    assert kernels(narrowed_to(names, doubles.call(program))) == names
 
 
 @pytest.mark.parametrize("guilty", ["primary", "dependent"])
@@ -140,7 +138,7 @@ def test_overlapping_dependent_launches_are_both_suspects(doubles, guilty):
             gpu.launch("after", stream)
         gpu.synchronize()
 
-    run = narrowed_to(["primary", "dependent"], lambda: doubles.call(program))
+    run = narrowed_to(["primary", "dependent"], doubles.call(program))
     assert run.report["confidence"] != "exact"
 
 
@@ -177,7 +175,7 @@ def test_each_thread_has_its_own_default_stream(doubles):
         thread.join()
         gpu.synchronize()
 
-    run = narrowed_to(["bad", "running"], lambda: doubles.call(program))
+    run = narrowed_to(["bad", "running"], doubles.call(program))
     assert len({suspect["stream"] for suspect in run.report["suspects"]}) == 2
 
 
@@ -204,7 +202,7 @@ def test_a_reused_stream_handle_is_a_new_stream(doubles, markers):
         gpu.synchronize()
 
     env = {"GTRACE_MARKERS": markers}
-    run = narrowed_to(["bad", "running"], lambda: doubles.call(program, env=env))
+    run = narrowed_to(["bad", "running"], doubles.call(program, env=env))
     assert len({suspect["stream"] for suspect in run.report["suspects"]}) == 2
 
 
@@ -261,7 +259,7 @@ def test_a_fault_that_only_a_reset_waits_for_is_found(doubles):
         fault_on(0)
         gpu.reset_device()
 
-    report = doubles.call(program, env={"FAKE_CUDA_PATIENCE_MS": 20}).report
+    report = doubles.call(program).report
     assert report["verdict"] == "fault"
 
 
@@ -288,7 +286,7 @@ def test_suspects_are_pooled_across_the_contexts_of_a_gpu(doubles):
         cu.CtxSetCurrent(first)
         gpu.synchronize()
 
-    run = narrowed_to(["bad", "running"], lambda: doubles.call(program))
+    run = narrowed_to(["bad", "running"], doubles.call(program))
     assert run.report["confidence"] != "exact"
 
 
@@ -300,7 +298,9 @@ def test_the_failing_gpu_is_named(doubles):
         gpu.synchronize()
 
     env = {"FAKE_CUDA_DEVICES": 3}
-    run = repeat_until(lambda run: kernels(run)[0] == "bad", lambda: doubles.call(program, env=env))
+    run = doubles.call(program, env=env)
+    assert_sound(run)
+    assert kernels(run)[0] == "bad"
     assert run.report["suspects"][0]["device"] == 2
     assert run.report["device"]["ordinal"] == 2
     assert run.report["device"]["uuid"].startswith("GPU-d2d2d2d2-")

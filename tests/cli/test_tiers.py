@@ -2,7 +2,6 @@
 
 import collections
 import json
-import time
 
 import fakecuda as cuda
 import pytest
@@ -154,7 +153,7 @@ def test_only_the_requested_parts_are_profiled(doubles, tier):
         for name in ("first", "second"):
             launch("outside", us=30_000)
             synchronize()
-            time.sleep(0.02)
+            cuda.step_watcher()
             cu.ProfilerStart()
             launch(name, us=100_000)
             synchronize()
@@ -172,7 +171,7 @@ def test_a_delay_and_a_duration_choose_the_part(doubles):
         for _ in range(80):
             launch("step")
             synchronize()
-            time.sleep(0.01)
+            cuda.pass_time(0.01)
 
     window = {"GTRACE_PROFILE_DELAY": 0.2, "GTRACE_PROFILE_DURATION": 0.4}
     run = doubles.call(program, env={**TIMING, **window})

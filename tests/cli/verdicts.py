@@ -3,8 +3,6 @@
 import json
 import time
 
-ATTEMPTS = 6
-
 
 def user_line(place):
     """The user's innermost Python line in a suspect or another place."""
@@ -66,29 +64,20 @@ def assert_sound(run):
         assert is_culprit(report["suspects"][0], run.expected), describe(run)
 
 
-def repeat_until(holds, attempt):
-    """A busy machine can make the watcher late, and then a wider answer is the right one."""
-    for _ in range(ATTEMPTS):
-        run = attempt()
-        assert_sound(run)
-        if holds(run):
-            return run
-        story = describe(run)
-        for trace in run.trace.parent.glob("trace*.zst"):
-            trace.unlink()
-    raise AssertionError(f"no luck in {ATTEMPTS} runs, the last of which gave:\n{story}")
-
-
-def exactly(attempt):
-    return repeat_until(lambda run: run.report["confidence"] == "exact", attempt)
+def exactly(run):
+    assert_sound(run)
+    assert run.report["confidence"] == "exact", describe(run)
+    return run
 
 
 def exact_suspect(doubles, program, **options):
-    return exactly(lambda: doubles.call(program, **options)).report["suspects"][0]
+    return exactly(doubles.call(program, **options)).report["suspects"][0]
 
 
-def narrowed_to(names, attempt):
-    return repeat_until(lambda run: sorted(kernels(run)) == sorted(names), attempt)
+def narrowed_to(names, run):
+    assert_sound(run)
+    assert sorted(kernels(run)) == sorted(names), describe(run)
+    return run
 
 
 def assert_clean(run):

@@ -68,10 +68,21 @@ enum fake_hold {
     FAKE_HOLD_ANSWER,    /* the query has its answer, and is slow to return it */
     FAKE_HOLD_PREEMPTED, /* the query loses the CPU before it has looked */
     FAKE_HOLD_ASLEEP,    /* the query sleeps before it has looked, as in the driver's recovery */
+    FAKE_HOLD_PAUSED,    /* the hypervisor takes the CPU before the query has looked */
 };
 
 /* Makes cuEventQuery late. Waits until a query is held; FAKE_HOLD_NONE lets it go. */
 FAKE_EXPORT void fake_hold_queries(enum fake_hold hold);
+
+/* Waits until this much time has passed on the virtual clock. */
+FAKE_EXPORT void fake_pass_time(uint64_t microseconds);
+
+/* Waits until gtrace's watcher has made this many whole rounds from now, or has nothing to do. */
+FAKE_EXPORT void fake_step_watcher(uint64_t rounds);
+FAKE_EXPORT bool fake_watcher_is_idle(void);
+
+/* The heap blocks that the injected library holds. Needs FAKE_CUDA_COUNT_HEAP=1. */
+FAKE_EXPORT uint64_t fake_live_blocks(void);
 
 struct fake_counts {
     uint64_t nested_calls; /* made from inside a callback */
@@ -107,7 +118,7 @@ enum fake_work {
     FAKE_WORK_MEMSET,
 };
 
-/* Work that the GPU has finished. Times are on CLOCK_MONOTONIC. */
+/* Work that the GPU has finished. Times are those of fake_now(). */
 struct fake_execution {
     enum fake_work work;
     uint64_t start_ns;

@@ -12,11 +12,13 @@ tests_fake_libcuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libcuda_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
 tests_fake_libcuda_la_LIBADD = -ldl
 tests_fake_libcuda_la_SOURCES = \
+	src/support/map.c \
 	tests/fake/fake.h \
 	tests/fake/driver/action.c tests/fake/driver/action.h \
 	tests/fake/driver/allocation.c \
 	tests/fake/driver/call.c tests/fake/driver/call.h \
 	tests/fake/driver/capture.c tests/fake/driver/capture.h \
+	tests/fake/driver/clock.c tests/fake/driver/clock.h \
 	tests/fake/driver/context.c tests/fake/driver/context.h \
 	tests/fake/driver/device.c \
 	tests/fake/driver/event.c \
@@ -24,6 +26,8 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/driver/graph.c tests/fake/driver/graph.h \
 	tests/fake/driver/graph_editing.c \
 	tests/fake/driver/graph_exec.c \
+	tests/fake/driver/heap.c tests/fake/driver/heap.h \
+	tests/fake/driver/imports.c tests/fake/driver/imports.h \
 	tests/fake/driver/kernels.c \
 	tests/fake/driver/launch.c \
 	tests/fake/driver/list.c tests/fake/driver/list.h \
@@ -65,6 +69,7 @@ tests_fake_scenario_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_fake_scenario_LDADD = tests/fake/libcuda.la -ldl
 tests_fake_scenario_SOURCES = \
 	tests/fake/scenarios/basics.c \
+	tests/fake/scenarios/novelties.c \
 	tests/fake/scenarios/profiled.c \
 	tests/fake/scenarios/scenario.c tests/fake/scenarios/scenario.h \
 	tests/fake/scenarios/signals.c \

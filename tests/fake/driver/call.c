@@ -1,7 +1,9 @@
 #include "call.h"
 
 #include "capture.h"
+#include "clock.h"
 #include "context.h"
+#include "heap.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -26,19 +28,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum driver_state state;
 static const struct fake_observer *_Atomic observer;
 static atomic_uint last_correlation;
+static atomic_bool recovering;
 static __thread bool in_resource_callback;
 
 void misuse(const char *what)
 {
     fprintf(stderr, "fake driver: %s\n", what);
     abort();
-}
-
-uint64_t fake_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 void sleep_ns(uint64_t duration_ns)
@@ -49,11 +45,41 @@ void sleep_ns(uint64_t duration_ns)
         continue;
 }
 
+/* The clock waits for the watcher, but not for one that is behind another thread's recovery. */
+static void lock_for_watcher(void)
+{
+    while (pthread_mutex_trylock(&lock)) {
+        if (recovering) {
+            clock_let_pass(ABSENT_ASLEEP);
+            pthread_mutex_lock(&lock);
+            clock_stop_passing();
+            return;
+        }
+        sleep_ns(NS_PER_US);
+    }
+}
+
+void driver_recover(void)
+{
+    uint64_t end_ns = fake_now() + fake_settings.recovery_ms * NS_PER_MS;
+    if (!fake_settings.recovery_ms)
+        return;
+    recovering = true;
+    clock_let_pass(ABSENT_SPINNING);
+    while (fake_now() < end_ns)
+        continue;
+    clock_stop_passing();
+    recovering = false;
+}
+
 void driver_lock(void)
 {
     if (in_resource_callback)
         misuse("a CUDA call from a resource callback");
-    pthread_mutex_lock(&lock);
+    if (clock_is_watcher())
+        lock_for_watcher();
+    else
+        pthread_mutex_lock(&lock);
     gpu_advance();
 }
 
@@ -166,17 +192,21 @@ static uint64_t setting(const char *name, uint64_t fallback)
     return text ? strtoull(text, NULL, 10) : fallback;
 }
 
-static bool inject(void)
+static void inject(void)
 {
     const char *path = getenv("CUDA_INJECTION64_PATH");
     if (!path)
-        return false;
+        return;
     void *library = dlopen(path, RTLD_NOW);
     int (*initialize)(void) = library ? dlsym(library, "InitializeInjection") : NULL;
     if (!initialize)
         misuse(dlerror());
+    if (!fake_settings.real_clock)
+        clock_attach(library);
+    if (setting("FAKE_CUDA_COUNT_HEAP", 0))
+        heap_attach(library);
     initialize();
-    return true;
+    clock_await_threads();
 }
 
 static void note_fork(void)
@@ -191,12 +221,13 @@ static void initialize_driver(void)
         .memory_mb = setting("FAKE_CUDA_MEMORY_MB", 4096),
         .queue = setting("FAKE_CUDA_QUEUE", 1024),
         .freeze_us = setting("FAKE_CUDA_FREEZE_US", 5000),
+        .real_clock = setting("FAKE_CUDA_REAL_CLOCK", 0),
         .recovery_ms = setting("FAKE_CUDA_RECOVERY_MS", 0),
         .mps = setting("FAKE_CUDA_MPS", 0),
         .launch_blocking = setting("CUDA_LAUNCH_BLOCKING", 0),
     };
     pthread_atfork(NULL, NULL, note_fork);
-    fake_settings.patience_ms = setting("FAKE_CUDA_PATIENCE_MS", inject() ? 1000 : 0);
+    inject();
     gpu_start();
     state = DRIVER_READY;
 }

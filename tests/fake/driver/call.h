@@ -33,7 +33,7 @@ struct fake_settings {
     uint64_t memory_mb;
     uint64_t queue;
     uint64_t freeze_us;
-    uint64_t patience_ms;
+    uint64_t real_clock;
     uint64_t recovery_ms;
     uint64_t mps;
     uint64_t launch_blocking;
@@ -101,7 +101,10 @@ void driver_unlock(void);
 /* Sleeps without the lock. */
 void driver_pause(uint64_t duration_ns);
 
-/* Needs no lock. */
+/* The call that meets an error first spins through this, and others sleep behind it. */
+void driver_recover(void);
+
+/* On the real clock. Needs no lock. */
 void sleep_ns(uint64_t duration_ns);
 
 /* Starts a detached thread with every signal blocked. */

@@ -25,29 +25,30 @@ uint32_t fake_context_id(CUcontext context)
     return context ? context->id : 0;
 }
 
-static bool has_been_frozen_for(CUcontext context, uint64_t duration_ns)
+static void end_freeze(CUcontext context)
 {
-    return context->error && gpu_time() >= context->frozen_ns + duration_ns;
-}
-
-void context_end_freeze(CUcontext context)
-{
-    if (context->error_shows || !has_been_frozen_for(context, fake_settings.freeze_us * NS_PER_US))
-        return;
-    /* The call that meets the error first spins through the recovery, and others sleep behind it.
-     */
-    while (fake_now() < gpu_time() + fake_settings.recovery_ms * NS_PER_MS)
-        continue;
+    driver_recover();
     list_for_each(struct CUctx_st, other, &live_contexts)
         other->error_shows |= other->error && other->device == context->device;
+}
+
+void context_prolong_freeze(CUcontext context)
+{
+    if (context->error && !context->error_shows && !fake_settings.real_clock) {
+        list_for_each(struct CUctx_st, other, &live_contexts) {
+            if (other->device == context->device)
+                other->frozen_ns = gpu_time();
+        }
+    }
 }
 
 CUresult context_status(CUcontext context)
 {
     REQUIRE(context, CUDA_ERROR_INVALID_CONTEXT);
     REQUIRE(context->id, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    if (has_been_frozen_for(context, fake_settings.patience_ms * NS_PER_MS))
-        context_end_freeze(context);
+    if (context->error && !context->error_shows &&
+        gpu_time() >= context->frozen_ns + fake_settings.freeze_us * NS_PER_US)
+        end_freeze(context);
     return context->error_shows ? context->error : CUDA_SUCCESS;
 }
 

@@ -31,8 +31,8 @@ CUresult context_status(CUcontext context);
 /* Every context on its device fails with it. */
 void context_freeze(CUcontext context, CUresult error, uint64_t time_ns);
 
-/* Lets the error show now, if the freeze has lasted long enough. */
-void context_end_freeze(CUcontext context);
+/* Starts a freeze's time again, so that a test does not depend on how fast its program enqueues. */
+void context_prolong_freeze(CUcontext context);
 
 /* Blocks until the work so far has finished. */
 CUresult context_drain(CUcontext context);

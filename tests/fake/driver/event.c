@@ -1,21 +1,16 @@
 /* Events, and the controls that make a query of one late. */
 #include "capture.h"
+#include "clock.h"
 #include "context.h"
 #include "stream.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-
-/* A poll that comes this soon after the last one lets the error of a frozen context show. */
-#define PUNCTUAL_NS (1100 * NS_PER_US)
 
 /* Never freed, so that a use after its destruction is caught. */
 struct CUevent_st {
     CUcontext context;
     uint32_t context_id; /* 0 once it is destroyed */
     struct task *task;
-    uint64_t polled_ns;
     struct capture *capture;
     struct list captured_nodes;
 };
@@ -63,7 +58,7 @@ STREAM_CALL(cuEventRecord, _ptsz, ANY_TIME, (CUevent event, CUstream stream), ev
     REQUIRE(stream->context == event->context, CUDA_ERROR_INVALID_HANDLE);
     event->capture = stream->capture;
     event->captured_nodes.count = 0;
-    event->polled_ns = 0;
+    context_prolong_freeze(event->context);
     if (stream->capture) {
         list_merge(&event->captured_nodes, &stream->captured_tail);
         return CUDA_SUCCESS;
@@ -93,36 +88,16 @@ DRIVER_CALL(cuEventSynchronize, UNSAFE, (CUevent event), event)
     return task_wait(event->task);
 }
 
-static void *compete_for_cpu(void *unused)
-{
-    while (hold == FAKE_HOLD_PREEMPTED)
-        sched_yield();
-    return unused;
-}
-
-/* The kernel counts a yield to a thread on the same CPU as a preemption. */
-static void lose_cpu(void)
-{
-    cpu_set_t allowed, one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    sched_getaffinity(0, sizeof(allowed), &allowed);
-    sched_setaffinity(0, sizeof(one), &one);
-    driver_start_thread(compete_for_cpu, NULL);
-    compete_for_cpu(NULL);
-    sched_setaffinity(0, sizeof(allowed), &allowed);
-}
-
-static void obey_hold(enum fake_hold kind)
+static void obey_hold(enum fake_hold kind, enum absence absence)
 {
     if (hold != kind)
         return;
     driver_unlock();
+    clock_let_pass(absence);
     is_holding = true;
-    if (kind == FAKE_HOLD_PREEMPTED)
-        lose_cpu();
     while (hold == kind)
         sleep_ns(100 * NS_PER_US);
+    clock_stop_passing();
     driver_lock();
 }
 
@@ -137,20 +112,17 @@ void fake_hold_queries(enum fake_hold kind)
 static CUresult answer_query(CUevent event)
 {
     TRY(event_check_for_host(event));
-    if (event->polled_ns > event->context->frozen_ns && gpu_time() < event->polled_ns + PUNCTUAL_NS)
-        context_end_freeze(event->context);
-    event->polled_ns = gpu_time();
-    TRY(context_status(event->context));
     return task_is_finished(event->task) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 DRIVER_CALL(cuEventQuery, UNSAFE, (CUevent event), event)
 {
     fake_counts.event_queries++;
-    obey_hold(FAKE_HOLD_PREEMPTED);
-    obey_hold(FAKE_HOLD_ASLEEP);
+    obey_hold(FAKE_HOLD_PREEMPTED, ABSENT_PREEMPTED);
+    obey_hold(FAKE_HOLD_PAUSED, ABSENT_PAUSED);
+    obey_hold(FAKE_HOLD_ASLEEP, ABSENT_ASLEEP);
     CUresult answer = answer_query(event);
     if (answer == CUDA_ERROR_NOT_READY)
-        obey_hold(FAKE_HOLD_ANSWER);
+        obey_hold(FAKE_HOLD_ANSWER, ABSENT_ASLEEP);
     return answer;
 }

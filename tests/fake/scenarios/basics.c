@@ -2,8 +2,6 @@
 #include "scenario.h"
 
 #include <errno.h>
-#include <malloc.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -116,38 +114,4 @@ SCENARIO(struct_argument)
                         numbers[0] ? NULL : parameters, numbers[0] ? extra : NULL));
     expect("launch", 1);
     expect("error", cuCtxSynchronize());
-}
-
-/* The least over a while, which leaves out what is only on its way to the disk. */
-static long heap_kib_during_novelties(long count)
-{
-    static long number;
-    size_t least = SIZE_MAX;
-    for (long i = 0; i < count; i++) {
-        char name[200];
-        snprintf(name, sizeof(name), "generated_%0150ld", number++);
-        CUmodule module;
-        CUfunction function;
-        CUstream stream;
-        MUST(cuModuleLoadData(&module, name));
-        MUST(cuModuleGetFunction(&function, module, name));
-        MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-        MUST(launch(function, stream, 0, CUDA_SUCCESS));
-        MUST(cuStreamDestroy(stream));
-        MUST(cuModuleUnload(module));
-        if (i > count / 2 && i % 256 == 0) {
-            struct mallinfo2 heap = mallinfo2();
-            if (heap.uordblks + heap.hblkhd < least)
-                least = heap.uordblks + heap.hblkhd;
-        }
-    }
-    return (long)(least / 1024);
-}
-
-/* A new module, kernel and stream for each launch: novelties LAUNCHES_IN_EACH_HALF */
-SCENARIO(novelties)
-{
-    expect("heap_kib_earlier", heap_kib_during_novelties(numbers[0]));
-    expect("heap_kib_later", heap_kib_during_novelties(numbers[0]));
-    expect("live_events", (long)fake_get_counts().live_events);
 }

@@ -1,0 +1,31 @@
+/*
+ * The virtual clock that the GPU and the injected library share. It runs at the real rate, but
+ * stands still from the moment that gtrace's watcher is due until the watcher sleeps again. So the
+ * watcher is never late, however busy the machine is, unless a test makes it so. Needs no lock.
+ */
+#ifndef GTRACE_FAKE_DRIVER_CLOCK_H
+#define GTRACE_FAKE_DRIVER_CLOCK_H
+
+#include <stdbool.h>
+
+/* Before the library starts. Without this the clock is the real one. */
+void clock_attach(void *library);
+
+/* After it has started: waits until its threads have. */
+void clock_await_threads(void);
+
+bool clock_is_watcher(void);
+
+/* How the kernel would account for time that passes inside one of the watcher's calls. */
+enum absence {
+    ABSENT_ASLEEP,
+    ABSENT_PREEMPTED,
+    ABSENT_PAUSED, /* by a hypervisor: no CPU time, and no context switch */
+    ABSENT_SPINNING,
+};
+
+/* Between these, time passes although the watcher is due. They do nothing on other threads. */
+void clock_let_pass(enum absence absence);
+void clock_stop_passing(void);
+
+#endif

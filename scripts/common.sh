@@ -19,6 +19,8 @@ declare -A cuda_wheels=(
             nvidia-cuda-nvcc-cu12==12.8.93 nvidia-nvtx-cu12==12.8.90"
     [13.0]="nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
             nvidia-cuda-crt==13.0.88 nvidia-nvtx==13.0.85"
+    [13.5]="nvidia-cuda-runtime==13.5.76 nvidia-cuda-cupti==13.5.76
+            nvidia-cuda-crt==13.5.79 nvidia-nvtx==13.5.76"
 )
 
 say() {

@@ -178,12 +178,18 @@ libstack_la_SOURCES = \
 
 lib_LTLIBRARIES = libgtrace.la
 libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
-libgtrace_la_LIBADD = libstack.la liboutput.la libprobes.la libanalyze.la libtrace.la libsupport.la
+libgtrace_la_SOURCES = src/record/inject.c
+libgtrace_la_LIBADD = $(RECORD_LIBS)
+RECORD_LIBS = \
+	librecord.la libstack.la liboutput.la libprobes.la libanalyze.la libtrace.la libsupport.la
 # nodelete: its threads and handlers outlive any dlclose.
 libgtrace_la_LDFLAGS = $(AM_LDFLAGS) $(LIBRARY_RUNPATH) -module -avoid-version -Wl,-z,nodelete \
 	-Wl,--as-needed -Wl,--version-script=$(srcdir)/src/record/libgtrace.map
 EXTRA_libgtrace_la_DEPENDENCIES = src/record/libgtrace.map
-libgtrace_la_SOURCES = \
+
+noinst_LTLIBRARIES += librecord.la
+librecord_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+librecord_la_SOURCES = \
 	src/record/allocations.c src/record/allocations.h \
 	src/record/calls/call.h \
 	src/record/calls/capture.c src/record/calls/capture.h \
@@ -195,6 +201,7 @@ libgtrace_la_SOURCES = \
 	src/record/calls/launches.c \
 	src/record/calls/lifecycle.c src/record/calls/lifecycle.h \
 	src/record/calls/memory.c \
+	src/record/calls/newer.h \
 	src/record/calls/ordering.c \
 	src/record/calls/resources.c src/record/calls/resources.h \
 	src/record/calls/runtime.c src/record/calls/runtime.h \
@@ -220,7 +227,6 @@ libgtrace_la_SOURCES = \
 	src/record/incident/publish.c src/record/incident/publish.h \
 	src/record/incident/signals.c src/record/incident/signals.h \
 	src/record/incident/snapshot.c src/record/incident/snapshot.h \
-	src/record/inject.c \
 	src/record/journal.c src/record/journal.h \
 	src/record/kernel.c src/record/kernel.h \
 	src/record/libraries.c src/record/libraries.h \
@@ -241,13 +247,15 @@ libgtrace_la_SOURCES = \
 	src/record/profile/spans.c src/record/profile/spans.h \
 	src/record/profile/timing.c src/record/profile/timing.h \
 	src/record/profile/window.c src/record/profile/window.h \
+	src/record/progress/connections.c src/record/progress/connections.h \
 	src/record/progress/context.c src/record/progress/context.h \
 	src/record/progress/frontier.c src/record/progress/frontier.h \
-	src/record/progress/lateness.c src/record/progress/lateness.h \
 	src/record/progress/mark.c src/record/progress/mark.h \
 	src/record/progress/pinned.c src/record/progress/pinned.h \
+	src/record/progress/query.c src/record/progress/query.h \
 	src/record/progress/queue.c src/record/progress/queue.h \
 	src/record/progress/sampler.c src/record/progress/sampler.h \
+	src/record/progress/stops.c src/record/progress/stops.h \
 	src/record/progress/stream.c src/record/progress/stream.h \
 	src/record/progress/unrecognised.c src/record/progress/unrecognised.h \
 	src/record/progress/watched.c src/record/progress/watched.h \

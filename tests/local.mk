@@ -10,6 +10,12 @@ check_PROGRAMS += tests/tools/make_trace tests/tools/make_training_trace
 tests_tools_make_trace_LDADD = libtracebuilders.la libtrace.la libsupport.la $(JANSSON_LIBS)
 tests_tools_make_training_trace_LDADD = libtracebuilders.la libtrace.la libsupport.la
 
+if HAVE_CUDA
+check_PROGRAMS += tests/tools/classify_calls
+tests_tools_classify_calls_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_tools_classify_calls_LDADD = $(RECORD_LIBS)
+endif
+
 # Without -rpath libtool would make no shared library.
 check_LTLIBRARIES += tests/tools/slow_disk.la
 tests_tools_slow_disk_la_CFLAGS = $(WARNING_CFLAGS)

@@ -9,6 +9,7 @@
 
 enum {
     DOCTOR_JSON,
+    DOCTOR_MEASURE_FREEZE,
     DOCTOR_PYTHON,
     DOCTOR_TIMEOUT,
 };
@@ -22,6 +23,9 @@ enum {
 
 static const struct option_spec options[] = {
     [DOCTOR_JSON] = {.name = "json", .help = "print the checks as JSON"},
+    [DOCTOR_MEASURE_FREEZE] = {.name = "measure-freeze",
+                               .help =
+                                   "cause a few faults on cuda:0, to check what `exact` rests on"},
     [DOCTOR_PYTHON] = {.name = "python",
                        .type = OPTION_TEXT,
                        .value_name = "PROGRAM",
@@ -57,6 +61,9 @@ static void examine(struct machine *machine, const struct arguments *arguments, 
     /* In a Python program, libgtrace.so finds the packages' copy before any other. */
     const char *packaged = machine->python.cupti_path[0] ? machine->python.cupti_path : NULL;
     probe_cuda(&machine->cuda, machine->named_cupti ? machine->named_cupti : packaged, limit_ns);
+    machine->measures_freeze = arguments->options[DOCTOR_MEASURE_FREEZE].given;
+    if (machine->measures_freeze && machine->cuda.gpu_count)
+        probe_freeze(&machine->freeze, limit_ns);
     find_rivals(&machine->rivals, arena);
 }
 

@@ -1,5 +1,6 @@
 #include "doctor_checks.h"
 
+#include "analyze/timing.h"
 #include "record/stack/python_layout.h"
 #include "support/units.h"
 
@@ -125,7 +126,7 @@ static void check_python(struct checker *checker)
     bool is_cpython = strcmp(python->implementation, "cpython") == 0;
     bool supported = is_cpython && python->major == 3 &&
                      python_layout_of((unsigned)python->minor) && !python->free_threaded;
-    const char *remedy = "For Python stacks use CPython 3.9 to 3.14, with the GIL.";
+    const char *remedy = "For Python stacks use CPython 3.9 to 3.15, with the GIL.";
     ADD(checker, supported ? CHECK_OK : CHECK_LIMITED, supported ? NULL : remedy,
         "%s%s %d.%d at %s: %s", python->free_threaded ? "free-threaded " : "",
         is_cpython ? "CPython" : python->implementation, python->major, python->minor, python->path,
@@ -177,6 +178,27 @@ static void check_nvml(struct checker *checker)
             "NVIDIA_DRIVER_CAPABILITIES.");
 }
 
+static void check_freeze(struct checker *checker)
+{
+    const struct freeze_facts *freeze = &checker->machine->freeze;
+    if (!checker->machine->measures_freeze)
+        return;
+    bool long_enough = freeze->shortest_ns >= FREEZE_WINDOW_NS;
+    if (!checker->cuda->gpu_count)
+        add(checker, CHECK_UNTESTED, "needs a GPU", NULL);
+    else if (freeze->ending[0])
+        ADD(checker, CHECK_UNTESTED, "Try again when the GPU is free.", "the test %s",
+            freeze->ending);
+    else
+        ADD(checker, long_enough ? CHECK_OK : CHECK_LIMITED,
+            long_enough ? NULL
+                        : "A busy machine reads short, so try again when it is idle. If this "
+                          "stands, the culprit may be a launch just after the one called exact.",
+            "the shortest of %u faults froze cuda:0 for %s before it showed; exact needs %s",
+            freeze->trials, format_duration(freeze->shortest_ns).text,
+            format_duration(FREEZE_WINDOW_NS).text);
+}
+
 static void check_rivals(struct checker *checker)
 {
     array_for_each(rival, &checker->machine->rivals)
@@ -217,8 +239,8 @@ void run_checks(check_list *checks, const struct machine *machine, struct arena 
     } all[] = {
         {"library", check_library},   {"driver", check_driver}, {"gpu", check_gpus},
         {"libcupti", check_cupti},    {"python", check_python}, {"timing", check_timing},
-        {"counters", check_counters}, {"health", check_nvml},   {"rivals", check_rivals},
-        {"tier", check_tier},
+        {"counters", check_counters}, {"health", check_nvml},   {"freeze", check_freeze},
+        {"rivals", check_rivals},     {"tier", check_tier},
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         all[i].run(&(struct checker){checks, arena, machine, &machine->cuda, all[i].name});

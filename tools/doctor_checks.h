@@ -9,6 +9,8 @@ struct machine {
     const char *named_cupti; /* GTRACE_CUPTI, or NULL */
     const char *interpreter; /* as the user named it */
     struct cuda_facts cuda;
+    bool measures_freeze;
+    struct freeze_facts freeze;
     struct python_facts python;
     rival_list rivals;
 };

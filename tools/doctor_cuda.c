@@ -1,18 +1,17 @@
 /* Tries what libgtrace.so would, in the same order. Built without CUDA's headers. */
+#include "doctor_driver.h"
 #include "doctor_facts.h"
 
 #include "record/cupti_search.h"
 #include "record/nvml/library.h"
 #include "record/profile/range_profiler.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 enum {
     ATTRIBUTE_COMPUTE_MAJOR = 75,
     ATTRIBUTE_COMPUTE_MINOR = 76,
     ACTIVITY_CONCURRENT_KERNEL = 10,
-    CUDA_NOT_FOUND = 500,
     CUPTI_NOT_IMPLEMENTED = 11,
 };
 
@@ -20,10 +19,6 @@ static void *cuda;
 static void *cupti;
 static const char *named_cupti;
 
-/* Calls a function whose parameters are in brackets, or gives `missing`. */
-#define CALL(library, missing, name, parameters, ...)                                              \
-    (dlsym(library, #name) ? ((int(*) parameters)dlsym(library, #name))(__VA_ARGS__) : (missing))
-#define CUDA(...) CALL(cuda, CUDA_NOT_FOUND, __VA_ARGS__)
 #define CUPTI_ALLOWS(refusal, name, ...)                                                           \
     cupti_allowed(refusal, #name, CALL(cupti, CUPTI_NOT_IMPLEMENTED, name, __VA_ARGS__))
 

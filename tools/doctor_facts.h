@@ -58,6 +58,15 @@ struct cuda_facts {
 /* `cupti` names the libcupti to load, or is NULL for the usual search. */
 void probe_cuda(struct cuda_facts *facts, const char *cupti, uint64_t limit_ns);
 
+struct freeze_facts {
+    unsigned trials; /* that were finished */
+    uint64_t shortest_ns;
+    char ending[80]; /* what became of the next trial; empty if all were finished */
+};
+
+/* Causes faults on cuda:0, each in a process of its own. */
+void probe_freeze(struct freeze_facts *facts, uint64_t limit_ns);
+
 struct python_facts {
     bool answered;
     char implementation[32]; /* "cpython" */

@@ -9,7 +9,9 @@ gtrace_SOURCES = \
 	tools/doctor.c \
 	tools/doctor_checks.c tools/doctor_checks.h \
 	tools/doctor_cuda.c \
+	tools/doctor_driver.h \
 	tools/doctor_facts.h \
+	tools/doctor_freeze.c \
 	tools/doctor_isolate.c \
 	tools/doctor_python.c \
 	tools/doctor_rivals.c \

@@ -39,7 +39,8 @@ static enum depth choose_depth(struct survey *survey, struct trace_reader *reade
 {
     if (trace_reader_condition(reader)->size <= SMALL_TRACE)
         return DEPTH_LAST_SEGMENT;
-    bool had_errors = trace_reader_status(reader)->counts.errors && !trace_reader_incident(reader);
+    bool had_errors =
+        trace_reader_status(reader)->counts.errors && !trace_reader_holds_failure(reader);
     if (survey->deep_reads >= (had_errors ? MOST_DEEP_READS : ALWAYS_READ_DEEPLY))
         return DEPTH_INCIDENT;
     survey->deep_reads++;

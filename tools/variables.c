@@ -23,7 +23,7 @@ const struct option_spec setting_options[] = {
     [SETTING_MARKERS] = {"markers", 0, OPTION_CHOICE, "KIND",
                          "how each stream's progress is followed (events)", markers},
     [SETTING_GRAPH_STRIDE] = {"graph-stride", 0, OPTION_NUMBER, "N",
-                              "mark every Nth node of a graph (1); 0 for none", NULL},
+                              "mark every Nth node of a graph; 0 for none (0)", NULL},
     [SETTING_HANG_SECONDS] = {"hang-seconds", 0, OPTION_SECONDS, "SECONDS",
                               "report a stream that stands still this long (60); 0 for never",
                               NULL},

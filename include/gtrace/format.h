@@ -47,7 +47,7 @@ enum gtrace_block {
  */
 #define GTRACE_INDEX_MAGIC 0x184D2A57U
 #define GTRACE_INDEX_SIZE 40
-#define GTRACE_INDEX_FAILURE 1U /* the last incident was not withdrawn */
+#define GTRACE_INDEX_FAILURE 1U /* the last incident is a failure, and was not withdrawn */
 
 /* A reader takes a block beyond these limits for damage. */
 #define GTRACE_MAX_BLOCK_SIZE (64U << 20) /* of a payload */
@@ -130,13 +130,16 @@ enum gtrace_incident_kind {
     GTRACE_INCIDENT_FAULT = 1,
     GTRACE_INCIDENT_HANG = 2,
     GTRACE_INCIDENT_CRASH = 3,
+    GTRACE_INCIDENT_STALL = 4, /* no failure: the unfinished work, in case the process is killed */
 };
 
 /* Why the watcher's first failing query may have reached the driver later than it began. */
 enum gtrace_delay {
     GTRACE_DELAY_NONE = 0,
     GTRACE_DELAY_PREEMPTED = 1,
-    GTRACE_DELAY_HELD = 2, /* behind another thread's driver call */
+    GTRACE_DELAY_HELD = 2,    /* behind another thread's driver call */
+    GTRACE_DELAY_STOPPED = 3, /* the process was stopped, as by SIGSTOP */
+    GTRACE_DELAY_PAUSED = 4,  /* a hypervisor took the CPU */
 };
 
 enum gtrace_assertion {

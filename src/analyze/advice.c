@@ -171,13 +171,16 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
         return "Shrink the batch or the biggest holders, and check for other processes on the GPU. "
                "gtrace mem shows memory by line.";
-    if (!incident)
+    if (!verdict_is_failure(diagnosis->verdict))
         return NULL;
     if (remarks_blame_hardware(&diagnosis->hardware) ||
         (diagnosis->error && diagnosis->error->hardware))
         return for_hardware;
     if (diagnosis->verdict == VERDICT_CRASH)
         return for_crash(incident);
+    if (incident->error == ERROR_CONTAINED)
+        return "Check this program's accesses to other GPUs' memory, and look for a peer that "
+               "failed or freed its memory first.";
     if (diagnosis->error && diagnosis->error->outside)
         return "Look for an earlier failure in the other processes and devices that share this GPU "
                "or its links.";

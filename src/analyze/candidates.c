@@ -51,6 +51,7 @@ struct search {
     struct doubts doubts;
     bool trusts_timing;
     bool saw_latecomer; /* an operation was ruled out for being entered after the error */
+    bool saw_replay;
     uint64_t error_ns;
     uint64_t hang_ns; /* streams stalled for this long are part of a hang */
     struct lane *lanes;
@@ -73,7 +74,7 @@ static void lower(uint64_t *bound, uint64_t time_ns)
 
 static bool is_hang(const struct search *search)
 {
-    return search->incident->kind == GTRACE_INCIDENT_HANG;
+    return incident_is_standstill(search->incident);
 }
 
 static bool is_within_window(const struct search *search, uint64_t time_ns)
@@ -104,14 +105,19 @@ static enum replay_stage stage_of(const struct search *search,
     return replay < graph->replays_begun ? STAGE_OVER : STAGE_TO_COME;
 }
 
+static struct graph_state *graph_state_at(struct search *search, size_t index)
+{
+    struct graph_state *state = &search->graphs[index];
+    if (!state->read)
+        state->progress = replay_progress(&search->incident->graphs.items[index], search->arena);
+    state->read = true;
+    return state;
+}
+
 static struct graph_state *graph_state_of(struct search *search,
                                           const struct trace_operation *replay)
 {
-    struct graph_state *state = &search->graphs[replay->graph - 1];
-    if (!state->read)
-        state->progress = replay_progress(graph_of(search, replay), search->arena);
-    state->read = true;
-    return state;
+    return graph_state_at(search, replay->graph - 1);
 }
 
 static bool is_frontier(const struct step *step)
@@ -134,6 +140,36 @@ static void add_suspect(struct search *search, struct suspect suspect)
     (void)array_append(search->arena, &search->blame->suspects, suspect);
 }
 
+static void add_nodes(struct search *search, struct suspect replay, struct graph_state *state)
+{
+    state->listed = true;
+    replay.node_count = state->progress.work_count;
+    for (size_t i = 0; i < replay.graph->nodes.count; i++) {
+        replay.node = &replay.graph->nodes.items[i];
+        replay.signature = trace_signature(&search->incident->dictionary, replay.node->signature);
+        if (state->progress.states[i] == NODE_MAY_RUN && !replay.node->disabled &&
+            can_be_blamed(search, replay.signature->kind))
+            add_suspect(search, replay);
+    }
+}
+
+/* Such a graph runs beside the replay that launched it, or after all that replay's nodes. */
+static void add_device_launches(struct search *search, struct suspect replay)
+{
+    const struct trace_incident *incident = search->incident;
+    for (size_t i = 0; !search->saw_replay && i < incident->graphs.count; i++) {
+        if (!incident->graphs.items[i].device_launchable ||
+            &incident->graphs.items[i] == replay.graph)
+            continue;
+        struct suspect launched = replay;
+        launched.graph = &incident->graphs.items[i];
+        launched.from_device = search->doubts.device_launch = true;
+        if (graph_state_at(search, i)->progress.states)
+            add_nodes(search, launched, graph_state_at(search, i));
+    }
+    search->saw_replay = true;
+}
+
 /* Replays of a graph never overlap, so its nodes are listed once and further replays as wholes. */
 static void add_replay(struct search *search, struct suspect replay)
 {
@@ -145,19 +181,11 @@ static void add_replay(struct search *search, struct suspect replay)
     }
     struct graph_state *state = graph ? graph_state_of(search, replay.operation) : NULL;
     if (!state || !state->progress.states || !graph->nodes.count || state->listed ||
-        (graph->marked && !followed)) {
+        (graph->marked && !followed))
         add_suspect(search, replay);
-        return;
-    }
-    state->listed = true;
-    replay.node_count = state->progress.work_count;
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        replay.node = &graph->nodes.items[i];
-        replay.signature = trace_signature(&search->incident->dictionary, replay.node->signature);
-        if (state->progress.states[i] == NODE_MAY_RUN && !replay.node->disabled &&
-            can_be_blamed(search, replay.signature->kind))
-            add_suspect(search, replay);
-    }
+    else
+        add_nodes(search, replay, state);
+    add_device_launches(search, replay);
 }
 
 static void add_candidate(struct search *search, const struct step *step,
@@ -244,15 +272,17 @@ static bool is_fresh(const struct search *search, const struct trace_progress *s
 {
     if (search->markers == GTRACE_MARKERS_OFF)
         return false;
-    return is_hang(search) || stream->read_from_memory ||
-           (search->trusts_timing && stream->seen_pending_ns &&
-            is_within_window(search, stream->seen_pending_ns));
+    if (is_hang(search))
+        return !incident_was_unwatched(search->incident);
+    return stream->read_from_memory || (search->trusts_timing && stream->seen_pending_ns &&
+                                        is_within_window(search, stream->seen_pending_ns));
 }
 
 static void settle_all(struct search *search)
 {
     search->blame->suspects.count = 0;
     search->doubts = (struct doubts){0};
+    search->saw_replay = false;
     for (size_t i = 0; i < search->incident->graphs.count; i++)
         search->graphs[i].listed = false;
     for (size_t i = 0; i < search->incident->streams.count; i++) {
@@ -368,7 +398,7 @@ static uint64_t hang_length(const struct trace_incident *incident)
 }
 
 struct doubts candidates_find(struct blame *blame, const struct trace_incident *incident,
-                              enum gtrace_markers markers, struct arena *arena)
+                              enum gtrace_markers markers, bool trusts_freeze, struct arena *arena)
 {
     struct search search = {
         .incident = incident,
@@ -377,7 +407,7 @@ struct doubts candidates_find(struct blame *blame, const struct trace_incident *
         .blame = blame,
         .error_ns = incident_error_time(incident),
     };
-    search.trusts_timing = !is_hang(&search);
+    search.trusts_timing = trusts_freeze && !is_hang(&search);
     search.hang_ns = is_hang(&search) ? hang_length(incident) : 0;
     if (!prepare(&search)) {
         arena->failed = true;

@@ -10,10 +10,11 @@ struct doubts {
     bool unknown_work;   /* a candidate is of no known kind */
     bool unmarked_graph; /* a candidate is, or is in, a graph that has no markers */
     const char *unmarked_because;
+    bool device_launch; /* a candidate may have launched a graph from the GPU */
 };
 
 /* Fills in blame->suspects, in order of entry and unranked. O(n log n). */
 struct doubts candidates_find(struct blame *blame, const struct trace_incident *incident,
-                              enum gtrace_markers markers, struct arena *arena);
+                              enum gtrace_markers markers, bool trusts_freeze, struct arena *arena);
 
 #endif

@@ -5,6 +5,7 @@
 #include "analyze/index.h"
 #include "analyze/memory_answer.h"
 #include "analyze/rank.h"
+#include "analyze/timing.h"
 #include "analyze/words.h"
 #include "trace/lookup.h"
 
@@ -70,10 +71,12 @@ static void diagnose_hang(struct diagnosis *diagnosis, struct arena *arena)
     uint64_t stalled_ns =
         first && first->stalled_ns ? first->stalled_ns : incident->hang_threshold_ns;
     bool collective = first && work_is_collective(&incident->dictionary, first->signature);
+    const char *what = collective ? "waiting for peers" : "a stream made no progress";
+    if (incident_was_unwatched(incident))
+        what = "a stream was not seen to move";
     diagnosis->verdict = VERDICT_HANG;
     diagnosis->headline =
-        words_format(arena, "Hang: %s for %s, %s into the run",
-                     collective ? "waiting for peers" : "a stream made no progress",
+        words_format(arena, "Hang: %s for %s, %s into the run", what,
                      words_duration(arena, stalled_ns), words_duration(arena, incident->time_ns));
     const char *fate = "The process was stopped before the stream was seen to move on.";
     if (diagnosis->facts.running)
@@ -112,6 +115,15 @@ static void remark_on_crash_address(struct diagnosis *diagnosis, struct arena *a
                     arena);
 }
 
+static bool stopped_tracing(const struct trace_facts *facts)
+{
+    for (size_t i = 0; i < facts->note_count; i++) {
+        if (facts->notes[i].kind == GTRACE_NOTE_NOT_TRACING)
+            return true;
+    }
+    return false;
+}
+
 static void diagnose_crash(struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_incident *incident = diagnosis->incident;
@@ -128,8 +140,10 @@ static void diagnose_crash(struct diagnosis *diagnosis, struct arena *arena)
         kernels =
             words_format(arena, "No kernel had failed, though %s not yet seen to finish.",
                          words_counted(arena, unfinished, "operation was", "operations were"));
+    if (stopped_tracing(&diagnosis->facts))
+        kernels = "gtrace had stopped tracing, so a kernel may have failed unseen.";
     remark_fact(&diagnosis->remarks, kernels, arena);
-    if (incident->signal != SIGABRT)
+    if (incident->signal == SIGSEGV || incident->signal == SIGBUS)
         remark_on_crash_address(diagnosis, arena);
 }
 
@@ -149,10 +163,8 @@ static const char *incompleteness(const struct trace_facts *facts, struct arena 
     if (sticky)
         return words_format(arena, "a call returned %s, but the record of the fault is missing",
                             error_info(sticky->code)->name);
-    for (size_t i = 0; i < facts->note_count; i++) {
-        if (facts->notes[i].kind == GTRACE_NOTE_NOT_TRACING)
-            return "gtrace could not trace all of the run, so a failure may have gone unseen";
-    }
+    if (stopped_tracing(facts))
+        return "gtrace could not trace all of the run, so a failure may have gone unseen";
     if (facts->running && !facts->status.ended)
         return "the process is still running, and no sticky error has been seen so far";
     if (facts->cut_off)
@@ -160,6 +172,31 @@ static const char *incompleteness(const struct trace_facts *facts, struct arena 
     if (!facts->status.ended)
         return "the process stopped without a normal exit, and no sticky error was seen before";
     return NULL;
+}
+
+static enum gtrace_markers markers_of(const struct trace_facts *facts)
+{
+    return facts->process ? facts->process->markers : GTRACE_MARKERS_EVENTS;
+}
+
+/* The work may only have been slow, so it is listed but not called a hang. */
+static void list_stalled_work(struct diagnosis *diagnosis, struct arena *arena)
+{
+    const struct trace_facts *facts = &diagnosis->facts;
+    const struct trace_incident *stall = facts->incident;
+    if (!stall || stall->kind != GTRACE_INCIDENT_STALL || stall->withdrawn_ns || facts->running ||
+        facts->status.ended)
+        return;
+    diagnosis->incident = stall;
+    blame_incident(&diagnosis->blame, stall, markers_of(facts), arena);
+    array_for_each(suspect, &diagnosis->blame.suspects) {
+        if (facts->status.time_ns > stall->time_ns)
+            suspect->stalled_ns += facts->status.time_ns - stall->time_ns;
+    }
+    remark_fact(&diagnosis->remarks,
+                "A stream was stalled when the process was last heard from. Its work may only have "
+                "been slow.",
+                arena);
 }
 
 static void diagnose_no_failure(struct diagnosis *diagnosis, struct arena *arena)
@@ -175,6 +212,7 @@ static void diagnose_no_failure(struct diagnosis *diagnosis, struct arena *arena
                     words_format(arena, "A stream stalled, but moved on %s into the run.",
                                  words_duration(arena, facts->incident->withdrawn_ns)),
                     arena);
+    list_stalled_work(diagnosis, arena);
     if (facts->status.unfinished)
         remark_fact(&diagnosis->remarks,
                     words_format(arena,
@@ -208,14 +246,19 @@ static void diagnose_failure(struct diagnosis *diagnosis, struct arena *arena)
         [GTRACE_INCIDENT_HANG] = diagnose_hang,
         [GTRACE_INCIDENT_CRASH] = diagnose_crash,
     };
-    const struct trace_process *process = diagnosis->facts.process;
     const struct trace_incident *incident = diagnosis->incident;
-    blame_incident(&diagnosis->blame, incident, process ? process->markers : GTRACE_MARKERS_EVENTS,
-                   arena);
+    blame_incident(&diagnosis->blame, incident, markers_of(&diagnosis->facts), arena);
     if (incident->time_ns > diagnosis->facts.status.time_ns)
         diagnosis->counts = incident->counts;
     by_kind[incident->kind](diagnosis, arena);
     diagnosis->device = failed_device(diagnosis);
+    const char *gpu = diagnosis->device ? diagnosis->device->name : NULL;
+    if (diagnosis->blame.rests_on_freeze && !freeze_is_calibrated(gpu))
+        remark_fact(&diagnosis->remarks,
+                    "This is exact only if a fault freezes the GPU for 1.25 ms before it shows, "
+                    "which was measured on an H100 and an H200. gtrace doctor --measure-freeze "
+                    "checks it on this GPU.",
+                    arena);
     hardware_remarks(incident, &diagnosis->hardware, arena);
 }
 

@@ -43,10 +43,11 @@ struct diagnosis {
     enum verdict verdict;
     const char
         *headline; /* never NULL: "Device-side assert (CUDA error 710) 41.2 s into the run" */
-    const struct trace_incident *incident; /* NULL unless a fault, hang or crash */
-    struct trace_counts counts;            /* the later of the incident's and the status's */
-    const struct error_info *error;        /* NULL unless a fault; the code is incident->error */
-    const struct trace_device *device;     /* where it failed, or NULL */
+    const struct trace_incident
+        *incident;                     /* a fault, hang or crash, a killed run's stall, or NULL */
+    struct trace_counts counts;        /* the later of the incident's and the status's */
+    const struct error_info *error;    /* NULL unless a fault; the code is incident->error */
+    const struct trace_device *device; /* where it failed, or NULL */
     struct blame blame;
 
     /* "Reported 3 launches later by cuMemFree, which is not at fault": incident->reported_by. */

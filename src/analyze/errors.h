@@ -10,6 +10,7 @@ enum {
     ERROR_OUT_OF_MEMORY = 2,
     ERROR_ECC = 214,
     ERROR_NVLINK = 220,
+    ERROR_CONTAINED = 226,
     ERROR_ILLEGAL_ADDRESS = 700,
     ERROR_TIMEOUT = 702,
     ERROR_ASSERT = 710,
@@ -26,7 +27,7 @@ struct error_info {
     const char *name;  /* "CUDA_ERROR_ASSERT" */
     const char *words; /* "device-side assert", in lower case unless it starts with a name */
     bool sticky;       /* it ends the context */
-    bool outside;      /* caused by hardware or another process, so running is not guilty */
+    bool outside;      /* hardware or another process can cause it, with no guilty work here */
     bool hardware;
     bool kernels_only; /* a copy or a memset cannot raise it */
     bool bad_pointer;  /* a bad pointer argument can raise it */

@@ -35,11 +35,12 @@ static const struct xid xids[] = {
     {74, ORIGIN_HARDWARE, "an NVLink error"},
     {79, ORIGIN_HARDWARE, "the GPU fell off the bus"},
     {92, ORIGIN_UNCLEAR, "many corrected memory errors"},
-    {94, ORIGIN_HARDWARE, "a contained memory error"},
+    {94, ORIGIN_UNCLEAR, "a contained error, in memory or from a bad access to a peer"},
     {95, ORIGIN_HARDWARE, "an uncontained memory error"},
     {109, ORIGIN_UNCLEAR, "a context switch timed out"},
     {119, ORIGIN_HARDWARE, "the GPU's firmware did not answer"},
     {120, ORIGIN_HARDWARE, "an error in the GPU's firmware"},
+    {137, ORIGIN_PROGRAM, "a bad access to a peer over NVLink"},
     {140, ORIGIN_HARDWARE, "a memory error that the driver could not recover from"},
     {143, ORIGIN_HARDWARE, "the GPU failed to initialise"},
     {154, ORIGIN_UNCLEAR, "the driver asks for a recovery after another Xid"},
@@ -74,18 +75,30 @@ static const char *list_xids(const struct trace_health *health, enum origin orig
     return list;
 }
 
-static const char *list_defects(const struct trace_health *health, struct arena *arena)
+/* Without a baseline nothing shows that a reading is of this run, so it counts as earlier. */
+static const char *add_memory_defects(const char *list, const struct trace_health *health,
+                                      bool of_this_run, struct arena *arena)
 {
-    const char *list = list_xids(health, ORIGIN_HARDWARE, arena);
-    if (health->has_ecc && health->uncorrected_errors)
-        list = words_join(arena, list, ", ",
-                          words_counted(arena, health->uncorrected_errors, "uncorrected ECC error",
-                                        "uncorrected ECC errors"));
-    if (health->has_rows && health->remap_failed)
+    bool dated = health->has_baseline;
+    uint64_t errors = health->has_ecc ? health->uncorrected_errors : 0;
+    uint64_t earlier = dated && health->earlier_uncorrected_errors < errors
+                           ? health->earlier_uncorrected_errors
+                           : errors;
+    uint64_t count = of_this_run ? errors - earlier : earlier;
+    if (count)
+        list = words_join(
+            arena, list, ", ",
+            words_counted(arena, count, "uncorrected ECC error", "uncorrected ECC errors"));
+    if (health->remap_failed && (dated && !health->earlier_remap_failed) == of_this_run)
         list = words_join(arena, list, ", ", "a failure to remap a memory row");
-    if (health->has_rows && health->remap_pending)
+    if (health->remap_pending && (dated && !health->earlier_remap_pending) == of_this_run)
         list = words_join(arena, list, ", ", "a bad memory row that awaits a reset");
     return list;
+}
+
+static const char *list_defects(const struct trace_health *health, struct arena *arena)
+{
+    return add_memory_defects(list_xids(health, ORIGIN_HARDWARE, arena), health, true, arena);
 }
 
 static const char *list_readings(const struct trace_health *health, struct arena *arena)
@@ -96,6 +109,11 @@ static const char *list_readings(const struct trace_health *health, struct arena
     const char *unclear = list_xids(health, ORIGIN_UNCLEAR, arena);
     if (*unclear)
         list = words_join(arena, list, "; ", unclear);
+    const char *earlier = add_memory_defects("", health, false, arena);
+    if (*earlier)
+        list = words_join(arena, list, "; ",
+                          words_format(arena, "%s, %s before this run", earlier,
+                                       health->has_baseline ? "from" : "perhaps from"));
     if (health->has_ecc && health->corrected_errors)
         list = words_join(arena, list, "; ",
                           words_counted(arena, health->corrected_errors, "corrected ECC error",

@@ -43,7 +43,8 @@ struct job_member {
     const char *headline;
     const char *kernel;   /* the best suspect's, mangled */
     const char *location; /* its line */
-    const char *gpu_uuid;
+    const char *gpu_uuid; /* where it failed, or else the only GPU that it used */
+    uint64_t program;     /* a hash of its command line; 0 when unknown */
 
     /* Set by job_conclude(). */
     bool worker; /* a child of another member, whose rank it inherited */

@@ -5,6 +5,8 @@
 #include "analyze/names.h"
 #include "analyze/words.h"
 
+#include <string.h>
+
 enum {
     UNRELATED_KERNELS = 3 /* on one card, before chance is no longer the simpler story */
 };
@@ -26,6 +28,7 @@ struct tally {
     uint64_t cards;
     uint64_t kernels;
     uint64_t with_defects;
+    uint64_t healthy_elsewhere; /* faults of a program that ran cleanly on another card */
 };
 
 static void tally_deinit(struct tally *tally)
@@ -59,7 +62,19 @@ static void count_place(struct tally *tally, const struct job_member *member, st
         tally->widest = place;
 }
 
-static void count_fault(struct tally *tally, const struct job_member *member, struct arena *arena)
+static bool ran_cleanly_elsewhere(const struct job *job, const struct job_member *failed)
+{
+    array_for_each(other, &job->members) {
+        if (other->verdict == VERDICT_CLEAN && !other->out_of_memory && other->gpu_uuid &&
+            failed->program && other->program == failed->program &&
+            strcmp(other->gpu_uuid, failed->gpu_uuid) != 0)
+            return true;
+    }
+    return false;
+}
+
+static void count_fault(struct tally *tally, const struct job *job, const struct job_member *member,
+                        struct arena *arena)
 {
     const struct error_info *error = error_info(member->error);
     if (member->verdict != VERDICT_FAULT || (error->outside && !error->hardware))
@@ -72,6 +87,8 @@ static void count_fault(struct tally *tally, const struct job_member *member, st
     tally->example = member;
     tally->with_defects += member->blames_hardware;
     tally->cards += is_new(tally, hash_text('c', member->gpu_uuid), arena);
+    if (tally->cards == 1)
+        tally->healthy_elsewhere += ran_cleanly_elsewhere(job, member);
     if (member->confidence >= CONFIDENCE_LIKELY && (member->kernel || member->location))
         count_place(tally, member, arena);
 }
@@ -93,13 +110,14 @@ static const char *blame_code(const struct tally *tally, struct arena *arena)
 static const char *blame_card(const struct tally *tally, struct arena *arena)
 {
     const struct job_member *example = tally->example;
-    return words_format(arena, "%s, always on %s%s%s%s: suspect the card.",
-                        tally->kernels > 1 ? words_format(arena, "%s unrelated kernels fail",
-                                                          words_count(arena, tally->kernels))
-                                           : words_counted(arena, tally->faults, "fault", "faults"),
-                        example->gpu_uuid, example->host ? " in " : "",
-                        example->host ? example->host : "",
-                        tally->with_defects ? ", which reports hardware errors" : "");
+    return words_format(
+        arena, "%s, always on %s%s%s%s: suspect the card.",
+        tally->kernels > 1
+            ? words_format(arena, "%s unrelated kernels fail", words_count(arena, tally->kernels))
+            : words_counted(arena, tally->faults, "fault", "faults"),
+        example->gpu_uuid, example->host ? " in " : "", example->host ? example->host : "",
+        tally->with_defects ? ", which reports hardware errors"
+                            : ", while the same programs run cleanly on another GPU");
 }
 
 static const char *what_is_lacking(const struct tally *tally)
@@ -110,21 +128,25 @@ static const char *what_is_lacking(const struct tally *tally)
         return "some faults are on unknown GPUs";
     if (tally->cards > 1)
         return "the faults share neither a line nor a GPU";
-    return "all the faults are on one GPU, in few kernels. Try another GPU";
+    if (tally->healthy_elsewhere == tally->faults)
+        return "all the faults are on one GPU, but in few kernels";
+    return "all the faults are on one GPU, which showed no defect. Run the same on another GPU";
 }
 
 void job_find_cause(struct job *job, struct arena *arena)
 {
     CLEANUP(tally_deinit) struct tally tally = {0};
     array_for_each(member, &job->members)
-        count_fault(&tally, member, arena);
+        count_fault(&tally, job, member, arena);
     if (!tally.faults)
         return;
     bool one_card = tally.cards == 1 && !tally.unplaced && tally.faults > 1;
+    bool follows_card =
+        tally.kernels >= UNRELATED_KERNELS && tally.healthy_elsewhere == tally.faults;
     if (tally.widest && tally.widest->cards > 1 && 2 * tally.widest->faults > tally.faults) {
         job->cause = JOB_CAUSE_CODE;
         job->cause_text = blame_code(&tally, arena);
-    } else if (one_card && (tally.kernels >= UNRELATED_KERNELS || tally.with_defects)) {
+    } else if (one_card && (follows_card || tally.with_defects)) {
         job->cause = JOB_CAUSE_CARD;
         job->cause_text = blame_card(&tally, arena);
     } else {

@@ -2,6 +2,7 @@
 
 #include "analyze/frames.h"
 #include "analyze/hardware.h"
+#include "analyze/keep.h"
 #include "analyze/rank.h"
 #include "analyze/timing.h"
 #include "trace/lookup.h"
@@ -68,9 +69,9 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
         member->location = site_location(dictionary, first->signature->site, arena);
         stalled_ns = first->stalled_ns;
     }
-    uint64_t failed_ns = diagnosis->verdict == VERDICT_FAULT && incident->failed_query_ns
-                             ? incident->failed_query_ns
-                             : incident->time_ns - stalled_ns;
+    uint64_t query_ns = incident_query_time(incident);
+    uint64_t failed_ns =
+        diagnosis->verdict == VERDICT_FAULT && query_ns ? query_ns : incident->time_ns - stalled_ns;
     member->failed_unix_ns = member->started_unix_ns + failed_ns;
     if (member->started_unix_ns + incident->time_ns > member->last_unix_ns)
         member->last_unix_ns = member->started_unix_ns + incident->time_ns;
@@ -104,8 +105,12 @@ bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosi
         .collectives = diagnosis->counts.collectives,
         .headline = arena_strdup(arena, diagnosis->headline),
     };
-    if (diagnosis->incident)
+    array_for_each(word, &process->command)
+        member.program = hash_text(member.program, *word);
+    if (verdict_is_failure(diagnosis->verdict))
         describe_failure(&member, diagnosis, arena);
+    else if (facts->device_count == 1 && diagnosis->counts.launches)
+        member.gpu_uuid = arena_strdup(arena, facts->devices[0].uuid);
     if (member.out_of_memory)
         member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
     return !arena->failed && array_append(arena, &job->members, member);

@@ -38,7 +38,7 @@ static const char *describe_disguise(const struct summary *summary, struct arena
 static const char *describe_use(const struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_incident *incident = diagnosis->incident;
-    if (!incident) {
+    if (!verdict_is_failure(diagnosis->verdict)) {
         const struct summary *summary = diagnosis->facts.summary;
         uint64_t peak = diagnosis->facts.status.peak_device_bytes;
         if (summary && summary->peak_bytes > peak)

@@ -22,6 +22,7 @@ enum clue {
     CLUE_NEW_KERNEL,
     CLUE_NEW_SHAPE,
     CLUE_HAS_ASSERT,
+    CLUE_FROM_DEVICE,
     CLUE_JUST_ENQUEUED,
     CLUE_OTHER_GPU,
     CLUE_NO_ASSERT,
@@ -39,6 +40,8 @@ static const struct {
     [CLUE_NEW_KERNEL] = {15, "its kernel never ran before"},
     [CLUE_NEW_SHAPE] = {10, "its kernel never ran with this grid and block before"},
     [CLUE_HAS_ASSERT] = {4, "its kernel has an assert"},
+    [CLUE_FROM_DEVICE] =
+        {0, "it is in another graph, which the replay may have launched from the GPU"},
     [CLUE_JUST_ENQUEUED] = {-30, "it was enqueued when the GPU had probably stopped already"},
     [CLUE_OTHER_GPU] = {-40, "it ran on another GPU than the one that showed the error"},
     [CLUE_NO_ASSERT] = {-100, "its kernel has no assert"},
@@ -194,7 +197,7 @@ static void drop_harmless_waits(struct blame *blame, struct incident_index *inde
 const char *rank_suspects(struct blame *blame, const struct trace_incident *incident,
                           struct arena *arena)
 {
-    bool hang = incident->kind == GTRACE_INCIDENT_HANG;
+    bool hang = incident_is_standstill(incident);
     struct incident_index *index = incident_index_build(incident, arena);
     if (index && !hang)
         drop_harmless_waits(blame, index);
@@ -205,6 +208,8 @@ const char *rank_suspects(struct blame *blame, const struct trace_incident *inci
         if (index && !hang && i < MAX_CHECKED)
             arguments_check(index, suspect->operation, suspect->node, &suspect->findings, arena);
         (hang ? weigh_for_hang : weigh_for_fault)(suspect, incident, arena);
+        if (suspect->from_device)
+            add_clue(suspect, CLUE_FROM_DEVICE, arena);
     }
     qsort(blame->suspects.items, blame->suspects.count, sizeof(struct suspect), compare_suspects);
     const char *evidence = deciding_evidence(blame, incident, arena);

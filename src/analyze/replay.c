@@ -8,7 +8,7 @@ static void finish_all(const trace_ids *predecessors, size_t node, uint8_t *stat
     }
 }
 
-/* Kernels that overlap over a programmatic edge still complete in order. */
+/* Kernels complete in order over a programmatic edge, but not over a launch-order one. */
 static void find_finished(const struct trace_graph *graph, uint8_t *states)
 {
     for (size_t i = graph->nodes.count; i-- > 0;) {
@@ -22,6 +22,15 @@ static void find_finished(const struct trace_graph *graph, uint8_t *states)
     }
 }
 
+static bool any_not_started(const trace_ids *predecessors, size_t node, const uint8_t *states)
+{
+    array_for_each(predecessor, predecessors) {
+        if (*predecessor < node && states[*predecessor] == NODE_NOT_STARTED)
+            return true;
+    }
+    return false;
+}
+
 static bool is_held_up(const struct trace_graph *graph, size_t index, const uint8_t *states)
 {
     const struct trace_node *node = &graph->nodes.items[index];
@@ -30,11 +39,8 @@ static bool is_held_up(const struct trace_graph *graph, size_t index, const uint
             (graph->nodes.items[*before].marked || states[*before] == NODE_NOT_STARTED))
             return true;
     }
-    array_for_each(before, &node->beside) {
-        if (*before < index && states[*before] == NODE_NOT_STARTED)
-            return true;
-    }
-    return false;
+    return any_not_started(&node->beside, index, states) ||
+           any_not_started(&node->launched_after, index, states);
 }
 
 struct replay_progress replay_progress(const struct trace_graph *graph, struct arena *arena)

@@ -4,21 +4,21 @@
 
 static uint64_t origin_ns;
 
-static uint64_t monotonic_ns(void)
+uint64_t clock_read(clockid_t id)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    struct timespec now = {0};
+    clock_gettime(id, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 void clock_start(void)
 {
-    origin_ns = monotonic_ns() - 1;
+    origin_ns = clock_read(CLOCK_MONOTONIC) - 1;
 }
 
 uint64_t clock_now(void)
 {
-    return monotonic_ns() - origin_ns;
+    return clock_read(CLOCK_MONOTONIC) - origin_ns;
 }
 
 struct timespec clock_to_timespec(uint64_t time_ns)

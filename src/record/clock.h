@@ -12,6 +12,9 @@ void clock_start(void);
 /* Monotonic nanoseconds since clock_start(). Never 0. */
 uint64_t clock_now(void);
 
+/* One of the kernel's clocks, in nanoseconds. 0 if it cannot be read. */
+uint64_t clock_read(clockid_t id);
+
 /* A time of clock_now() as one of CLOCK_MONOTONIC, for timed waits. */
 struct timespec clock_to_timespec(uint64_t time_ns);
 

@@ -1,15 +1,16 @@
 #include "record/cubin.h"
 
+#include "support/arena.h"
 #include "support/lock.h"
 #include "support/map.h"
 
 #include <elf.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_KERNELS = 1 << 16,
     STO_CUDA_ENTRY = 0x10,
+    MAX_CALL_DEPTH = 64,
 };
 
 /* In rising order: of two kernels with one name, the higher answer stands. */
@@ -31,7 +32,7 @@ struct cubin {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map reach_by_name;
+static struct map reach_by_name, launchers_by_name;
 
 static struct span part(struct span whole, uint64_t offset, uint64_t size)
 {
@@ -105,7 +106,35 @@ static void trace_calls(const struct cubin *cubin, uint8_t *reach, size_t count)
     }
 }
 
-static void remember(const char *name, enum reach reach)
+/* The pairs after the section's second heading, {0, -2}, are not calls. */
+static bool spread_to_callers(const struct cubin *cubin, bool *launches, size_t count)
+{
+    bool spread = false;
+    uint32_t call[2];
+    for (size_t i = 0; read_item(cubin->calls, i, call, sizeof(call)); i++) {
+        if (call[1] == UINT32_MAX - 1)
+            break;
+        if (call[0] < count && call[1] < count && launches[call[1]] && !launches[call[0]])
+            spread = launches[call[0]] = true;
+    }
+    return spread;
+}
+
+static void find_launchers(const struct cubin *cubin, bool *launches, size_t count)
+{
+    bool any = false;
+    Elf64_Sym symbol;
+    for (size_t i = 0; i < count && read_item(cubin->symbols, i, &symbol, sizeof(symbol)); i++) {
+        const char *name = name_at(cubin->names, symbol.st_name);
+        launches[i] = (strncmp(name, "__cuda", 6) == 0 || strncmp(name, "cuda", 4) == 0) &&
+                      strstr(name, "LaunchDevice");
+        any |= launches[i];
+    }
+    for (int depth = 0; any && depth < MAX_CALL_DEPTH; depth++)
+        any = spread_to_callers(cubin, launches, count);
+}
+
+static void remember(const char *name, enum reach reach, bool launches)
 {
     uint64_t key = hash_bytes(0, name, strlen(name));
     HOLD(&lock);
@@ -113,22 +142,26 @@ static void remember(const char *name, enum reach reach)
         map_deinit(&reach_by_name);
     if (map_get(&reach_by_name, key) < reach)
         map_put(&reach_by_name, key, reach);
+    if (launches && launchers_by_name.count < MOST_KERNELS)
+        map_put(&launchers_by_name, key, 1);
 }
 
 void cubin_scan(const void *image, size_t size)
 {
     struct cubin cubin = find_sections((struct span){image, image ? size : 0});
     size_t count = cubin.symbols.size / sizeof(Elf64_Sym);
-    uint8_t *reach = count ? malloc(count) : NULL;
-    if (!reach)
+    struct arena arena CLEANUP(arena_deinit) = {0};
+    uint8_t *reach = arena_alloc(&arena, count, sizeof(*reach));
+    bool *launches = arena_alloc(&arena, count, sizeof(*launches));
+    if (!reach || !launches)
         return;
+    find_launchers(&cubin, launches, count);
     trace_calls(&cubin, reach, count);
     Elf64_Sym symbol;
     for (size_t i = 0; i < count && read_item(cubin.symbols, i, &symbol, sizeof(symbol)); i++) {
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & STO_CUDA_ENTRY)
-            remember(name_at(cubin.names, symbol.st_name), reach[i]);
+            remember(name_at(cubin.names, symbol.st_name), reach[i], launches[i]);
     }
-    free(reach);
 }
 
 enum gtrace_assertion cubin_assertion(uint64_t name_hash)
@@ -140,4 +173,10 @@ enum gtrace_assertion cubin_assertion(uint64_t name_hash)
     };
     HOLD(&lock);
     return answers[map_get(&reach_by_name, name_hash)];
+}
+
+bool cubin_launches_kernels(uint64_t name_hash)
+{
+    HOLD(&lock);
+    return map_get(&launchers_by_name, name_hash);
 }

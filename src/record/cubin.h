@@ -3,6 +3,7 @@
 #define GTRACE_RECORD_CUBIN_H
 
 #include <gtrace/format.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,5 +12,8 @@ void cubin_scan(const void *image, size_t size);
 
 /* By hash_bytes(0, ...) of the mangled name. */
 enum gtrace_assertion cubin_assertion(uint64_t name_hash);
+
+/* Whether it can launch kernels from the GPU. */
+bool cubin_launches_kernels(uint64_t name_hash);
 
 #endif

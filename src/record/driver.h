@@ -34,14 +34,19 @@
     X(cuGraphChildGraphNodeGetGraph)                                                               \
     X(cuGraphDestroyNode)                                                                          \
     X(cuGraphGetNodes)                                                                             \
+    X(cuGraphGetRootNodes)                                                                         \
+    X(cuGraphKernelNodeGetAttribute)                                                               \
     X(cuGraphKernelNodeGetParams_v2)                                                               \
+    X(cuGraphKernelNodeSetAttribute)                                                               \
     X(cuGraphMemcpyNodeGetParams)                                                                  \
     X(cuGraphMemsetNodeGetParams)                                                                  \
     X(cuGraphNodeGetDependencies_v2)                                                               \
     X(cuGraphNodeGetType)                                                                          \
+    X(cuGraphRemoveDependencies_v2)                                                                \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
     X(cuMemGetAddressRange_v2)                                                                     \
+    X(cuMemGetInfo_v2)                                                                             \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemHostGetDevicePointer_v2)                                                                \
     X(cuModuleGetFunction)                                                                         \
@@ -60,6 +65,7 @@
     X(cuptiGetGraphNodeId)                                                                         \
     X(cuptiGetResultString)                                                                        \
     X(cuptiGetStreamIdEx)                                                                          \
+    X(cuptiGetVersion)                                                                             \
     X(cuptiSubscribe)                                                                              \
     X(cuptiUnsubscribe)
 

@@ -42,6 +42,7 @@ uint32_t export_kernel(struct exporter *exporter, const struct kernel *kernel)
     struct trace_kernel entry = {
         .name = arena_strdup(&exporter->arena, kernel->name),
         .assertion = cubin_assertion(kernel->name_hash),
+        .launches_kernels = cubin_launches_kernels(kernel->name_hash),
     };
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         array_append(&exporter->arena, &entry.parameters, kernel->parameters[i]);

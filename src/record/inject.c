@@ -10,7 +10,10 @@
 #include "record/output/output.h"
 #include "record/own_thread.h"
 #include "record/profile/profile.h"
+#include "record/progress/connections.h"
+#include "record/progress/stops.h"
 #include "record/progress/watcher.h"
+#include "record/rivals.h"
 #include "record/settings.h"
 #include "record/stack/site.h"
 #include "record/subscription.h"
@@ -66,11 +69,12 @@ static bool start_tracing(void)
 {
     if (!libraries_load() || !subscription_open())
         return false;
-    if (!incident_start() || !watcher_start()) {
+    if (!stops_start() || !incident_start() || !watcher_start()) {
         notice(GTRACE_NOTE_NOT_TRACING, "not tracing: cannot start a thread");
         return false;
     }
     site_start();
+    connections_start();
     dispatch_start();
     signals_install();
     subscription_enable();
@@ -88,6 +92,7 @@ static void start(void)
         notice(GTRACE_NOTE_NOT_TRACING, "not tracing: out of memory or threads");
         return;
     }
+    rivals_check_core_dumps();
     is_tracing = start_tracing();
     /* After CUPTI's own exit handlers are registered, so that this runs before them. */
     (void)atexit(stop);

@@ -6,9 +6,14 @@
 #include "record/settings.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
 
 static void *cuda_library;
 static void *cupti_library;
+static bool driver_is_newer;
 
 void *libraries_cuda_symbol(const char *name)
 {
@@ -18,6 +23,58 @@ void *libraries_cuda_symbol(const char *name)
 void *libraries_cupti_symbol(const char *name)
 {
     return cupti_library ? dlsym(cupti_library, name) : NULL;
+}
+
+bool libraries_driver_is_newer(void)
+{
+    return driver_is_newer;
+}
+
+/* As the driver gives its own: 1000 * major + 10 * minor. Before CUDA 13, CUPTI only counted. */
+static int cupti_release(void)
+{
+    static const int releases[] = {
+        [19] = 12000, 12020, 12030, 12040, 12050, 12060, 12060, 12080, 12090, 12090,
+    };
+    uint32_t version = 0;
+    CUPTI(cuptiGetVersion, &version);
+    if (version < COUNT_OF(releases))
+        return releases[version];
+    return (int)(version / 10000 * 1000 + version / 100 % 100 * 10);
+}
+
+/* From the file's name, since the runtime may be what is starting gtrace and cannot be called. */
+static int find_runtime(struct dl_phdr_info *module, size_t size, void *newest)
+{
+    (void)size;
+    char path[PATH_MAX];
+    const char *name = strrchr(module->dlpi_name, '/');
+    if (!name || strncmp(name, "/libcudart", strlen("/libcudart")) != 0)
+        return 0;
+    name = realpath(module->dlpi_name, path) ? strrchr(path, '/') : name;
+    char *rest = strstr(name, ".so.");
+    long major = rest ? strtol(rest + strlen(".so."), &rest, 10) : 0;
+    long minor = rest && *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    if (major < 100 && minor < 100 && 1000 * major + 10 * minor > *(int *)newest)
+        *(int *)newest = (int)(1000 * major + 10 * minor);
+    return 0;
+}
+
+static void compare_versions(int driver_version)
+{
+    int cupti = cupti_release(), runtime = 0;
+    dl_iterate_phdr(find_runtime, &runtime);
+    driver_is_newer = driver_version > cupti;
+    if (cupti && runtime > cupti)
+        notice(GTRACE_NOTE_GENERAL,
+               "libcupti is of CUDA %d.%d and older than the program's runtime, so calls and "
+               "faults may go unseen; set GTRACE_CUPTI to the libcupti of CUDA %d.%d or later",
+               cupti / 1000, cupti % 1000 / 10, runtime / 1000, runtime % 1000 / 10);
+    else if (cupti && !runtime && driver_version / 1000 > cupti / 1000)
+        notice_keep(GTRACE_NOTE_GENERAL,
+                    "libcupti is of an older CUDA than the driver. If the program was built with "
+                    "the newer one, calls and faults may have gone unseen.",
+                    "Set GTRACE_CUPTI to the libcupti of the program's CUDA.");
 }
 
 static void report_missing_cupti(void)
@@ -51,5 +108,6 @@ bool libraries_load(void)
                library_path(cupti_library));
         return false;
     }
+    compare_versions(version);
     return true;
 }

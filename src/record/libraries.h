@@ -11,4 +11,7 @@ bool libraries_load(void);
 void *libraries_cuda_symbol(const char *name);
 void *libraries_cupti_symbol(const char *name);
 
+/* Whether the driver may have functions that this libcupti gives no callback for. */
+bool libraries_driver_is_newer(void);
+
 #endif

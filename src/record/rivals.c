@@ -4,6 +4,7 @@
 #include "record/notice.h"
 #include "record/subscription.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* PyTorch's synchronises the GPU as it stops, and JAX's counts the GPUs as it starts. */
@@ -42,4 +43,23 @@ void rivals_look_at(const struct site *site)
     struct exporter exporter CLEANUP(exporter_deinit) = {0};
     export_site(&exporter, site);
     rivals_look_for(&exporter.dictionary);
+}
+
+void rivals_warn_of_core_dumps(const char *asker)
+{
+    notice(GTRACE_NOTE_GENERAL,
+           "%s asks for GPU core dumps, but the driver writes none while gtrace is loaded; run "
+           "without CUDA_INJECTION64_PATH to get one",
+           asker);
+}
+
+void rivals_check_core_dumps(void)
+{
+    static const char *const names[] = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
+                                        "CUDA_ENABLE_USER_TRIGGERED_COREDUMP"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value && strtol(value, NULL, 10))
+            rivals_warn_of_core_dumps(names[i]);
+    }
 }

@@ -11,7 +11,6 @@
 
 struct settings settings = {
     .max_size = 1ULL << 30,
-    .graph_stride = 1,
     .hang_ns = 60 * NS_PER_SECOND,
 };
 

@@ -19,11 +19,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* CUPTI wants changes 
 static CUpti_SubscriberHandle subscriber;
 static atomic_bool active, getters_on;
 
-/* With no callbacks the end of a context would go unseen, so its events cannot be queried. */
+/* With no callbacks the end of a context would go unseen, so nothing in one can be used again. */
 static void stop_tracing(void)
 {
     active = false;
     watcher_stop(clock_now() + NS_PER_SECOND);
+    context_end_all();
 }
 
 static void cupti_failed(const CUpti_StateData *state)

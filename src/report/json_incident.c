@@ -37,6 +37,7 @@ static json_t *graph_json(const struct suspect *suspect)
     json_put(object, "replay", json_count(suspect->replay));
     json_put(object, "node", json_count_or_null(suspect->node ? suspect->node->number : 0));
     json_put(object, "nodes", json_count_or_null(suspect->node_count));
+    json_put(object, "launched_from_gpu", json_boolean(suspect->from_device));
     return object;
 }
 
@@ -129,6 +130,8 @@ static json_t *health_json(const struct trace_health *health)
     json_put(object, "xids", xids);
     json_put(object, "corrected_errors", count_if(health->has_ecc, health->corrected_errors));
     json_put(object, "uncorrected_errors", count_if(health->has_ecc, health->uncorrected_errors));
+    json_put(object, "earlier_uncorrected_errors",
+             count_if(health->has_ecc && health->has_baseline, health->earlier_uncorrected_errors));
     json_put(object, "remapped_rows", count_if(health->has_rows, health->remapped_rows));
     json_put(object, "remap_pending", json_boolean(health->remap_pending));
     json_put(object, "remap_failed", json_boolean(health->remap_failed));

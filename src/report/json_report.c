@@ -198,7 +198,8 @@ static json_t *member_json(const struct job_member *member, struct arena *arena)
     json_put(object, "headline", json_text(member->headline));
     json_put(object, "kernel", json_text(name_demangle(arena, member->kernel)));
     json_put(object, "location", json_text(member->location));
-    json_put(object, "gpu_uuid", json_text(member->gpu_uuid));
+    json_put(object, "gpu_uuid",
+             json_text(verdict_is_failure(member->verdict) ? member->gpu_uuid : NULL));
     return object;
 }
 

@@ -38,7 +38,7 @@ const char *suspect_title(const struct diagnosis *diagnosis, struct arena *arena
     const struct blame *blame = &diagnosis->blame;
     uint32_t kind = blame->suspects.count ? blame->suspects.items[0].signature->kind : 0;
     const char *noun = kind < COUNT_OF(nouns) && nouns[kind] ? nouns[kind] : "operation";
-    const char *state = diagnosis->verdict == VERDICT_HANG ? "Stalled" : "Failed";
+    const char *state = diagnosis->verdict == VERDICT_FAULT ? "Failed" : "Stalled";
     return words_format(arena, "%s %s (%s)", state, noun, confidence_name(blame->confidence));
 }
 

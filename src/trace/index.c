@@ -19,7 +19,8 @@ enum trace_role trace_batch_role(const struct trace_batch *batch)
 
 enum trace_role trace_incident_role(const struct trace_incident *incident)
 {
-    return incident->withdrawn_ns ? TRACE_ROLE_WITHDRAWAL : TRACE_ROLE_FAILURE;
+    bool fails = !incident->withdrawn_ns && incident->kind != GTRACE_INCIDENT_STALL;
+    return fails ? TRACE_ROLE_FAILURE : TRACE_ROLE_NO_FAILURE;
 }
 
 void trace_index_note(struct trace_index *index, enum trace_role role, uint64_t offset)
@@ -28,7 +29,7 @@ void trace_index_note(struct trace_index *index, enum trace_role role, uint64_t 
         index->segment = offset;
     if (role == TRACE_ROLE_SEGMENT_START || role == TRACE_ROLE_BATCH)
         index->batch = offset;
-    if (role == TRACE_ROLE_FAILURE || role == TRACE_ROLE_WITHDRAWAL) {
+    if (role == TRACE_ROLE_FAILURE || role == TRACE_ROLE_NO_FAILURE) {
         index->incident = offset;
         index->failure = role == TRACE_ROLE_FAILURE;
     }

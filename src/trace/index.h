@@ -10,7 +10,7 @@ enum trace_role {
     TRACE_ROLE_BATCH,
     TRACE_ROLE_SEGMENT_START,
     TRACE_ROLE_FAILURE,
-    TRACE_ROLE_WITHDRAWAL,
+    TRACE_ROLE_NO_FAILURE, /* an incident that is withdrawn, or only a stall */
 };
 
 /* Stands for an offset before the start of the file, which has lost bytes. */

@@ -51,6 +51,7 @@ struct trace_kernel {
     const char *name;                         /* mangled */
     ARRAY(struct trace_parameter) parameters; /* empty when the driver does not tell */
     uint32_t assertion;                       /* enum gtrace_assertion */
+    bool launches_kernels;                    /* from the GPU; it ends only when they have */
 };
 
 struct trace_thread {
@@ -259,10 +260,11 @@ struct trace_node {
     uint32_t number;    /* from 1, among the nodes that do work, in the order they were added */
     uint64_t values[GTRACE_MAX_VALUES];
     trace_bytes arguments;
-    trace_ids after;  /* indices of the nodes that it follows, all lower than its own */
-    trace_ids beside; /* likewise, over programmatic edges: these may still be running */
-    bool marked;      /* a marker follows it, and precedes all that follows it */
-    bool reached;     /* that marker ran, in the replay replays_begun */
+    trace_ids after;          /* indices of the nodes that it follows, all lower than its own */
+    trace_ids beside;         /* likewise, over programmatic edges: these may still be running */
+    trace_ids launched_after; /* likewise, over launch-order edges: these may also outlast it */
+    bool marked;              /* a marker follows it, and precedes all that follows it */
+    bool reached;             /* that marker ran, in the replay replays_begun */
     bool disabled;
 };
 
@@ -278,6 +280,8 @@ struct trace_graph {
     const char *unmarked_because;
     uint64_t replays_begun;
     uint64_t built_ns;
+    bool markable;          /* a marker could have followed every node, had the settings asked */
+    bool device_launchable; /* a kernel of any replay may have launched it, unseen */
 };
 
 /* A line of /proc/self/maps. */
@@ -306,6 +310,32 @@ struct trace_health {
     bool remap_pending;
     bool remap_failed;
     uint32_t celsius; /* 0 when unknown */
+
+    /* The readings above run from the driver's load. These were taken at the GPU's first use. */
+    bool has_baseline;
+    uint64_t earlier_uncorrected_errors;
+    bool earlier_remap_pending;
+    bool earlier_remap_failed;
+};
+
+/* The watcher's first failing query, or the one that it was in when the application's call failed.
+ */
+struct trace_query {
+    uint64_t began_ns; /* 0 if there was none */
+    bool returned;
+    uint64_t slow_query_ns; /* when the latest earlier one began that took over a millisecond */
+
+    /* Of the watcher, from the start of that round of queries. */
+    uint64_t cpu_ns;
+    uint64_t off_cpu_ns;
+    uint64_t preemptions;
+    uint64_t sleeps;
+    bool stopped; /* the whole process was */
+
+    /* A call of the application was in the driver as the query began, and... */
+    bool behind_success;
+    bool behind_error;
+    bool behind_starved_thread; /* ...failed, on a thread that often waits for a CPU */
 };
 
 /*
@@ -323,11 +353,8 @@ struct trace_incident {
     uint32_t error;   /* a fault's CUresult */
     uint32_t context; /* where it was first seen */
     uint32_t device;
-    /*
-     * When the watcher's first failing query began, or its query in flight when a call of the
-     * application failed. With neither, when that call returned. If a delay is given, the error
-     * may have appeared as late as time_ns, by which it was certainly known.
-     */
+    struct trace_query query;
+    /* Earlier releases wrote these two in its place: when it began, and their judgement of it. */
     uint64_t failed_query_ns;
     uint32_t delay;     /* enum gtrace_delay */
     bool shared_server; /* under MPS, where another process's fault ends this one's work */
@@ -335,7 +362,10 @@ struct trace_incident {
     struct trace_operation reported_by; /* the application's first failing call; an ERROR */
     uint64_t launches_when_reported;    /* the number of the latest launch at that call */
 
+    bool suits_memory_markers; /* the program had few enough streams for them */
+
     uint64_t hang_threshold_ns;
+    uint64_t unwatched_ns; /* at a hang or a stall: for how long the watcher had been kept away */
 
     uint32_t signal; /* of a crash, or of the abort that followed a fault */
     uint64_t signal_address;

@@ -76,6 +76,7 @@ static const struct field kernel_fields[] = {
     [1] = STRING(name),
     [2] = RECORDS(parameters, parameter),
     [3] = ENUM(assertion, GTRACE_ASSERTION_ABSENT),
+    [4] = NUMBER(launches_kernels),
 };
 static const struct schema kernel_schema = SCHEMA(kernel_fields, NULL);
 #undef OWNER
@@ -308,6 +309,7 @@ static const struct field node_fields[] = {
     [7] = NUMBER(marked),
     [8] = NUMBER(reached),
     [9] = NUMBER(disabled),
+    [10] = IDS(launched_after),
 };
 static const struct schema node_schema = SCHEMA(node_fields, NULL);
 #undef OWNER
@@ -319,6 +321,8 @@ static const struct field graph_fields[] = {
     [3] = STRING(unmarked_because),
     [4] = NUMBER(replays_begun),
     [5] = NUMBER(built_ns),
+    [6] = NUMBER(markable),
+    [7] = NUMBER(device_launchable),
 };
 static const struct schema graph_schema = SCHEMA(graph_fields, finish_graph);
 #undef OWNER
@@ -354,13 +358,34 @@ static const struct field health_fields[] = {
     [8] = NUMBER(remap_pending),
     [9] = NUMBER(remap_failed),
     [10] = NUMBER(celsius),
+    [11] = NUMBER(has_baseline),
+    [12] = NUMBER(earlier_uncorrected_errors),
+    [13] = NUMBER(earlier_remap_pending),
+    [14] = NUMBER(earlier_remap_failed),
 };
 static const struct schema health_schema = SCHEMA(health_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_query
+static const struct field query_fields[] = {
+    [1] = NUMBER(began_ns),
+    [2] = NUMBER(returned),
+    [3] = NUMBER(slow_query_ns),
+    [4] = NUMBER(cpu_ns),
+    [5] = NUMBER(off_cpu_ns),
+    [6] = NUMBER(preemptions),
+    [7] = NUMBER(sleeps),
+    [8] = NUMBER(stopped),
+    [9] = NUMBER(behind_success),
+    [10] = NUMBER(behind_error),
+    [11] = NUMBER(behind_starved_thread),
+};
+static const struct schema query_schema = SCHEMA(query_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_incident
 static const struct field incident_fields[] = {
-    [1] = ENUM(kind, GTRACE_INCIDENT_CRASH),
+    [1] = ENUM(kind, GTRACE_INCIDENT_STALL),
     [2] = NUMBER(time_ns),
     [3] = NUMBER(withdrawn_ns),
     [4] = RECORD(dictionary, dictionary),
@@ -387,6 +412,9 @@ static const struct field incident_fields[] = {
     [25] = RECORDS(mappings, mapping),
     [26] = RECORDS(threads, thread_state),
     [27] = RECORDS(health, health),
+    [28] = RECORD(query, query),
+    [29] = NUMBER(suits_memory_markers),
+    [30] = NUMBER(unwatched_ns),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);

@@ -42,7 +42,8 @@ const char *finish_graph(void *record)
     const struct trace_graph *graph = record;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct trace_node *node = &graph->nodes.items[i];
-        if (!all_below(&node->after, i) || !all_below(&node->beside, i))
+        if (!all_below(&node->after, i) || !all_below(&node->beside, i) ||
+            !all_below(&node->launched_after, i))
             return "a graph node follows a later one";
     }
     return NULL;

@@ -129,6 +129,7 @@ class Doubles:
         self.gtrace = gtrace
         self.folder = folder
         self.started = []
+        self.settings = {}  # for every program of the test
 
     def environment(self, changes=None, traced=True, preload=False):
         """preload is for a program that was built without the build's sanitizer, such as Python."""
@@ -143,7 +144,7 @@ class Doubles:
         }
         if preload and self.build.sanitizer:
             settings["LD_PRELOAD"] = self.build.sanitizer_runtime
-        return clean_environment({**settings, **(changes or {})})
+        return clean_environment({**settings, **self.settings, **(changes or {})})
 
     def scenario_command(self, name, *arguments):
         return [self.build.program("tests/fake/scenario"), name, *arguments]

@@ -122,3 +122,14 @@ def test_rivals_are_named_and_their_text_is_harmless(doctor, gtrace, tmp_path):
         said = doctor(**settings).said("rivals")
     assert "nv-hostengine (pid" in said and "other.so loads another tool" in said
     assert "\x1b" not in gtrace.output("doctor", env=settings)
+
+
+@pytest.mark.parametrize(("freeze_us", "status"), [(200_000, "ok"), (500, "limited")])
+def test_the_freeze_is_measured_on_request(doctor, freeze_us, status):
+    freeze = doctor("--measure-freeze", FAKE_CUDA_FREEZE_US=freeze_us)["freeze"]
+    assert freeze["status"] == status
+    assert "the shortest of 6 faults" in freeze["text"]
+
+
+def test_the_freeze_is_untested_without_a_gpu(doctor):
+    assert doctor("--measure-freeze", FAKE_CUDA_DEVICES=0)["freeze"]["status"] == "untested"

@@ -233,7 +233,7 @@ def test_flamegraph_pl_reads_every_stack(export):
 
 
 def test_a_recorded_run_has_an_arrow_to_every_kernel(doubles, gtrace):
-    doubles.python("train.py", 20, env={"GTRACE_PROFILE": "timing"})
+    doubles.python("train.py", 20, env={"GTRACE_PROFILE": "timing", "FAKE_CUDA_REAL_CLOCK": 1})
     result = Timeline(gtrace.output("export"))
     pairs = [
         (launch["args"]["launch"], kernel["args"]["launch"]) for launch, kernel in result.arrows

@@ -35,11 +35,41 @@ def test_a_fault_has_the_cards_identity_and_condition(doubles):
         "xids": [],
         "corrected_errors": 1200,
         "uncorrected_errors": 3,
+        "earlier_uncorrected_errors": 3,
         "remapped_rows": 7,
         "remap_pending": True,
         "remap_failed": False,
         "celsius": 91,
     }
+
+
+@pytest.mark.parametrize("new_errors", [0, 1])
+def test_only_memory_errors_of_this_run_blame_the_card(doubles, new_errors):
+    def program():
+        wait_for_listener()
+        if new_errors:
+            nvml().fake_nvml_add_uncorrected_error()
+        fail()
+
+    run = doubles.call(program, env={"FAKE_NVML": "worn"})
+    assert ("Suspect the card" in run.report["advice"]) == bool(new_errors)
+    assert (
+        "3 uncorrected ECC errors, a bad memory row that awaits a reset, from before"
+        in " ".join(run.text.split())
+    )
+
+
+def test_a_bad_access_to_a_peer_does_not_blame_the_card(doubles):
+    def program():
+        wait_for_listener()
+        nvml().fake_nvml_raise(0, 137)
+        nvml().fake_nvml_raise(0, 94)
+        cuda.launch("reads_peer", error=226)
+        cuda.synchronize()
+
+    run = doubles.call(program, env={"FAKE_NVML": "healthy"})
+    assert "accesses to other GPUs' memory" in run.report["advice"]
+    assert "hardware" not in run.text and "not guilty" not in run.text
 
 
 def test_a_flood_of_one_xid_does_not_hide_another(doubles):

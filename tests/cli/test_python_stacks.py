@@ -13,7 +13,7 @@ import pytest
 from harness import TIMEOUT_SECONDS, assert_no_sanitizer_report, clean_environment
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "stack"
-SUPPORTED = [f"3.{minor}" for minor in range(9, 15)]
+SUPPORTED = [f"3.{minor}" for minor in range(9, 16)]
 UNSUPPORTED = ["3.8", "3.13t", "3.14t", "3.11d"]
 SANITIZED = {"asan": ["3.9", "3.12"], "tsan": ["3.12"]}
 SKIP_STATUS = 77

@@ -80,6 +80,43 @@ def test_a_batch_of_copies_is_one_event(doubles):
     assert (copy["bytes"], copy["copies"]) == (300, 2)
 
 
+def test_the_newest_calls_are_recorded_whatever_the_headers(doubles):
+    def program():
+        a, b, stream = new.MemAlloc_v2(KIB), new.MemAlloc_v2(KIB), gpu.stream()
+        gpu.expect("a", hex(a))
+        gpu.check("fake_copy_with_attributes", a, b, 100, stream)
+        gpu.check("fake_launch_host_function", stream, ctypes.CDLL(None).usleep, 1)
+        gpu.synchronize()
+
+    run = doubles.call(program)
+    assert_clean(run)
+    copy, function = of_kind(run, "copy", "host-function")
+    assert (copy["destination"], copy["bytes"]) == (run.expected["a"], 100)
+    assert copy["stream"] == function["stream"] != 7
+
+
+@pytest.mark.parametrize("cupti", [None, 130001], ids=["seen", "unknown to libcupti"])
+def test_a_recapture_is_not_spoilt(doubles, cupti):
+    def program():
+        stream, graph = gpu.stream(), gpu.words(0)
+        gpu.check("fake_begin_recapture", stream)
+        gpu.launch("captured", stream)
+        gpu.step_watcher(2)
+        cu.StreamEndCapture(stream, graph)
+        gpu.state.launches -= 1
+
+    env = {"FAKE_CUPTI_VERSION": cupti, "FAKE_CUDA_VERSION": cupti and 13030}
+    assert_clean(doubles.call(program, env=env))
+
+
+@pytest.mark.parametrize("flags", [1, 4, 9])
+def test_a_failed_instantiation_returns_its_error_whatever_its_flags(doubles, flags):
+    def program():
+        cu.GraphInstantiateWithFlags(gpu.words(0), 0, flags)
+
+    assert doubles.call(program).expected["error"] == INVALID_VALUE
+
+
 def test_every_kind_of_memory_is_recorded(doubles):
     def program():
         own = ctypes.create_string_buffer(8 * KIB)

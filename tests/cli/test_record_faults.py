@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 
 import fakecuda as gpu
 import pytest
@@ -268,34 +269,77 @@ def test_the_application_never_waits_for_the_watchers_query(doubles, hold):
     assert run.report["confidence"] != "exact"
 
 
-def fault_during_a_sleeping_query(doubles, held_before):
+def fault_during_a_held_query(doubles, hold=gpu.HOLD_ASLEEP, before=None, during=None):
+    """The launch that the watcher saw last is the culprit only if nothing happens `during`."""
+
     def program():
-        gpu.launch("bad", gate=1, error=gpu.ILLEGAL_ADDRESS)
-        gpu.launch("after")
-        if held_before:
-            gpu.hold_queries(gpu.HOLD_ANSWER)
-            gpu.pass_time(0.005)
-            gpu.hold_queries(gpu.HOLD_NONE)
-        gpu.step_watcher()
-        gpu.hold_queries(gpu.HOLD_ASLEEP)
+        gpu.launch("seen", gate=1, error=0 if during else gpu.ILLEGAL_ADDRESS)
+        gpu.launch("next", error=gpu.ILLEGAL_ADDRESS if during else 0)
+        if before:
+            before()
+        gpu.step_watcher(3)
+        gpu.hold_queries(hold)
         gpu.open_gate(1)
+        if during:
+            during()
         gpu.pass_time(0.03)
         gpu.hold_queries(gpu.HOLD_NONE)
         gpu.wait_until(lambda: os.path.getsize("stderr"))
 
     with open(doubles.folder / "stderr", "w") as stderr:
-        return doubles.call(program, stderr=stderr)
+        run = doubles.call(program, stderr=stderr)
+    assert_sound(run)
+    return run
+
+
+def hold_a_query():
+    gpu.hold_queries(gpu.HOLD_ANSWER)
+    gpu.pass_time(0.005)
+    gpu.hold_queries(gpu.HOLD_NONE)
+
+
+def stop_and_continue():
+    stopped = "for task in /proc/$PPID/task/*; do until grep -q 'State:.T' $task/status"
+    subprocess.run(f"kill -STOP $PPID; {stopped}; do :; done; done; kill -CONT $PPID", shell=True)
 
 
 def test_a_recovery_that_the_watcher_sleeps_through_is_not_lateness(doubles):
-    run = exactly(fault_during_a_sleeping_query(doubles, held_before=False))
-    assert run.report["suspects"][0]["launch"] == 1
+    exactly(fault_during_a_held_query(doubles))
 
 
 def test_a_sleeping_query_is_not_trusted_where_queries_were_held_before(doubles):
-    run = fault_during_a_sleeping_query(doubles, held_before=True)
-    assert_sound(run)
+    assert fault_during_a_held_query(doubles, before=hold_a_query).report["confidence"] == "range"
+
+
+def test_a_stop_inside_the_watchers_query_is_not_taken_for_a_recovery(doubles):
+    run = fault_during_a_held_query(doubles, during=stop_and_continue)
+    assert "The process was stopped" in run.text
+
+
+def test_an_earlier_stop_takes_nothing_from_the_verdict(doubles):
+    exactly(fault_during_a_held_query(doubles, before=stop_and_continue))
+
+
+def test_a_pause_of_the_machine_is_not_taken_for_a_recovery(doubles):
+    run = fault_during_a_held_query(doubles, gpu.HOLD_PAUSED, during=gpu.wait_for_freeze)
+    assert "The machine was paused" in run.text
+
+
+@pytest.mark.parametrize(("connections", "advised"), [(8, True), (1, False)])
+def test_memory_markers_are_advised_only_where_they_are_safe(doubles, connections, advised):
+    doubles.settings["CUDA_DEVICE_MAX_CONNECTIONS"] = connections
+    run = fault_during_a_held_query(doubles, gpu.HOLD_PREEMPTED, during=gpu.wait_for_freeze)
     assert run.report["confidence"] == "range"
+    assert ("GTRACE_MARKERS=memory" in run.text) == advised
+
+
+@pytest.mark.parametrize(
+    ("model", "markers", "told"),
+    [("H200", "events", False), ("A100", "events", True), ("A100", "memory", False)],
+)
+def test_an_exact_that_rests_on_an_unmeasured_freeze_says_so(doubles, model, markers, told):
+    env = {"FAKE_CUDA_MODEL": model, "GTRACE_MARKERS": markers}
+    assert ("--measure-freeze" in exactly(doubles.call(fault_among_twins, env=env)).text) == told
 
 
 def test_the_drivers_slow_recovery_does_not_lose_the_culprit(doubles):
@@ -329,6 +373,15 @@ def test_a_fault_under_mps_is_never_exact(doubles):
     run = doubles.call(fault_among_twins, env={"FAKE_CUDA_MPS": 1})
     assert_sound(run)
     assert run.report["confidence"] != "exact"
+
+
+def test_the_first_version_of_a_prefetch_is_followed(doubles):
+    def program():
+        cu.MemPrefetchAsync(new.MemAllocManaged(1024, 1), 1024, 0, 0)
+        gpu.launch("bad", error=gpu.ASSERT)
+        gpu.synchronize()
+
+    assert exact_suspect(doubles, program)["launch"] == 1
 
 
 def test_a_launch_behind_an_unrecognised_enqueue_is_never_exact(doubles):

@@ -1,4 +1,4 @@
-"""Faults inside graph replays, and graphs that must behave as they would untraced."""
+"""Faults inside graph replays, and captures."""
 
 import ctypes
 
@@ -8,14 +8,19 @@ from fakecuda import cu, new
 from verdicts import (
     assert_clean,
     assert_sound,
-    events,
     exact_suspect,
     kernel_of,
     narrowed_to,
     place_lines,
 )
 
-UPDATE_FAILURE = 910
+LAUNCH_ORDER_PORT = 2
+DEVICE_LAUNCH = 4
+
+
+@pytest.fixture(autouse=True)
+def marked(doubles):
+    doubles.settings["GTRACE_GRAPH_STRIDE"] = 1
 
 
 def capture_chain(stream, length, failing=None):
@@ -39,6 +44,21 @@ def test_the_failing_node_is_named_with_both_lines(doubles, markers, length, fai
 
     graph = exact_suspect(doubles, program, env={"GTRACE_MARKERS": markers})["graph"]
     assert (graph["node"], graph["nodes"], graph["replay"]) == (failing, length, 1)
+
+
+@pytest.mark.parametrize(("length", "confidence"), [(1, "exact"), (5, "range")])
+def test_by_default_the_nodes_are_listed_with_their_capture_lines(doubles, length, confidence):
+    def program():
+        stream = gpu.stream()
+        replay_to_fault(capture_chain(stream, length, failing=length).instantiate(), stream)
+
+    run = doubles.call(program, env={"GTRACE_GRAPH_STRIDE": None})
+    assert_sound(run)
+    assert run.report["confidence"] == confidence
+    assert sorted(each["graph"]["node"] for each in run.report["suspects"]) == [
+        *range(1, length + 1)
+    ]
+    assert ("GTRACE_GRAPH_STRIDE=1" in run.text) == (confidence == "range")
 
 
 def test_a_node_is_exact_with_a_late_watcher(doubles):
@@ -147,7 +167,13 @@ def test_a_graph_built_node_by_node(doubles, form):
             replay_to_fault(new.GraphInstantiateWithParams(graph.handle, gpu.words(0, 0, 0, 0)))
         replay_to_fault(graph.instantiate())
 
-    assert exact_suspect(doubles, program)["graph"]["replay"] == 1
+    if "child" in form:
+        run = doubles.call(program)
+        assert_sound(run)
+        assert "it has a child graph" in run.text
+        assert "GTRACE_GRAPH_STRIDE" not in run.text
+    else:
+        assert exact_suspect(doubles, program)["graph"]["replay"] == 1
 
 
 def test_nodes_added_out_of_order_are_followed(doubles):
@@ -273,6 +299,42 @@ def test_nodes_on_a_programmatic_edge_keep_their_overlap_and_share_the_blame(dou
     assert run.report["confidence"] != "exact"
 
 
+def test_a_node_that_outlasts_one_launched_after_it_is_still_a_suspect(doubles):
+    def program():
+        graph = gpu.Graph()
+        bad, quick = graph.add_kernel("bad", gate=1, error=gpu.ASSERT), graph.add_kernel("quick")
+        edge = gpu.words(LAUNCH_ORDER_PORT)
+        cu.GraphAddDependencies_v2(graph.handle, gpu.words(bad), gpu.words(quick), edge, 1)
+        graph.add_kernel("running", [quick], gate=2)
+        gpu.replay(graph.instantiate(), culprit=True)
+        gpu.step_watcher(2)
+        gpu.open_gate(1)
+        gpu.synchronize()
+
+    narrowed_to(["bad", "running"], doubles.call(program))
+
+
+@pytest.mark.parametrize("stride", [0, 1])
+def test_a_graph_that_can_be_launched_from_the_gpu_is_a_suspect_in_any_replay(doubles, stride):
+    def program():
+        hidden, graph = gpu.Graph(), gpu.Graph()
+        hidden.add_kernel("hidden", error=gpu.ILLEGAL_ADDRESS)
+        hidden.instantiate(DEVICE_LAUNCH)
+        graph.add_kernel("innocent", [graph.add_kernel("launcher")], gate=1)
+        gpu.replay(graph.instantiate(), culprit=True)
+        gpu.step_watcher(2)
+        gpu.driver().fake_inject_error(gpu.WORD(gpu.current_context()), gpu.ILLEGAL_ADDRESS)
+        gpu.synchronize()
+
+    names = ["hidden", "innocent"] + ["launcher"] * (not stride)
+    run = narrowed_to(names, doubles.call(program, env={"GTRACE_GRAPH_STRIDE": stride}))
+    assert run.report["confidence"] == "range"
+    suspects = run.report["suspects"]
+    assert [kernel_of(each) for each in suspects if each["graph"]["launched_from_gpu"]] == [
+        "hidden"
+    ]
+
+
 def test_a_graph_that_owns_memory_is_left_alone_and_gives_a_range(doubles):
     def program():
         stream = gpu.stream()
@@ -302,36 +364,8 @@ def test_a_stride_trades_exactness_for_fewer_markers(doubles, stride, most):
     assert_sound(run)
     assert run.report["confidence"] != "exact"
     assert len(run.report["suspects"]) <= most
+    assert "GTRACE_GRAPH_STRIDE=1" in run.text
     assert run.expected["markers"] <= (20 // stride + 2 if stride else 0)
-
-
-def test_the_application_sees_its_graph_as_it_made_it(doubles):
-    def program():
-        stream, total = gpu.stream(), gpu.pinned_int()
-        child, graph = gpu.Graph(), gpu.Graph()
-        child.add_kernel("inner", [child.add_kernel("inner")], data=ctypes.addressof(total))
-        nested = graph.add_child(child, [graph.add_kernel("outer", data=ctypes.addressof(total))])
-        handle = gpu.words(0)
-        cu.GraphChildGraphNodeGetGraph(nested, handle)
-        inner = gpu.Graph(handle[0])
-        before = graph.nodes(), graph.edges(), inner.nodes(), inner.edges()
-
-        executable = graph.instantiate()
-        graph.update(executable)
-        assert gpu.status("cuGraphInstantiateWithFlags", 0, graph.handle, 0) != 0
-        misfit = capture_chain(stream, 5)
-        info = gpu.words(0, 0, 0)
-        assert gpu.status("cuGraphExecUpdate_v2", executable, misfit.handle, info) == UPDATE_FAILURE
-        assert len(misfit.nodes()) == 5
-        assert (graph.nodes(), graph.edges(), inner.nodes(), inner.edges()) == before
-        for _ in range(3):
-            gpu.replay(executable, stream)
-        gpu.synchronize()
-        gpu.expect("total", total.value)
-
-    run = doubles.call(program)
-    assert_clean(run)
-    assert run.expected["total"] == 6
 
 
 @pytest.mark.parametrize("markers", ["events", "memory", "off"])
@@ -392,20 +426,6 @@ def test_captured_launches_are_neither_counted_nor_suspected(doubles):
     assert run.report["counts"]["launches"] == 1
 
 
-def test_a_first_graph_does_not_wait_for_a_spinning_kernel(doubles):
-    def program():
-        stream = gpu.stream()
-        gpu.wait_until_running("spinning", gpu.stream())
-        gpu.replay(capture_chain(stream, 2).instantiate(), stream)
-        cu.StreamSynchronize(stream)
-        gpu.open_gate(1)
-        gpu.synchronize()
-
-    run = doubles.call(program)
-    assert_clean(run)
-    assert not any("gtrace_mark" in (event["kernel"] or "") for event in events(run))
-
-
 def test_marker_memory_is_reused_by_later_graphs(doubles):
     def program():
         stream = gpu.stream()
@@ -418,17 +438,3 @@ def test_marker_memory_is_reused_by_later_graphs(doubles):
         replay_to_fault(capture_chain(stream, 200, failing=150).instantiate(), stream)
 
     assert exact_suspect(doubles, program)["graph"]["node"] == 150
-
-
-def test_an_update_with_one_more_node_is_refused_even_with_sparse_markers(doubles):
-    def program():
-        def chain(length):
-            graph, last = gpu.Graph(), ()
-            for _ in range(length):
-                last = [graph.add_kernel("node", after=last)]
-            return graph
-
-        chain(4).update(chain(3).instantiate())
-
-    run = doubles.call(program, env={"GTRACE_GRAPH_STRIDE": 10})
-    assert run.expected["error"] == 910

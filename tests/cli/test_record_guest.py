@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import subprocess
+import sys
 
 import fakecuda as gpu
 import pytest
@@ -65,6 +66,27 @@ def test_a_bad_setting_gets_one_line_and_tracing_goes_on(doubles, name, value, m
     assert (run.report["verdict"], run.report["counts"]["launches"]) == ("clean", 10)
 
 
+@pytest.mark.parametrize(
+    ("runtime", "cupti", "older"),
+    [("13", 26, True), ("13.2.51", 130001, True), ("12.8.90", 26, False), ("13", 130001, False)],
+)
+def test_a_libcupti_older_than_the_runtime_is_told_of(doubles, runtime, cupti, older):
+    library = doubles.folder / f"libcudart.so.{runtime}"
+    subprocess.run(["cc", "-shared", "-o", library, "-x", "c", os.devnull], check=True)
+    source = f"import ctypes, fakecuda; ctypes.CDLL('{library}'); fakecuda.start()"
+    run = doubles.run(
+        [sys.executable, "-c", source], env={"FAKE_CUPTI_VERSION": cupti}, preload=True
+    )
+    assert ("older than the program's runtime" in run.stderr) == older
+    assert len(run.report["notes"]) == older
+
+
+def test_an_old_libcupti_beside_an_unknown_runtime_gets_a_note(doubles):
+    run = doubles.call(add_up, env={"FAKE_CUPTI_VERSION": 26})
+    assert_clean(run)
+    assert "If the program was built with the newer one" in run.text
+
+
 def test_a_fault_is_announced_even_with_no_trace_file(doubles):
     run = doubles.scenario("fault", gpu.ASSERT, env={"GTRACE_OUTPUT": "/nonexistent/trace.zst"})
     assert run.expected["error"] == gpu.ASSERT
@@ -92,6 +114,37 @@ def test_a_launch_before_cupti_gave_up_is_not_blamed_exactly(doubles):
         gpu.status("cuCtxSynchronize")
 
     assert doubles.call(program).report["confidence"] != "exact"
+
+
+def test_an_abort_after_cupti_gave_up_reads_no_memory_of_a_dead_context(doubles):
+    def program():
+        graph = gpu.Graph()
+        graph.add_kernel("node", gate=1)
+        gpu.replay(graph.instantiate())
+        ctypes.CDLL("libcupti.so.13").fake_cupti_fail()
+        gpu.open_gate(1)
+        gpu.reset_device()
+        os.abort()
+
+    run = doubles.call(program, env={"GTRACE_GRAPH_STRIDE": 1}, status=-signal.SIGABRT)
+    assert run.report["verdict"] == "crash"
+    assert "No kernel had failed" not in run.text
+
+
+@pytest.mark.parametrize(
+    "name", ["CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "CUDA_ENABLE_USER_TRIGGERED_COREDUMP"]
+)
+def test_asking_for_core_dumps_gets_a_warning(doubles, name):
+    run_with_one_complaint(doubles, {name: 1}, f"{name} asks for GPU core dumps")
+    assert doubles.call(add_up, env={name: 0}).stderr == ""
+
+
+@pytest.mark.parametrize("enabled", [0, 1])
+def test_asking_the_driver_for_core_dumps_gets_a_warning(doubles, enabled):
+    def program():
+        gpu.check("cuCoredumpSetAttributeGlobal", 1, gpu.words(enabled), gpu.words(1))
+
+    assert ("asks for GPU core dumps" in doubles.call(program).stderr) == bool(enabled)
 
 
 def subscribe_after_profiler_start():
@@ -128,7 +181,7 @@ def test_cupti_is_kept_while_a_marked_graph_needs_it(doubles):
         subscribe_after_profiler_start()
         graph.update(executable)
 
-    run = doubles.call(program, env={"GTRACE_HANDOVER": 1})
+    run = doubles.call(program, env={"GTRACE_HANDOVER": 1, "GTRACE_GRAPH_STRIDE": 1})
     assert run.expected["subscribed"] == 0
     assert "GTRACE_GRAPH_STRIDE=0" in run.stderr
     assert run.report["verdict"] == "clean"

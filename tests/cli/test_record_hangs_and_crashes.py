@@ -15,6 +15,7 @@ from fakecuda import cu
 from verdicts import await_report, is_culprit, kernel_of, user_line
 
 QUICK_HANG = {"GTRACE_HANG_SECONDS": 0.2}
+INDEX_MAGIC = (0x184D2A57).to_bytes(4, "little")
 
 
 def start_paused(doubles, program, **env):
@@ -72,7 +73,7 @@ def test_a_hang_inside_a_graph_names_the_node(doubles):
         gpu.replay(graph.instantiate(), stream)
         gpu.synchronize()
 
-    start_paused(doubles, program)
+    start_paused(doubles, program, GTRACE_GRAPH_STRIDE=1)
     assert [kernel_of(each) for each in await_hang(doubles)["suspects"]] == ["spinning"]
 
 
@@ -82,6 +83,60 @@ def test_a_hang_inside_a_blocking_call_is_named(doubles):
 
     start_paused(doubles, program, CUDA_LAUNCH_BLOCKING=1)
     assert kernel_of(await_hang(doubles)["suspects"][0]) == "spinning"
+
+
+@pytest.mark.parametrize("obstacle", ["destroy", "reset", "held query"])
+def test_a_hang_is_reported_while_the_watcher_is_kept_away(doubles, obstacle):
+    def program():
+        context = gpu.create_context() if obstacle == "destroy" else None
+        gpu.launch("spinning", gate=1)
+        gpu.launch("after")
+        if obstacle == "destroy":
+            cu.CtxDestroy_v2(context)
+        elif obstacle == "reset":
+            gpu.reset_device()
+        else:
+            gpu.hold_queries(gpu.HOLD_ASLEEP)
+            sys.stdin.read()
+
+    start_paused(doubles, program, GTRACE_HANG_SECONDS=2)
+    report = await_hang(doubles)
+    assert [kernel_of(each) for each in report["suspects"]] == ["spinning", "after"]
+    assert report["confidence"] == "range"
+
+
+@pytest.mark.parametrize("threshold", [0, 3600])
+def test_a_job_that_is_killed_in_a_stall_lists_its_unfinished_work(doubles, threshold):
+    def program():
+        gpu.launch("before")
+        gpu.launch("spinning", gate=1, culprit=True)
+        gpu.synchronize()
+
+    def stall_is_on_disk():
+        index = (doubles.folder / "trace.zst").read_bytes()[-40:]
+        return index.startswith(INDEX_MAGIC) and any(index[24:32])
+
+    process = start_paused(doubles, program, GTRACE_HANG_SECONDS=threshold)
+    await_report(doubles.gtrace, lambda report: report["counts"]["launches"] == 2)
+    gpu.wait_until(stall_is_on_disk)
+    assert doubles.gtrace.report()["suspects"] == []
+    process.kill()
+    run = doubles.finish(process, -signal.SIGKILL)
+    (suspect,) = run.report["suspects"]
+    assert is_culprit(suspect, run.expected)
+    assert (run.report["verdict"], run.stderr) == ("incomplete", "")
+    assert "Stalled kernel" in run.text
+
+
+def test_a_stall_that_ended_is_not_listed_after_a_kill(doubles):
+    def program():
+        gpu.launch("slow", us=1_000_000)
+        gpu.synchronize()
+        gpu.pass_time(1)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    report = doubles.call(program, status=-signal.SIGKILL).report
+    assert (report["verdict"], report["suspects"]) == ("incomplete", [])
 
 
 @pytest.mark.parametrize("form", ["stream", "graph", "waiting stream"])
@@ -100,7 +155,7 @@ def test_long_work_that_moves_is_no_hang(doubles, form):
             gpu.wait_for(stream, gpu.stream())
         gpu.synchronize()
 
-    run = doubles.call(program, env={"GTRACE_HANG_SECONDS": 0.3})
+    run = doubles.call(program, env={"GTRACE_HANG_SECONDS": 0.3, "GTRACE_GRAPH_STRIDE": 1})
     assert (run.report["verdict"], run.stderr) == ("clean", "")
 
 
@@ -144,7 +199,9 @@ def test_the_rank_that_did_not_arrive_is_named(doubles):
     assert "rank 1" in report["job"]["headline"].lower()
 
 
-@pytest.mark.parametrize("number", [signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS])
+@pytest.mark.parametrize(
+    "number", [signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE]
+)
 def test_a_crash_names_its_thread_and_keeps_the_exit_status(doubles, number):
     run = doubles.scenario("crash", int(number), status=-number)
     report = run.report

@@ -100,8 +100,9 @@ def test_libraries_come_and_go_while_threads_launch(doubles):
     assert_clean(doubles.scenario("library_churn", 200))
 
 
-def test_graphs_and_contexts_come_and_go_while_threads_launch(doubles):
-    assert_clean(doubles.scenario("object_churn", 30))
+@pytest.mark.parametrize("stride", [0, 1])
+def test_graphs_and_contexts_come_and_go_while_threads_launch(doubles, stride):
+    assert_clean(doubles.scenario("object_churn", 30, env={"GTRACE_GRAPH_STRIDE": stride}))
 
 
 def test_exit_while_threads_launch(doubles):
@@ -112,6 +113,7 @@ def test_exit_while_threads_launch(doubles):
 @pytest.mark.parametrize("markers", ["events", "memory", "off"])
 def test_objects_that_come_and_go_leave_nothing_in_the_recorder(doubles, markers):
     env = {"GTRACE_MARKERS": markers, "GTRACE_GRAPH_STRIDE": 1, "FAKE_CUDA_COUNT_HEAP": 1}
-    seen = doubles.scenario("novelties", 20_000, env=env).expected
-    print(seen)
+    seen = doubles.scenario("novelties", 10_000, env=env).expected
+    # Arenas add a few blocks as they fill. A leak adds one for each object of some kind.
+    assert 0 < seen["blocks_later"] < seen["blocks_earlier"] + seen["fewest_of_a_kind"] / 2
     assert seen["live_events"] < 15_000

@@ -11,6 +11,7 @@ from verdicts import (
     assert_sound,
     events,
     exact_suspect,
+    exactly,
     kernels,
     narrowed_to,
 )
@@ -159,6 +160,30 @@ def test_many_threads_on_one_stream(doubles, markers):
     assert_sound(run)
 
 
+@pytest.mark.parametrize(
+    ("streams", "branches", "connections", "marked"),
+    [(4, 1, None, 1), (5, 1, None, 0), (16, 1, 32, 1), (1, 1, 1, 0), (1, 2, None, 0)],
+)
+def test_memory_markers_stop_before_streams_can_share_a_connection(
+    doubles, streams, branches, connections, marked
+):
+    def program():
+        graph = gpu.Graph()
+        for _ in range(branches):
+            graph.add_kernel("branch")
+        graph.instantiate()
+        gpu.launch("work", [gpu.stream() for _ in range(streams)][0])
+        gpu.synchronize()
+        gpu.expect("marked", gpu.counts().values_written)
+        fault_on(0)
+        gpu.synchronize()
+
+    env = {"GTRACE_MARKERS": "memory", "CUDA_DEVICE_MAX_CONNECTIONS": connections}
+    run = exactly(doubles.call(program, env=env))
+    assert run.expected["marked"] == marked
+    assert ("gave way to events" in run.text) == (not marked)
+
+
 def test_each_thread_has_its_own_default_stream(doubles):
     def program():
         launched = threading.Event()
@@ -239,7 +264,22 @@ def test_a_call_between_a_reset_and_the_next_use_does_not_spoil_the_new_context(
         gpu.replay(graph.instantiate())
         gpu.synchronize()
 
-    assert exact_suspect(doubles, program, env={"FAKE_CUDA_DEVICES": 2})["device"] == 1
+    env = {"FAKE_CUDA_DEVICES": 2, "GTRACE_GRAPH_STRIDE": 1}
+    assert exact_suspect(doubles, program, env=env)["device"] == 1
+
+
+def test_a_context_ends_although_the_watchers_query_is_held(doubles):
+    def program():
+        context = gpu.create_context()
+        gpu.launch("work", gate=1)
+        gpu.hold_queries(gpu.HOLD_ANSWER)
+        gpu.open_gate(1)
+        cu.CtxDestroy_v2(context)
+        gpu.hold_queries(gpu.HOLD_NONE)
+        gpu.step_watcher(2)
+
+    run = doubles.call(program)
+    assert (run.expected["error"], run.report["verdict"]) == (0, "clean")
 
 
 def test_releasing_a_context_that_others_hold_keeps_its_work_and_memory(doubles):
@@ -254,10 +294,20 @@ def test_releasing_a_context_that_others_hold_keeps_its_work_and_memory(doubles)
     assert not any(each["accuses"] for each in exact_suspect(doubles, program)["findings"])
 
 
-def test_a_fault_that_only_a_reset_waits_for_is_found(doubles):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fake_reset_device",
+        "cuDevicePrimaryCtxReset",
+        "cuDevicePrimaryCtxReset_v2",
+        "cuDevicePrimaryCtxRelease",
+        "cuDevicePrimaryCtxRelease_v2",
+    ],
+)
+def test_a_fault_that_only_the_contexts_end_waits_for_is_found(doubles, call):
     def program():
         fault_on(0)
-        gpu.reset_device()
+        gpu.check(call, 0)
 
     report = doubles.call(program).report
     assert report["verdict"] == "fault"

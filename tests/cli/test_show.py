@@ -140,7 +140,13 @@ def test_a_graph_node_has_the_capturing_and_the_replaying_line(show):
     assert "Failed kernel (exact): sin\n  graph node 2 of 3, replay 5, launch 90" in text
     assert "captured at\n    g.py:11 in capture\n  replayed at\n    g.py:30 in serve" in text
     suspect = report["suspects"][0]
-    assert suspect["graph"] == {"number": 1, "replay": 5, "node": 2, "nodes": 3}
+    assert suspect["graph"] == {
+        "number": 1,
+        "replay": 5,
+        "node": 2,
+        "nodes": 3,
+        "launched_from_gpu": False,
+    }
     assert (suspect["python"][0]["line"], suspect["captured_at"]["python"][0]["line"]) == (30, 11)
 
 

@@ -17,6 +17,11 @@ enum {
     FAKE_GATE_COUNT = 64,
     /* Stands for a call that a newer driver added. */
     FAKE_CBID_FUTURE_LAUNCH = CUPTI_DRIVER_TRACE_CBID_SIZE,
+    /* Calls of CUDA 13.2 and 13.3, which these headers may lack. */
+    FAKE_CBID_COPY_WITH_ATTRIBUTES,
+    FAKE_CBID_HOST_FUNCTION_V2,
+    FAKE_CBID_RECAPTURE,
+    FAKE_CBID_COUNT,
 };
 
 /* The one version that every supported CUPTI knows. CUDA 13 no longer declares it. */
@@ -88,13 +93,29 @@ struct fake_counts {
     uint64_t nested_calls; /* made from inside a callback */
     uint64_t event_queries;
     uint64_t live_events;
-    uint64_t kernels_run; /* gtrace's markers included */
+    uint64_t values_written; /* by streams, gtrace's memory markers included */
+    uint64_t kernels_run;    /* gtrace's markers included */
 };
 
 FAKE_EXPORT struct fake_counts fake_get_counts(void);
 
+/* What the driver was given to run, gtrace's markers included. */
+struct fake_graph_shape {
+    uint64_t nodes;
+    uint64_t edges;
+    uint64_t crossings; /* edges between nodes of different contexts or priorities */
+};
+
+FAKE_EXPORT struct fake_graph_shape fake_shape_of(CUgraphExec exec);
+
 /* Launches a kernel through FAKE_CBID_FUTURE_LAUNCH. */
 FAKE_EXPORT CUresult fake_future_launch(CUfunction function, CUstream stream, void **parameters);
+
+/* cuMemcpyWithAttributesAsync, cuLaunchHostFunc_v2 and cuStreamBeginRecaptureToGraph. */
+FAKE_EXPORT CUresult fake_copy_with_attributes(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                                               CUstream stream);
+FAKE_EXPORT CUresult fake_launch_host_function(CUstream stream, CUhostFn function, void *data);
+FAKE_EXPORT CUresult fake_begin_recapture(CUstream stream);
 
 /* The runtime's cudaSetDevice: a runtime callback around making a primary context current. */
 FAKE_EXPORT CUresult fake_set_device(int device);

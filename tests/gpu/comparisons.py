@@ -176,7 +176,7 @@ def refusal(trial):
 def graph_profile(trial):
     """Every node of a replay is timed, and none of gtrace's markers shows."""
     command = trial.program(HERE / "programs/graphs.cu", "long", "healthy")
-    trial.gtrace("run", "--profile=timing", *command).succeed()
+    trial.gtrace("run", "--profile=timing", "--graph-stride=1", *command).succeed()
     counts = {row["name"].partition("(")[0]: row["count"] for row in kernel_rows(trial, "timing")}
     require(counts == {"node": 500 * 12, "innocent": 10}, f"the profile has {counts}")
 

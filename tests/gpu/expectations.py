@@ -15,10 +15,11 @@ SETTINGS = {
     "handover": {"GTRACE_HANDOVER": "1"},
     "hang": {"GTRACE_HANG_SECONDS": "1"},
     "memory": {"GTRACE_MARKERS": "memory"},
+    "marked": {"GTRACE_GRAPH_STRIDE": "1"},
     "off": {"GTRACE_MARKERS": "off"},
     "sparse": {"GTRACE_GRAPH_STRIDE": "10"},
     "timing": {"GTRACE_PROFILE": "timing"},
-    "unmarked": {"GTRACE_GRAPH_STRIDE": "0"},
+    "unmarked": {"GTRACE_GRAPH_STRIDE": None},
 }
 
 
@@ -35,7 +36,9 @@ class Expectation:
 
     @property
     def settings(self):
-        return {k: v for word in self.arguments for k, v in SETTINGS.get(word, {}).items()}
+        words = [*self.fields.get("with", "").split("+"), *self.arguments]
+        merged = {k: v for word in words for k, v in SETTINGS.get(word, {}).items()}
+        return {name: value for name, value in merged.items() if value is not None}
 
     @property
     def verdict(self):

@@ -105,7 +105,9 @@ def missing_for(check, options):
     if os.geteuid() == 0 and (check.unprivileged or options.unprivileged):
         tools.append("setpriv")
     text = "".join(source.read_text() for source in check.sources)
-    modules = re.findall(r"^import (torch|triton|cupy|jax)\b", text, re.MULTILINE)
+    modules = re.findall(
+        r"^import (torch|triton|cupy|jax|flax|numba|lightning|transformers)\b", text, re.MULTILINE
+    )
     missing = [name for name in tools if not machine.tool(name)]
     missing += [name for name in modules if not machine.has_module(name)]
     return f"no {missing[0]}" if missing else None

@@ -11,13 +11,17 @@ from pathlib import Path
 
 import blame
 from expectations import read_expectations
-from trial import Check, require
+from stopper import stop_in_query
+from trial import Check, Vague, require
 
 HERE = Path(__file__).resolve().parent
 MEBIBYTE = 1 << 20
 NOTICE_LINES = 8
 GREETING_LINES = 1
 HOST_DRIFT_LIMIT = 4 * MEBIBYTE
+GPU_MEMORY_SLACK_MIB = 16
+AIM_SECONDS = 1.1
+STOP_SECONDS = 2
 
 
 def torchrun(ranks):
@@ -75,9 +79,32 @@ def fault(trial, expected):
         require(shown, f"the text report does not give {blame.spell(places)}")
 
 
+def gpu_mebibytes(process):
+    """None where nvidia-smi does not know the process by its pid, as in most containers."""
+    found = re.search(rf"^{process.child.pid}, (\d+) MiB", process.stderr, re.MULTILINE)
+    return found and int(found[1])
+
+
+def compare_memory(plain, traced, expected):
+    before, after = gpu_mebibytes(plain), gpu_mebibytes(traced)
+    if before is None or after is None:
+        return "GPU memory could not be compared"
+    remark = f"GPU memory {after - before:+} MiB"
+    if not expected.settings or "extra_mib" in expected.fields:
+        require(
+            after - before <= int(expected.fields.get("extra_mib", GPU_MEMORY_SLACK_MIB)), remark
+        )
+    return remark
+
+
 def healthy(trial, expected):
-    plain = trial.start(trial.program(expected.source, *expected.arguments))
-    traced = start(trial, expected)
+    command = trial.program(expected.source, *expected.arguments)
+    if expected.source.suffix == ".py":
+        command.insert(1, trial.setup.programs / "measured.py")
+    plain = trial.start(command)
+    if "alone" in expected.fields:
+        plain.wait()
+    traced = trial.start_traced(command, **expected.settings)
     require(plain.succeed().stdout == traced.succeed().stdout, "tracing changed the results")
     require(len(own_lines(traced)) <= GREETING_LINES, "gtrace printed more than one line")
     report = trial.report()
@@ -85,7 +112,28 @@ def healthy(trial, expected):
     launches = report["counts"]["launches"]
     wanted = int(expected.fields.get("launches", launches))
     require(launches == wanted, f"{launches} launches, not {wanted}")
-    return f"{launches} launches"
+    return f"{launches} launches; {compare_memory(plain, traced, expected)}"
+
+
+def stopped(trial, expected):
+    """The fault happens during a stop that began inside one of the watcher's queries."""
+    process = start(trial, expected)
+    while "enqueued" not in process.stdout and process.status is None:
+        time.sleep(0.005)
+    hit = stop_in_query(process.child.pid, AIM_SECONDS)
+    time.sleep(STOP_SECONDS)
+    process.child.send_signal(signal.SIGCONT)
+    process.wait()
+    blame.judge_fault(trial, trial.report(), expected)
+    if not hit:
+        raise Vague("no stop landed inside a query")
+
+
+def killed(trial, expected):
+    require(start(trial, expected).wait().status == -signal.SIGKILL, "the program was not killed")
+    report = trial.report()
+    blame.require_verdict(report, "incomplete")
+    blame.find_culprit(report, expected)
 
 
 def hang(trial, expected):
@@ -150,7 +198,10 @@ def soak(trial, expected):
     return f"{launches:,} launches; {remark}"
 
 
-JUDGES = {judge.__name__: judge for judge in (fault, healthy, hang, crash, refused, rival, soak)}
+JUDGES = {
+    judge.__name__: judge
+    for judge in (fault, healthy, stopped, killed, hang, crash, refused, rival, soak)
+}
 
 
 def name_of(expected):

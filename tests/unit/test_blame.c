@@ -53,6 +53,17 @@ START_TEST(a_sole_unfinished_operation_is_exact_however_late)
 }
 END_TEST
 
+START_TEST(a_kernel_that_launches_others_is_only_likely)
+{
+    scene_start(ERROR_ILLEGAL_ADDRESS);
+    uint32_t parent = KERNEL("parent", 8);
+    scene.incident.dictionary.kernels.items[parent - 1].launches_kernels = true;
+    uint64_t only = CALL(.kernel = parent);
+    scene_fail(NS_PER_MS);
+    assert_contains(expect(CONFIDENCE_LIKELY, 1, only).why, "launches kernels from the GPU");
+}
+END_TEST
+
 START_TEST(blind_spots_forbid_exact)
 {
     for (int spot = 0; spot < 6; spot++) {
@@ -249,7 +260,8 @@ Suite *test_suite(void)
     return SUITE_OF(
         "blame", the_window_decides_between_exact_and_range,
         a_delayed_query_makes_the_last_look_stale,
-        a_sole_unfinished_operation_is_exact_however_late, blind_spots_forbid_exact,
+        a_sole_unfinished_operation_is_exact_however_late,
+        a_kernel_that_launches_others_is_only_likely, blind_spots_forbid_exact,
         nothing_behind_a_wait_has_started,
         a_launch_that_slipped_in_before_a_waits_mark_can_be_overlapped,
         a_value_wait_is_a_suspect_only_if_its_address_may_be_gone,

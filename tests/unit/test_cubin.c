@@ -13,7 +13,7 @@ struct image {
     Elf64_Shdr sections[4];
     Elf64_Sym symbols[5];
     uint32_t calls[4][2];
-    char names[64];
+    char names[80];
 };
 
 enum {
@@ -87,6 +87,17 @@ START_TEST(of_two_kernels_with_one_name_the_one_that_asserts_counts)
 }
 END_TEST
 
+START_TEST(the_call_graph_tells_which_kernels_launch_others)
+{
+    struct image image = make_image("__cudaCDP2LaunchDeviceV2");
+    image.calls[2][1] = CHECKED;
+    cubin_scan(&image, sizeof(image));
+    ck_assert(cubin_launches_kernels(hash_bytes(0, "checked", 7)));
+    ck_assert(cubin_launches_kernels(hash_bytes(0, "caller", 6)));
+    ck_assert(!cubin_launches_kernels(hash_bytes(0, "plain", 5)));
+}
+END_TEST
+
 START_TEST(a_cut_off_image_clears_no_kernel)
 {
     struct image image = make_image("__assertfail");
@@ -104,5 +115,6 @@ Suite *test_suite(void)
 {
     return SUITE_OF("cubin", the_call_graph_tells_which_kernels_assert,
                     of_two_kernels_with_one_name_the_one_that_asserts_counts,
+                    the_call_graph_tells_which_kernels_launch_others,
                     a_cut_off_image_clears_no_kernel);
 }

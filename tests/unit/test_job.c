@@ -121,12 +121,14 @@ START_TEST(the_rank_that_is_behind_did_not_arrive)
 }
 END_TEST
 
-/* Each fault is a kernel's letter and a card's digit. */
+/* Each run is a kernel's letter, or a dot for a clean run, and a card's digit. */
 static const char *cause_of(const char *faults)
 {
     job = (struct job){0};
     for (; *faults; faults += 2) {
         struct job_member *member = add_fault(0, 0);
+        member->verdict = faults[0] == '.' ? VERDICT_CLEAN : VERDICT_FAULT;
+        member->program = 1;
         member->job = arena_printf(&arena, "%s", faults);
         member->kernel = arena_printf(&arena, "%c", faults[0]);
         member->gpu_uuid = arena_printf(&arena, "GPU-%c", faults[1]);
@@ -138,7 +140,10 @@ static const char *cause_of(const char *faults)
 START_TEST(several_faults_tell_the_code_from_the_card)
 {
     ck_assert_str_eq(cause_of("a1a2a3"), "code");
-    ck_assert_str_eq(cause_of("a1b1c1"), "card");
+    ck_assert_str_eq(cause_of("a1b1c1"), "too-little");
+    ck_assert_str_eq(cause_of("a1b1c1.1"), "too-little");
+    ck_assert_str_eq(cause_of("a1a1.2"), "too-little");
+    ck_assert_str_eq(cause_of("a1b1c1.2"), "card");
     assert_contains(job.cause_text, "GPU-1");
     ck_assert_str_eq(cause_of("a1"), "too-little");
     ck_assert_str_eq(cause_of("a1a1a1"), "too-little");

@@ -2,9 +2,9 @@
 #ifndef GTRACE_RECORD_CALLS_CALL_H
 #define GTRACE_RECORD_CALLS_CALL_H
 
+#include "record/calls/newer.h"
 #include "record/thread.h"
 
-#include <cupti.h>
 #include <stddef.h>
 
 /* A call between its entry and its exit. */
@@ -40,10 +40,14 @@ struct call {
     void (*after)(struct call_frame *frame);
 };
 
-#define AT(function, field) (offsetof(function##_params, field) + 1)
+/*
+ * Rows name a function without its "cu". cuda.h defines many whole names as macros for a later
+ * version, and a macro's argument would be expanded to that.
+ */
+#define AT(function, field) (offsetof(cu##function##_params, field) + 1)
 #define CALL(function, call_kind, ...)                                                             \
     {                                                                                              \
-        .name = #function, .kind = GTRACE_KIND_##call_kind, __VA_ARGS__                            \
+        .name = "cu" #function, .kind = GTRACE_KIND_##call_kind, __VA_ARGS__                       \
     }
 
 /* Each ends with a row that has no name. */

@@ -1,12 +1,13 @@
 #include "record/calls/capture.h"
 
 #include "record/driver.h"
+#include "record/libraries.h"
 #include "record/profile/profile.h"
 #include "record/settings.h"
 
 #include <stdatomic.h>
 
-static atomic_int open_captures;
+static atomic_int open_captures, open_graphics_captures;
 
 void capture_note(bool begins)
 {
@@ -14,10 +15,19 @@ void capture_note(bool begins)
     profile_capture(begins);
 }
 
+void capture_note_graphics(bool begins)
+{
+    open_graphics_captures += begins ? 1 : -1;
+}
+
 bool capture_includes(CUstream stream)
 {
-    if (!atomic_load_explicit(&open_captures, memory_order_relaxed) ||
-        settings.markers == GTRACE_MARKERS_OFF)
+    if (atomic_load_explicit(&open_graphics_captures, memory_order_relaxed))
+        return true;
+    /* A driver that is newer than libcupti may begin a capture in a call that has no callback. */
+    bool possible =
+        atomic_load_explicit(&open_captures, memory_order_relaxed) || libraries_driver_is_newer();
+    if (!possible || settings.markers == GTRACE_MARKERS_OFF)
         return false;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result = DRIVER(cuStreamIsCapturing, stream, &status);

@@ -8,8 +8,10 @@
 /* Counts open captures, so that the driver is asked only while there are some. */
 void capture_note(bool begins);
 
-/* Also true for the legacy stream while a capture forbids its use. With markers off, always false.
- */
+/* The driver does not say which streams such a capture holds, so all count as captured. */
+void capture_note_graphics(bool begins);
+
+/* Also true for the legacy stream while a capture forbids its use. Never asks with markers off. */
 bool capture_includes(CUstream stream);
 
 #endif

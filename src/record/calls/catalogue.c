@@ -42,13 +42,14 @@ static const struct {
     {"cuStreamBatch*", CALL_UNRECOGNISED},
 };
 
+const struct call *const call_tables[] = {
+    launch_calls, copy_calls, memory_calls, ordering_calls, graph_calls, lifecycle_calls, NULL,
+};
+
 static const struct call *find_call(const char *name, size_t length)
 {
-    static const struct call *const tables[] = {
-        launch_calls, copy_calls, memory_calls, ordering_calls, graph_calls, lifecycle_calls,
-    };
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        for (const struct call *call = tables[i]; call->name; call++) {
+    for (const struct call *const *table = call_tables; *table; table++) {
+        for (const struct call *call = *table; call->name; call++) {
             if (strncmp(call->name, name, length) == 0 && !call->name[length])
                 return call;
         }
@@ -65,7 +66,7 @@ static enum call_treatment apply_rules(const char *name)
     return CALL_PLAIN;
 }
 
-static struct catalogue_entry classify(const char *name)
+struct catalogue_entry catalogue_classify(const char *name)
 {
     const char *stream_suffix = strstr(name, "_pt");
     const char *short_name = arena_printf(&names, "%.*s", (int)strcspn(name, "_"), name);
@@ -84,7 +85,7 @@ void catalogue_build(void)
         const char *name = NULL;
         if (CUPTI(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
             name && strncmp(name, "cu", 2) == 0)
-            entries[id] = classify(name);
+            entries[id] = catalogue_classify(name);
     }
 }
 

@@ -24,6 +24,12 @@ struct catalogue_entry {
     bool per_thread; /* its null stream is the per-thread stream */
 };
 
+/* Ends with NULL. */
+extern const struct call *const call_tables[];
+
+/* Takes CUPTI's name for a function. */
+struct catalogue_entry catalogue_classify(const char *name);
+
 void catalogue_build(void);
 
 /* Never NULL. */

@@ -44,7 +44,6 @@ static void describe_3d_peer(struct call_frame *frame)
         SET_PITCHED_VALUES(frame->traced.operation.values, copy, copy->Depth);
 }
 
-#if CUDA_VERSION >= 12080
 /* The first copy's addresses, and the size of all. Both versions start with these parameters. */
 static void describe_batch(struct call_frame *frame)
 {
@@ -64,7 +63,6 @@ static void describe_3d_batch(struct call_frame *frame)
     const cuMemcpy3DBatchAsync_params *batch = frame->parameters;
     frame->traced.operation.values[3] = batch->numOps;
 }
-#endif
 
 #define ON_STREAM(function) .stream_at = AT(function, hStream)
 #define WAITS .null_stream = true, .flags = GTRACE_FLAG_BLOCKING
@@ -86,63 +84,63 @@ static void describe_3d_batch(struct call_frame *frame)
     CALL(function, MEMSET, .value_at = {AT(function, dstDevice), AT(function, Width)},             \
          .height_at = AT(function, Height), .element_bytes = (bytes), __VA_ARGS__)
 #define MEMSETS(bits)                                                                              \
-    MEMSET(cuMemsetD##bits##_v2, (bits) / 8, .null_stream = true),                                 \
-        MEMSET(cuMemsetD##bits##Async, (bits) / 8, ON_STREAM(cuMemsetD##bits##Async)),             \
-        MEMSET_2D(cuMemsetD2D##bits##_v2, (bits) / 8, .null_stream = true),                        \
-        MEMSET_2D(cuMemsetD2D##bits##Async, (bits) / 8, ON_STREAM(cuMemsetD2D##bits##Async))
+    MEMSET(MemsetD##bits##_v2, (bits) / 8, .null_stream = true),                                   \
+        MEMSET(MemsetD##bits##Async, (bits) / 8, ON_STREAM(MemsetD##bits##Async)),                 \
+        MEMSET_2D(MemsetD2D##bits##_v2, (bits) / 8, .null_stream = true),                          \
+        MEMSET_2D(MemsetD2D##bits##Async, (bits) / 8, ON_STREAM(MemsetD2D##bits##Async))
 
 #define PREFETCH(function)                                                                         \
     CALL(function, PREFETCH, ON_STREAM(function),                                                  \
          .value_at = {AT(function, devPtr), AT(function, count)})
 
 const struct call copy_calls[] = {
-    COPY(cuMemcpy, dst, src, .null_stream = true),
-    COPY(cuMemcpyPeer, dstDevice, srcDevice, .null_stream = true),
-    COPY(cuMemcpyHtoD_v2, dstDevice, srcHost, WAITS),
-    COPY(cuMemcpyDtoH_v2, dstHost, srcDevice, WAITS),
-    COPY(cuMemcpyDtoD_v2, dstDevice, srcDevice, .null_stream = true),
-    COPY_ASYNC(cuMemcpyAsync, dst, src),
-    COPY_ASYNC(cuMemcpyPeerAsync, dstDevice, srcDevice),
-    COPY_ASYNC(cuMemcpyHtoDAsync_v2, dstDevice, srcHost),
-    COPY_ASYNC(cuMemcpyDtoHAsync_v2, dstHost, srcDevice),
-    COPY_ASYNC(cuMemcpyDtoDAsync_v2, dstDevice, srcDevice),
+    COPY(Memcpy, dst, src, .null_stream = true),
+    COPY(MemcpyPeer, dstDevice, srcDevice, .null_stream = true),
+    COPY(MemcpyHtoD_v2, dstDevice, srcHost, WAITS),
+    COPY(MemcpyDtoH_v2, dstHost, srcDevice, WAITS),
+    COPY(MemcpyDtoD_v2, dstDevice, srcDevice, .null_stream = true),
+    COPY_ASYNC(MemcpyAsync, dst, src),
+    COPY_ASYNC(MemcpyPeerAsync, dstDevice, srcDevice),
+    COPY_ASYNC(MemcpyHtoDAsync_v2, dstDevice, srcHost),
+    COPY_ASYNC(MemcpyDtoHAsync_v2, dstHost, srcDevice),
+    COPY_ASYNC(MemcpyDtoDAsync_v2, dstDevice, srcDevice),
 
-    CALL(cuMemcpyHtoA_v2, COPY, TO_ARRAY(cuMemcpyHtoA_v2, srcHost), WAITS),
-    CALL(cuMemcpyDtoA_v2, COPY, TO_ARRAY(cuMemcpyDtoA_v2, srcDevice), .null_stream = true),
-    CALL(cuMemcpyAtoH_v2, COPY, FROM_ARRAY(cuMemcpyAtoH_v2, dstHost), WAITS),
-    CALL(cuMemcpyAtoD_v2, COPY, FROM_ARRAY(cuMemcpyAtoD_v2, dstDevice), .null_stream = true),
-    CALL(cuMemcpyAtoA_v2, COPY, .value_at[1] = AT(cuMemcpyAtoA_v2, ByteCount), .null_stream = true),
-    CALL(cuMemcpyHtoAAsync_v2, COPY, TO_ARRAY(cuMemcpyHtoAAsync_v2, srcHost),
-         ON_STREAM(cuMemcpyHtoAAsync_v2)),
-    CALL(cuMemcpyAtoHAsync_v2, COPY, FROM_ARRAY(cuMemcpyAtoHAsync_v2, dstHost),
-         ON_STREAM(cuMemcpyAtoHAsync_v2)),
+    CALL(MemcpyHtoA_v2, COPY, TO_ARRAY(MemcpyHtoA_v2, srcHost), WAITS),
+    CALL(MemcpyDtoA_v2, COPY, TO_ARRAY(MemcpyDtoA_v2, srcDevice), .null_stream = true),
+    CALL(MemcpyAtoH_v2, COPY, FROM_ARRAY(MemcpyAtoH_v2, dstHost), WAITS),
+    CALL(MemcpyAtoD_v2, COPY, FROM_ARRAY(MemcpyAtoD_v2, dstDevice), .null_stream = true),
+    CALL(MemcpyAtoA_v2, COPY, .value_at[1] = AT(MemcpyAtoA_v2, ByteCount), .null_stream = true),
+    CALL(MemcpyHtoAAsync_v2, COPY, TO_ARRAY(MemcpyHtoAAsync_v2, srcHost),
+         ON_STREAM(MemcpyHtoAAsync_v2)),
+    CALL(MemcpyAtoHAsync_v2, COPY, FROM_ARRAY(MemcpyAtoHAsync_v2, dstHost),
+         ON_STREAM(MemcpyAtoHAsync_v2)),
 
-    CALL(cuMemcpy2D_v2, COPY, .null_stream = true, .before = describe_2d),
-    CALL(cuMemcpy2DUnaligned_v2, COPY, .null_stream = true, .before = describe_2d),
-    CALL(cuMemcpy3D_v2, COPY, .null_stream = true, .before = describe_3d),
-    CALL(cuMemcpy3DPeer, COPY, .null_stream = true, .before = describe_3d_peer),
-    DESCRIBED_ASYNC(cuMemcpy2DAsync_v2, describe_2d),
-    DESCRIBED_ASYNC(cuMemcpy3DAsync_v2, describe_3d),
-    DESCRIBED_ASYNC(cuMemcpy3DPeerAsync, describe_3d_peer),
+    CALL(Memcpy2D_v2, COPY, .null_stream = true, .before = describe_2d),
+    CALL(Memcpy2DUnaligned_v2, COPY, .null_stream = true, .before = describe_2d),
+    CALL(Memcpy3D_v2, COPY, .null_stream = true, .before = describe_3d),
+    CALL(Memcpy3DPeer, COPY, .null_stream = true, .before = describe_3d_peer),
+    DESCRIBED_ASYNC(Memcpy2DAsync_v2, describe_2d),
+    DESCRIBED_ASYNC(Memcpy3DAsync_v2, describe_3d),
+    DESCRIBED_ASYNC(Memcpy3DPeerAsync, describe_3d_peer),
 
     MEMSETS(8),
     MEMSETS(16),
     MEMSETS(32),
 
-    PREFETCH(cuMemPrefetchAsync),
-    PREFETCH(cuMemPrefetchAsync_v2),
+    PREFETCH(MemPrefetchAsync),
+    PREFETCH(MemPrefetchAsync_v2),
 
-#if CUDA_VERSION >= 12080
-    DESCRIBED_ASYNC(cuMemcpyBatchAsync, describe_batch),
-    DESCRIBED_ASYNC(cuMemcpy3DBatchAsync, describe_3d_batch),
-    CALL(cuMemBatchDecompressAsync, COPY, .stream_at = AT(cuMemBatchDecompressAsync, stream)),
-#endif
-#if CUDA_VERSION >= 13000
-    DESCRIBED_ASYNC(cuMemcpyBatchAsync_v2, describe_batch),
-    DESCRIBED_ASYNC(cuMemcpy3DBatchAsync_v2, describe_3d_batch),
-    CALL(cuMemPrefetchBatchAsync, PREFETCH, ON_STREAM(cuMemPrefetchBatchAsync)),
-    CALL(cuMemDiscardAndPrefetchBatchAsync, PREFETCH, ON_STREAM(cuMemDiscardAndPrefetchBatchAsync)),
-    CALL(cuMemDiscardBatchAsync, ORDERING, ON_STREAM(cuMemDiscardBatchAsync)),
-#endif
+    DESCRIBED_ASYNC(MemcpyBatchAsync, describe_batch),
+    DESCRIBED_ASYNC(Memcpy3DBatchAsync, describe_3d_batch),
+    CALL(MemBatchDecompressAsync, COPY, .stream_at = AT(MemBatchDecompressAsync, stream)),
+    DESCRIBED_ASYNC(MemcpyBatchAsync_v2, describe_batch),
+    DESCRIBED_ASYNC(Memcpy3DBatchAsync_v2, describe_3d_batch),
+    CALL(MemPrefetchBatchAsync, PREFETCH, ON_STREAM(MemPrefetchBatchAsync)),
+    CALL(MemDiscardAndPrefetchBatchAsync, PREFETCH, ON_STREAM(MemDiscardAndPrefetchBatchAsync)),
+    CALL(MemDiscardBatchAsync, ORDERING, ON_STREAM(MemDiscardBatchAsync)),
+    CALL(MemcpyWithAttributesAsync, COPY, ON_STREAM(MemcpyWithAttributesAsync),
+         .value_at = {AT(MemcpyWithAttributesAsync, dst), AT(MemcpyWithAttributesAsync, size),
+                      AT(MemcpyWithAttributesAsync, src)}),
+    CALL(Memcpy3DWithAttributesAsync, COPY, ON_STREAM(Memcpy3DWithAttributesAsync)),
     {0},
 };

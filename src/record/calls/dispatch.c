@@ -8,8 +8,8 @@
 #include "record/driver.h"
 #include "record/journal.h"
 #include "record/profile/profile.h"
-#include "record/progress/lateness.h"
 #include "record/progress/mark.h"
+#include "record/progress/query.h"
 #include "record/progress/unrecognised.h"
 #include "record/settings.h"
 #include "trace/lookup.h"
@@ -223,7 +223,7 @@ static void leave_described(struct open_call *open, const CUpti_CallbackData *da
 
     if (frame->succeeded) {
         record(frame);
-        lateness_note_success(operation->entered_ns, operation->returned_ns);
+        query_note_success(operation->entered_ns, operation->returned_ns);
     } else {
         failure_in_traced_call(result, frame, launch_count);
         operation->returned_ns = clock_now();
@@ -240,7 +240,7 @@ static void leave(struct open_call *open, const CUpti_CallbackData *data, CUresu
     if (open->described) {
         leave_described(open, data, result);
     } else if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) {
-        lateness_note_success(open->entered_ns, clock_now());
+        query_note_success(open->entered_ns, clock_now());
         if (entry->treatment != CALL_PLAIN && !is_query(entry))
             unrecognised_note(entry->name, context_find(data->context));
     } else {

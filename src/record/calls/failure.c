@@ -2,10 +2,14 @@
 
 #include "analyze/errors.h"
 #include "record/clock.h"
+#include "record/graph/markers.h"
 #include "record/incident/incident.h"
 #include "record/journal.h"
-#include "record/progress/lateness.h"
+#include "record/notice.h"
+#include "record/progress/query.h"
 #include "record/stack/site.h"
+
+#include <string.h>
 
 bool failure_is_sticky(CUresult result)
 {
@@ -17,8 +21,20 @@ void failure_in_own_call(CUresult result, const struct context *context, uint64_
     if (!failure_is_sticky(result))
         return;
     uint64_t now_ns = clock_now();
-    lateness_note_sticky_error(entered_ns);
+    query_note_sticky_error(entered_ns);
     incident_raise_fault(result, context, now_ns);
+}
+
+static void record_refusal(CUresult result, struct operation *error)
+{
+    journal_append(error, NULL);
+    const char *call = error->shape.call;
+    if (markers_were_used() && strncmp(call, "cuGraph", strlen("cuGraph")) == 0 &&
+        strncmp(call, "cuGraphics", strlen("cuGraphics")) != 0)
+        notice(GTRACE_NOTE_GENERAL,
+               "%s failed with error %d (%s), and gtrace's graph markers may be the cause; try "
+               "without GTRACE_GRAPH_STRIDE",
+               call, result, error_info(result)->words);
 }
 
 static void record_error(CUresult result, struct operation *error, const struct context *context,
@@ -34,14 +50,14 @@ static void record_error(CUresult result, struct operation *error, const struct 
     if (failure_is_sticky(result))
         incident_report_error(error, context, launches);
     else if (result != CUDA_ERROR_DEINITIALIZED)
-        journal_append(error, NULL);
+        record_refusal(result, error);
 }
 
 void failure_in_traced_call(CUresult result, const struct call_frame *frame, uint64_t launches)
 {
     struct operation error = frame->traced.operation;
     if (failure_is_sticky(result))
-        lateness_note_sticky_error(error.entered_ns);
+        query_note_sticky_error(error.entered_ns);
     record_error(result, &error, frame->context, launches);
 
     /* What was learned from a bad handle must not outlast it. */
@@ -53,7 +69,7 @@ void failure_in_call(CUresult result, const char *name, CUcontext handle, uint64
                      uint64_t launches)
 {
     if (failure_is_sticky(result))
-        lateness_note_sticky_error(entered_ns);
+        query_note_sticky_error(entered_ns);
     struct thread *thread = result == CUDA_ERROR_DEINITIALIZED ? NULL : thread_current();
     if (!thread)
         return;

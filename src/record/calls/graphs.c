@@ -3,6 +3,8 @@
 #include "record/calls/capture.h"
 #include "record/graph/compile.h"
 #include "record/graph/exec.h"
+#include "record/graph/origins.h"
+#include "record/progress/unrecognised.h"
 
 #include <string.h>
 
@@ -30,6 +32,21 @@ static void ended_capture(struct call_frame *frame)
     if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
         capture_note(false);
+}
+
+/* A graphics API runs the captured work later, where no callback shows it. */
+static void began_graphics_capture(struct call_frame *frame)
+{
+    if (frame->succeeded) {
+        capture_note_graphics(true);
+        unrecognised_note(frame->traced.operation.shape.call, NULL);
+    }
+}
+
+static void ended_graphics_capture(struct call_frame *frame)
+{
+    if (frame->succeeded)
+        capture_note_graphics(false);
 }
 
 static void begin_replay(struct call_frame *frame)
@@ -202,6 +219,13 @@ static void end_set_any(struct call_frame *frame)
         change_node(frame, with_memset, &node->memset);
 }
 
+static void got_child(struct call_frame *frame)
+{
+    const cuGraphChildGraphNodeGetGraph_params *get = frame->parameters;
+    if (frame->succeeded)
+        origin_set_child(*get->phGraph, true);
+}
+
 /* At the entry, while no other thread can be given the same handle. */
 static void destroy_exec(struct call_frame *frame)
 {
@@ -223,32 +247,36 @@ static void destroy_exec(struct call_frame *frame)
     SET_NODE(function, AT(function, given), begin, end)
 
 const struct call graph_calls[] = {
-    BEGIN_CAPTURE(cuStreamBeginCapture),
-    BEGIN_CAPTURE(cuStreamBeginCapture_v2),
-    BEGIN_CAPTURE(cuStreamBeginCaptureToGraph),
-    CALL(cuStreamEndCapture, CALL, .after = ended_capture),
+    BEGIN_CAPTURE(StreamBeginCapture),
+    BEGIN_CAPTURE(StreamBeginCapture_v2),
+    BEGIN_CAPTURE(StreamBeginCaptureToGraph),
+    BEGIN_CAPTURE(StreamBeginRecaptureToGraph),
+    CALL(StreamEndCapture, CALL, .after = ended_capture),
+    CALL(StreamBeginCaptureToCig, CALL, .after = began_graphics_capture),
+    CALL(StreamEndCaptureToCig, CALL, .after = ended_graphics_capture),
 
-    INSTANTIATE(cuGraphInstantiate, 0, begin_instantiate, end_instantiate_with_log),
-    INSTANTIATE(cuGraphInstantiate_v2, 0, begin_instantiate, end_instantiate_with_log),
-    INSTANTIATE(cuGraphInstantiateWithFlags, AT(cuGraphInstantiateWithFlags, flags),
-                begin_instantiate, end_instantiate),
-    INSTANTIATE(cuGraphInstantiateWithParams, 0, begin_instantiate_with_options,
+    INSTANTIATE(GraphInstantiate, 0, begin_instantiate, end_instantiate_with_log),
+    INSTANTIATE(GraphInstantiate_v2, 0, begin_instantiate, end_instantiate_with_log),
+    INSTANTIATE(GraphInstantiateWithFlags, AT(GraphInstantiateWithFlags, flags), begin_instantiate,
+                end_instantiate),
+    INSTANTIATE(GraphInstantiateWithParams, 0, begin_instantiate_with_options,
                 end_instantiate_with_options),
 
-    UPDATE(cuGraphExecUpdate, end_update_with_node),
-    UPDATE(cuGraphExecUpdate_v2, end_update_with_result),
-    SET_NODE_FROM(cuGraphExecChildGraphNodeSetParams, childGraph, begin_update, end_update),
-    SET_NODE_FROM(cuGraphExecNodeSetParams, nodeParams, begin_set_any, end_set_any),
-    SET_NODE_FROM(cuGraphExecKernelNodeSetParams, nodeParams, NULL, set_old_kernel),
-    SET_NODE_FROM(cuGraphExecKernelNodeSetParams_v2, nodeParams, NULL, set_kernel),
-    SET_NODE_FROM(cuGraphExecMemcpyNodeSetParams, copyParams, NULL, set_copy),
-    SET_NODE_FROM(cuGraphExecMemsetNodeSetParams, memsetParams, NULL, set_memset),
-    SET_NODE(cuGraphNodeSetEnabled, 0, NULL, set_enabled),
-    CALL(cuGraphExecDestroy, CALL, .value_at = {AT(cuGraphExecDestroy, hGraphExec)},
+    UPDATE(GraphExecUpdate, end_update_with_node),
+    UPDATE(GraphExecUpdate_v2, end_update_with_result),
+    SET_NODE_FROM(GraphExecChildGraphNodeSetParams, childGraph, begin_update, end_update),
+    SET_NODE_FROM(GraphExecNodeSetParams, nodeParams, begin_set_any, end_set_any),
+    SET_NODE_FROM(GraphExecKernelNodeSetParams, nodeParams, NULL, set_old_kernel),
+    SET_NODE_FROM(GraphExecKernelNodeSetParams_v2, nodeParams, NULL, set_kernel),
+    SET_NODE_FROM(GraphExecMemcpyNodeSetParams, copyParams, NULL, set_copy),
+    SET_NODE_FROM(GraphExecMemsetNodeSetParams, memsetParams, NULL, set_memset),
+    SET_NODE(GraphNodeSetEnabled, 0, NULL, set_enabled),
+    CALL(GraphChildGraphNodeGetGraph, CALL, .after = got_child),
+    CALL(GraphExecDestroy, CALL, .value_at = {AT(GraphExecDestroy, hGraphExec)},
          .before = destroy_exec),
 
-    CALL(cuGraphUpload, ORDERING, .stream_at = AT(cuGraphUpload, hStream)),
-    CALL(cuGraphLaunch, GRAPH_LAUNCH, .stream_at = AT(cuGraphLaunch, hStream),
-         .before = begin_replay, .after = end_replay),
+    CALL(GraphUpload, ORDERING, .stream_at = AT(GraphUpload, hStream)),
+    CALL(GraphLaunch, GRAPH_LAUNCH, .stream_at = AT(GraphLaunch, hStream), .before = begin_replay,
+         .after = end_replay),
     {0},
 };

@@ -67,14 +67,13 @@ static void describe_deprecated(struct call_frame *frame)
 }
 
 const struct call launch_calls[] = {
-    CALL(cuLaunchKernel, LAUNCH, .stream_at = AT(cuLaunchKernel, hStream),
-         .before = describe_plain),
-    CALL(cuLaunchKernelEx, LAUNCH, .null_stream = true, .before = describe_extended),
-    CALL(cuLaunchCooperativeKernel, LAUNCH, .flags = GTRACE_FLAG_COOPERATIVE,
-         .stream_at = AT(cuLaunchCooperativeKernel, hStream), .before = describe_cooperative),
-    CALL(cuLaunch, LAUNCH, .null_stream = true, .before = describe_deprecated),
-    CALL(cuLaunchGrid, LAUNCH, .null_stream = true, .before = describe_deprecated),
-    CALL(cuLaunchGridAsync, LAUNCH, .stream_at = AT(cuLaunchGridAsync, hStream),
+    CALL(LaunchKernel, LAUNCH, .stream_at = AT(LaunchKernel, hStream), .before = describe_plain),
+    CALL(LaunchKernelEx, LAUNCH, .null_stream = true, .before = describe_extended),
+    CALL(LaunchCooperativeKernel, LAUNCH, .flags = GTRACE_FLAG_COOPERATIVE,
+         .stream_at = AT(LaunchCooperativeKernel, hStream), .before = describe_cooperative),
+    CALL(Launch, LAUNCH, .null_stream = true, .before = describe_deprecated),
+    CALL(LaunchGrid, LAUNCH, .null_stream = true, .before = describe_deprecated),
+    CALL(LaunchGridAsync, LAUNCH, .stream_at = AT(LaunchGridAsync, hStream),
          .before = describe_deprecated),
     {0},
 };

@@ -1,4 +1,4 @@
-/* Calls that end contexts, streams and code, or start and stop profiling. */
+/* Calls that begin or end contexts, streams and code, or concern other tools. */
 #include "record/calls/lifecycle.h"
 
 #include "record/allocations.h"
@@ -8,32 +8,21 @@
 #include "record/driver.h"
 #include "record/incident/incident.h"
 #include "record/profile/profile.h"
-#include "record/progress/watched.h"
+#include "record/progress/connections.h"
 #include "record/progress/watcher.h"
 #include "record/rivals.h"
 #include "record/settings.h"
 #include "record/stack/site.h"
 #include "record/subscription.h"
-#include "support/lock.h"
 
 static struct {
     _Atomic(CUcontext) handle;
     atomic_int references;
 } primaries[MOST_DEVICES];
 
-static bool retire_context(struct context *context)
-{
-    HOLD_FOR_WRITING(&context_lifetime);
-    if (context->ended)
-        return false;
-    context_end(context);
-    watched_abandon(context);
-    return true;
-}
-
 void lifecycle_end_context(struct context *context)
 {
-    if (!context || !retire_context(context))
+    if (!context || !context_end(context))
         return;
     stream_forget_context(context);
     kernel_forget_functions();
@@ -76,6 +65,12 @@ static void destroy_context(struct call_frame *frame)
     frame->ending = lifecycle_prepare_end(((const cuCtxDestroy_v2_params *)frame->parameters)->ctx);
 }
 
+/* Only CUPTI can say whether that was the last reference. */
+static void detach_context(struct call_frame *frame)
+{
+    lifecycle_prepare_end(((const cuCtxDetach_params *)frame->parameters)->ctx);
+}
+
 static void destroy_green_context(struct call_frame *frame)
 {
     CUcontext handle = NULL;
@@ -108,7 +103,7 @@ static void release_primary(struct call_frame *frame)
 }
 
 /* Which context it was, and whether another thread still holds it, only CUPTI can say. */
-static void released_primary(struct call_frame *frame)
+static void unpark_watcher(struct call_frame *frame)
 {
     (void)frame;
     watcher_unpark();
@@ -118,6 +113,12 @@ static void reset_primary(struct call_frame *frame)
 {
     CUdevice device = ((const cuDevicePrimaryCtxReset_v2_params *)frame->parameters)->dev;
     lifecycle_prepare_end(is_tracked(device) ? primaries[device].handle : NULL);
+}
+
+static void create_stream(struct call_frame *frame)
+{
+    (void)frame;
+    connections_add_stream();
 }
 
 /* At the entry, while no other thread can be given the same handle. */
@@ -147,6 +148,15 @@ static void stop_profiler(struct call_frame *frame)
     profile_request(false);
 }
 
+static void set_core_dumps(struct call_frame *frame)
+{
+    const cuCoredumpSetAttribute_params *set = frame->parameters;
+    bool enables = set->attrib == CU_COREDUMP_ENABLE_ON_EXCEPTION ||
+                   set->attrib == CU_COREDUMP_ENABLE_USER_TRIGGER;
+    if (frame->succeeded && enables && set->value && *(const bool *)set->value)
+        rivals_warn_of_core_dumps(frame->traced.operation.shape.call);
+}
+
 static void look_for_rival(struct call_frame *frame)
 {
     rivals_look_at(frame->traced.operation.site);
@@ -156,20 +166,26 @@ static void look_for_rival(struct call_frame *frame)
     CALL(function, CALL, .before = begin, .after = end, .spares_context = true)
 
 const struct call lifecycle_calls[] = {
-    ENDS(cuCtxDestroy, destroy_context, finish_end),
-    ENDS(cuCtxDestroy_v2, destroy_context, finish_end),
-    ENDS(cuGreenCtxDestroy, destroy_green_context, finish_end),
-    ENDS(cuDevicePrimaryCtxReset, reset_primary, released_primary),
-    ENDS(cuDevicePrimaryCtxReset_v2, reset_primary, released_primary),
-    ENDS(cuDevicePrimaryCtxRelease, release_primary, released_primary),
-    ENDS(cuDevicePrimaryCtxRelease_v2, release_primary, released_primary),
-    ENDS(cuStreamDestroy, destroy_stream, NULL),
-    ENDS(cuStreamDestroy_v2, destroy_stream, NULL),
-    ENDS(cuModuleUnload, unload_code, unload_code),
-    ENDS(cuLibraryUnload, unload_code, unload_code),
-    CALL(cuDevicePrimaryCtxRetain, CALL, .after = retained_primary, .spares_context = true),
-    CALL(cuDeviceGetCount, CALL, .after = look_for_rival, .spares_context = true),
-    CALL(cuProfilerStart, CALL, .after = start_profiler),
-    CALL(cuProfilerStop, CALL, .after = stop_profiler),
+    ENDS(CtxDestroy, destroy_context, finish_end),
+    ENDS(CtxDestroy_v2, destroy_context, finish_end),
+    ENDS(CtxDetach, detach_context, unpark_watcher),
+    ENDS(GreenCtxDestroy, destroy_green_context, finish_end),
+    ENDS(DevicePrimaryCtxReset, reset_primary, unpark_watcher),
+    ENDS(DevicePrimaryCtxReset_v2, reset_primary, unpark_watcher),
+    ENDS(DevicePrimaryCtxRelease, release_primary, unpark_watcher),
+    ENDS(DevicePrimaryCtxRelease_v2, release_primary, unpark_watcher),
+    ENDS(StreamDestroy, destroy_stream, NULL),
+    ENDS(StreamDestroy_v2, destroy_stream, NULL),
+    ENDS(ModuleUnload, unload_code, unload_code),
+    ENDS(LibraryUnload, unload_code, unload_code),
+    CALL(DevicePrimaryCtxRetain, CALL, .after = retained_primary, .spares_context = true),
+    CALL(DeviceGetCount, CALL, .after = look_for_rival, .spares_context = true),
+    CALL(StreamCreate, CALL, .before = create_stream, .spares_context = true),
+    CALL(StreamCreateWithPriority, CALL, .before = create_stream, .spares_context = true),
+    CALL(GreenCtxStreamCreate, CALL, .before = create_stream, .spares_context = true),
+    CALL(CoredumpSetAttribute, CALL, .after = set_core_dumps, .spares_context = true),
+    CALL(CoredumpSetAttributeGlobal, CALL, .after = set_core_dumps, .spares_context = true),
+    CALL(ProfilerStart, CALL, .after = start_profiler),
+    CALL(ProfilerStop, CALL, .after = stop_profiler),
     {0},
 };

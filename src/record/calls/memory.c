@@ -2,6 +2,7 @@
 #include "record/calls/call.h"
 #include "record/devices.h"
 #include "record/driver.h"
+#include "record/graph/marker_code.h"
 #include "record/settings.h"
 
 #include <string.h>
@@ -12,6 +13,14 @@ static void read_address(struct call_frame *frame)
     uint64_t *address = &frame->traced.operation.values[0];
     if (frame->succeeded)
         memcpy(address, (const void *)(uintptr_t)*address, sizeof(*address));
+}
+
+/* A context's first allocation comes before its work, which makes it the time to load code. */
+static void allocated(struct call_frame *frame)
+{
+    read_address(frame);
+    if (frame->succeeded)
+        marker_code_load(frame->context);
 }
 
 static void read_pitched(struct call_frame *frame)
@@ -53,38 +62,38 @@ static void allow_peer(struct call_frame *frame)
          __VA_ARGS__)
 
 const struct call memory_calls[] = {
-    ALLOC(cuMemAlloc_v2, DEVICE, dptr, bytesize, .after = read_address),
-    ALLOC(cuMemAllocPitch_v2, DEVICE, dptr, WidthInBytes,
-          .height_at = AT(cuMemAllocPitch_v2, Height), .after = read_pitched),
-    ALLOC(cuMemAllocManaged, MANAGED, dptr, bytesize, .after = read_address),
-    FREE(cuMemFree_v2, DEVICE, dptr, ),
+    ALLOC(MemAlloc_v2, DEVICE, dptr, bytesize, .after = allocated),
+    ALLOC(MemAllocPitch_v2, DEVICE, dptr, WidthInBytes, .height_at = AT(MemAllocPitch_v2, Height),
+          .after = read_pitched),
+    ALLOC(MemAllocManaged, MANAGED, dptr, bytesize, .after = read_address),
+    FREE(MemFree_v2, DEVICE, dptr, ),
 
-    ALLOC(cuMemAllocHost_v2, PINNED, pp, bytesize, .after = read_address),
-    ALLOC(cuMemHostAlloc, PINNED, pp, bytesize, .after = read_address),
-    FREE(cuMemFreeHost, PINNED, p, ),
-    ALLOC(cuMemHostRegister, REGISTERED, p, bytesize, ),
-    ALLOC(cuMemHostRegister_v2, REGISTERED, p, bytesize, ),
-    FREE(cuMemHostUnregister, REGISTERED, p, ),
+    ALLOC(MemAllocHost_v2, PINNED, pp, bytesize, .after = read_address),
+    ALLOC(MemHostAlloc, PINNED, pp, bytesize, .after = read_address),
+    FREE(MemFreeHost, PINNED, p, ),
+    ALLOC(MemHostRegister, REGISTERED, p, bytesize, ),
+    ALLOC(MemHostRegister_v2, REGISTERED, p, bytesize, ),
+    FREE(MemHostUnregister, REGISTERED, p, ),
 
-    ALLOC(cuMemAllocAsync, POOL, dptr, bytesize, .stream_at = AT(cuMemAllocAsync, hStream),
+    ALLOC(MemAllocAsync, POOL, dptr, bytesize, .stream_at = AT(MemAllocAsync, hStream),
           .after = read_address),
-    ALLOC(cuMemAllocFromPoolAsync, POOL, dptr, bytesize,
-          .stream_at = AT(cuMemAllocFromPoolAsync, hStream), .after = read_address),
-    FREE(cuMemFreeAsync, POOL, dptr, .stream_at = AT(cuMemFreeAsync, hStream)),
+    ALLOC(MemAllocFromPoolAsync, POOL, dptr, bytesize,
+          .stream_at = AT(MemAllocFromPoolAsync, hStream), .after = read_address),
+    FREE(MemFreeAsync, POOL, dptr, .stream_at = AT(MemFreeAsync, hStream)),
 
-    ALLOC(cuMemAddressReserve, RESERVED, ptr, size, .after = read_address),
-    FREE(cuMemAddressFree, RESERVED, ptr, ),
-    ALLOC(cuMemCreate, PHYSICAL, handle, size, .after = read_address),
-    FREE(cuMemRelease, PHYSICAL, handle, ),
-    ALLOC(cuMemMap, MAPPED, ptr, size, ),
-    FREE(cuMemUnmap, MAPPED, ptr, .value_at[1] = AT(cuMemUnmap, size)),
+    ALLOC(MemAddressReserve, RESERVED, ptr, size, .after = read_address),
+    FREE(MemAddressFree, RESERVED, ptr, ),
+    ALLOC(MemCreate, PHYSICAL, handle, size, .after = allocated),
+    FREE(MemRelease, PHYSICAL, handle, ),
+    ALLOC(MemMap, MAPPED, ptr, size, ),
+    FREE(MemUnmap, MAPPED, ptr, .value_at[1] = AT(MemUnmap, size)),
 
-    IMPORT(cuIpcOpenMemHandle, pdptr),
-    IMPORT(cuIpcOpenMemHandle_v2, pdptr),
-    IMPORT(cuMemPoolImportPointer, ptr_out),
-    IMPORT(cuExternalMemoryGetMappedBuffer, devPtr),
-    FREE(cuIpcCloseMemHandle, IPC, dptr, ),
+    IMPORT(IpcOpenMemHandle, pdptr),
+    IMPORT(IpcOpenMemHandle_v2, pdptr),
+    IMPORT(MemPoolImportPointer, ptr_out),
+    IMPORT(ExternalMemoryGetMappedBuffer, devPtr),
+    FREE(IpcCloseMemHandle, IPC, dptr, ),
 
-    CALL(cuCtxEnablePeerAccess, CALL, .after = allow_peer),
+    CALL(CtxEnablePeerAccess, CALL, .after = allow_peer),
     {0},
 };

@@ -1,6 +1,11 @@
 /* Calls that order work: synchronisations, events, waits and host functions. */
 #include "record/calls/call.h"
 
+/* Newer than some of the headers that gtrace is built with. */
+enum {
+    MEM_OP_ATOMIC_REDUCTION = 8
+};
+
 static void describe_batch(struct call_frame *frame)
 {
     const cuStreamBatchMemOp_v2_params *batch = frame->parameters;
@@ -9,9 +14,9 @@ static void describe_batch(struct call_frame *frame)
         const CUstreamBatchMemOpParams *step = &batch->paramArray[i];
         bool writes = step->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 ||
                       step->operation == CU_STREAM_MEM_OP_WRITE_VALUE_64;
-        if (writes) {
+        if (writes || (int)step->operation == MEM_OP_ATOMIC_REDUCTION) {
             operation->shape.kind = GTRACE_KIND_WRITE_VALUE;
-            operation->values[0] = step->writeValue.address;
+            operation->values[0] = writes ? step->writeValue.address : 0;
             return;
         }
         if (step->operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 ||
@@ -20,14 +25,12 @@ static void describe_batch(struct call_frame *frame)
     }
 }
 
-#if CUDA_VERSION >= 13000
 static void describe_context(struct call_frame *frame)
 {
     CUcontext handle = ((const cuCtxSynchronize_v2_params *)frame->parameters)->ctx;
     if (handle)
         frame->context = context_find(handle);
 }
-#endif
 
 #define ON_STREAM(function, call_kind, ...)                                                        \
     CALL(function, call_kind, .stream_at = AT(function, hStream), __VA_ARGS__)
@@ -35,44 +38,41 @@ static void describe_context(struct call_frame *frame)
 #define VALUE(function, call_kind)                                                                 \
     CALL(function, call_kind, .stream_at = AT(function, stream), .value_at = {AT(function, addr)})
 #define VALUES(version)                                                                            \
-    VALUE(cuStreamWriteValue32##version, WRITE_VALUE),                                             \
-        VALUE(cuStreamWriteValue64##version, WRITE_VALUE),                                         \
-        VALUE(cuStreamWaitValue32##version, WAIT_VALUE),                                           \
-        VALUE(cuStreamWaitValue64##version, WAIT_VALUE),                                           \
-        CALL(cuStreamBatchMemOp##version, WAIT_VALUE,                                              \
-             .stream_at = AT(cuStreamBatchMemOp##version, stream), .before = describe_batch)
+    VALUE(StreamWriteValue32##version, WRITE_VALUE),                                               \
+        VALUE(StreamWriteValue64##version, WRITE_VALUE),                                           \
+        VALUE(StreamWaitValue32##version, WAIT_VALUE),                                             \
+        VALUE(StreamWaitValue64##version, WAIT_VALUE),                                             \
+        CALL(StreamBatchMemOp##version, WAIT_VALUE,                                                \
+             .stream_at = AT(StreamBatchMemOp##version, stream), .before = describe_batch)
 
 const struct call ordering_calls[] = {
-    CALL(cuCtxSynchronize, SYNC_CONTEXT, ),
-#if CUDA_VERSION >= 13000
-    CALL(cuCtxSynchronize_v2, SYNC_CONTEXT, .before = describe_context),
-#endif
-    ON_STREAM(cuStreamSynchronize, SYNC_STREAM, ),
-    ON_STREAM(cuStreamQuery, SYNC_STREAM, .flags = GTRACE_FLAG_QUERY),
-    CALL(cuEventSynchronize, SYNC_EVENT, EVENT(cuEventSynchronize, 1)),
-    CALL(cuEventQuery, SYNC_EVENT, EVENT(cuEventQuery, 1), .flags = GTRACE_FLAG_QUERY),
+    CALL(CtxSynchronize, SYNC_CONTEXT, ),
+    CALL(CtxSynchronize_v2, SYNC_CONTEXT, .before = describe_context),
+    ON_STREAM(StreamSynchronize, SYNC_STREAM, ),
+    ON_STREAM(StreamQuery, SYNC_STREAM, .flags = GTRACE_FLAG_QUERY),
+    CALL(EventSynchronize, SYNC_EVENT, EVENT(EventSynchronize, 1)),
+    CALL(EventQuery, SYNC_EVENT, EVENT(EventQuery, 1), .flags = GTRACE_FLAG_QUERY),
 
-    ON_STREAM(cuEventRecord, RECORD_EVENT, EVENT(cuEventRecord, 0)),
-    ON_STREAM(cuEventRecordWithFlags, RECORD_EVENT, EVENT(cuEventRecordWithFlags, 0)),
-    ON_STREAM(cuStreamWaitEvent, WAIT_EVENT, EVENT(cuStreamWaitEvent, 0)),
+    ON_STREAM(EventRecord, RECORD_EVENT, EVENT(EventRecord, 0)),
+    ON_STREAM(EventRecordWithFlags, RECORD_EVENT, EVENT(EventRecordWithFlags, 0)),
+    ON_STREAM(StreamWaitEvent, WAIT_EVENT, EVENT(StreamWaitEvent, 0)),
     /* With no stream, these stand for all the streams of a context. */
-    CALL(cuGreenCtxRecordEvent, RECORD_EVENT, EVENT(cuGreenCtxRecordEvent, 0)),
-    CALL(cuGreenCtxWaitEvent, WAIT_EVENT, EVENT(cuGreenCtxWaitEvent, 0)),
-#if CUDA_VERSION >= 12050
-    CALL(cuCtxRecordEvent, RECORD_EVENT, EVENT(cuCtxRecordEvent, 0)),
-    CALL(cuCtxWaitEvent, WAIT_EVENT, EVENT(cuCtxWaitEvent, 0)),
-#endif
-    CALL(cuSignalExternalSemaphoresAsync, RECORD_EVENT,
-         .stream_at = AT(cuSignalExternalSemaphoresAsync, stream)),
-    CALL(cuWaitExternalSemaphoresAsync, WAIT_EVENT,
-         .stream_at = AT(cuWaitExternalSemaphoresAsync, stream)),
+    CALL(GreenCtxRecordEvent, RECORD_EVENT, EVENT(GreenCtxRecordEvent, 0)),
+    CALL(GreenCtxWaitEvent, WAIT_EVENT, EVENT(GreenCtxWaitEvent, 0)),
+    CALL(CtxRecordEvent, RECORD_EVENT, EVENT(CtxRecordEvent, 0)),
+    CALL(CtxWaitEvent, WAIT_EVENT, EVENT(CtxWaitEvent, 0)),
+    CALL(SignalExternalSemaphoresAsync, RECORD_EVENT,
+         .stream_at = AT(SignalExternalSemaphoresAsync, stream)),
+    CALL(WaitExternalSemaphoresAsync, WAIT_EVENT,
+         .stream_at = AT(WaitExternalSemaphoresAsync, stream)),
 
     VALUES(),
     VALUES(_v2),
 
-    ON_STREAM(cuLaunchHostFunc, HOST_FUNCTION, ),
-    ON_STREAM(cuStreamAddCallback, HOST_FUNCTION, ),
-    ON_STREAM(cuStreamAttachMemAsync, ORDERING, ),
-    ON_STREAM(cuMemMapArrayAsync, ORDERING, ),
+    ON_STREAM(LaunchHostFunc, HOST_FUNCTION, ),
+    ON_STREAM(LaunchHostFunc_v2, HOST_FUNCTION, ),
+    ON_STREAM(StreamAddCallback, HOST_FUNCTION, ),
+    ON_STREAM(StreamAttachMemAsync, ORDERING, ),
+    ON_STREAM(MemMapArrayAsync, ORDERING, ),
     {0},
 };

@@ -58,11 +58,17 @@ static void node_ending(const CUpti_ResourceData *data)
     origin_set(((const CUpti_GraphData *)data->resourceDescriptor)->node, NULL);
 }
 
+static void graph_ending(const CUpti_ResourceData *data)
+{
+    origin_set_child(((const CUpti_GraphData *)data->resourceDescriptor)->graph, false);
+}
+
 static void (*const handlers[])(const CUpti_ResourceData *data) = {
     [CUPTI_CBID_RESOURCE_CONTEXT_CREATED] = context_ending,
     [CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING] = context_ending,
     [CUPTI_CBID_RESOURCE_MODULE_LOADED] = module_loaded,
     [CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING] = module_unloading,
+    [CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING] = graph_ending,
     [CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED] = node_created,
     [CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED] = node_cloned,
     [CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING] = node_ending,

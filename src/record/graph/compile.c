@@ -1,9 +1,17 @@
 #include "record/graph/compile.h"
 
+#include "record/clock.h"
+#include "record/driver.h"
 #include "record/graph/exec.h"
 #include "record/graph/marker_code.h"
 #include "record/graph/markers.h"
+#include "record/graph/origins.h"
+#include "record/progress/connections.h"
+#include "record/progress/watcher.h"
 #include "record/settings.h"
+
+#define SPARE_BYTES (1ULL << 30)
+#define LOOK_TIMEOUT_NS (20 * NS_PER_MS)
 
 static __thread struct compilation {
     bool open;
@@ -15,28 +23,42 @@ static __thread struct compilation {
     bool matches;
 } compilation;
 
-static const char *why_not_mark(const struct graph_layout *layout, uint64_t flags)
+static const char *obstacle(struct graph_layout *layout)
 {
-    if (!settings.graph_stride)
-        return "GTRACE_GRAPH_STRIDE is 0";
-    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+    if (layout->device_launchable)
         return "it can be launched from the GPU";
-    if (!layout->context || !layout->context->mark_node)
-        return "the marker code could not be loaded";
-    return layout->links.count ? layout->unmarked_because : "it is empty";
+    if (origin_is_child(layout->graph))
+        return "it is a child graph";
+    return markers_obstacle(layout, &layout->context);
+}
+
+/* A call that fails for want of the markers' memory cannot be made again without them. */
+static bool memory_is_short(const struct graph_layout *layout)
+{
+    USE_CONTEXT(layout->context->handle);
+    size_t free_bytes, total_bytes;
+    return DRIVER(cuMemGetInfo_v2, &free_bytes, &total_bytes) != CUDA_SUCCESS ||
+           free_bytes < SPARE_BYTES + 2 * markers_cost(layout);
 }
 
 static const char *mark(struct graph_layout *layout)
 {
+    /* Work that has only just finished must not count as running. */
+    if (layout->context && !layout->context->tried_marker_code)
+        watcher_look_again(clock_now() + LOOK_TIMEOUT_NS);
+    if (!marker_code_load(layout->context))
+        return "the marker code could not be loaded without waiting for the GPU";
+    if (memory_is_short(layout))
+        return "GPU memory was short";
     struct pinned *pinned = &layout->context->pinned;
     layout->slots = pinned_take(pinned, MARKER_FLAGS_OFFSET + layout->links.count);
     if (!layout->slots.host)
         return "no pinned memory was left for its markers";
-    if (markers_insert(&compilation.markers, layout, layout, 0, true))
+    if (markers_insert(&compilation.markers, layout, layout))
         return NULL;
     pinned_give_back(pinned, layout->slots);
     layout->slots = (struct pinned_range){0};
-    return "the driver refused its markers";
+    return "its markers could not be added";
 }
 
 void compile_begin_instantiate(CUgraph graph, uint64_t flags, struct context *context)
@@ -47,10 +69,14 @@ void compile_begin_instantiate(CUgraph graph, uint64_t flags, struct context *co
     struct graph_layout *layout = compilation.layout;
     if (!layout)
         return;
+    if (graph_layout_has_branches(layout))
+        connections_add_branches();
     layout->context = context;
-    layout->unmarked_because = why_not_mark(layout, flags);
-    if (!layout->unmarked_because)
+    layout->device_launchable = flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+    layout->unmarked_because = obstacle(layout);
+    if (!layout->unmarked_because && settings.graph_stride)
         layout->unmarked_because = mark(layout);
+    layout->markable = !layout->unmarked_because && settings.graph_stride != 1;
 }
 
 static void prepare_update(const struct graph_layout *whole, CUgraphExec exec, CUgraphNode child,
@@ -67,10 +93,9 @@ static void prepare_update(const struct graph_layout *whole, CUgraphExec exec, C
     }
     struct graph_layout *layout = compilation.layout = graph_layout_read(graph);
     /* A graph of another size is marked too. Unmarked, it might match the marked one by chance. */
-    if (!layout || !layout->links.count || layout->unmarked_because)
-        return;
-    if (whole->slots.host && !whole->context->ended)
-        markers_insert(&compilation.markers, layout, whole, compilation.first, !child);
+    struct context *context = whole->context;
+    if (layout && whole->slots.host && !context->ended && !markers_obstacle(layout, &context))
+        markers_insert(&compilation.markers, layout, whole);
 }
 
 void compile_begin_update(CUgraphExec exec, CUgraphNode child, CUgraph graph)

@@ -136,3 +136,14 @@ bool graph_exec_any_marked(void)
     }
     return false;
 }
+
+void graph_exec_visit_device_launchable(void (*visit)(struct graph_version *version, void *state),
+                                        void *state)
+{
+    HOLD(&lock);
+    map_for_each(entry, &execs) {
+        const struct graph_exec *exec = entry->pointer;
+        if (exec->version && exec->version->layout->device_launchable)
+            visit(exec->version, state);
+    }
+}

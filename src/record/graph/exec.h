@@ -26,4 +26,8 @@ void graph_exec_set_work(CUgraphExec handle, size_t index, struct graph_work *wo
 
 bool graph_exec_any_marked(void);
 
+/* Visits the graphs that can be launched from the GPU, with the table locked. */
+void graph_exec_visit_device_launchable(void (*visit)(struct graph_version *version, void *state),
+                                        void *state);
+
 #endif

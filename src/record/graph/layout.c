@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    DEEPEST_CHILD = 32
+    DEEPEST_CHILD = 32,
+    NODE_TYPE_MEMCPY_BATCH = 14, /* newer than some of the headers that gtrace is built with */
 };
 
 static const struct node_type {
@@ -18,7 +19,7 @@ static const struct node_type {
     [CU_GRAPH_NODE_TYPE_MEMCPY] = {GTRACE_KIND_COPY, NULL},
     [CU_GRAPH_NODE_TYPE_MEMSET] = {GTRACE_KIND_MEMSET, NULL},
     [CU_GRAPH_NODE_TYPE_HOST] = {GTRACE_KIND_HOST_FUNCTION, NULL},
-    [CU_GRAPH_NODE_TYPE_GRAPH] = {GTRACE_KIND_ORDERING, NULL},
+    [CU_GRAPH_NODE_TYPE_GRAPH] = {GTRACE_KIND_ORDERING, "it has a child graph"},
     [CU_GRAPH_NODE_TYPE_EMPTY] = {GTRACE_KIND_ORDERING, NULL},
     [CU_GRAPH_NODE_TYPE_WAIT_EVENT] = {GTRACE_KIND_WAIT_EVENT, NULL},
     [CU_GRAPH_NODE_TYPE_EVENT_RECORD] = {GTRACE_KIND_RECORD_EVENT, NULL},
@@ -28,6 +29,7 @@ static const struct node_type {
     [CU_GRAPH_NODE_TYPE_MEM_FREE] = {GTRACE_KIND_ORDERING, "it frees memory"},
     [CU_GRAPH_NODE_TYPE_BATCH_MEM_OP] = {GTRACE_KIND_WRITE_VALUE, NULL},
     [CU_GRAPH_NODE_TYPE_CONDITIONAL] = {GTRACE_KIND_UNKNOWN, "it has a conditional node"},
+    [NODE_TYPE_MEMCPY_BATCH] = {GTRACE_KIND_COPY, NULL},
 };
 
 static const struct node_type *node_type(CUgraphNodeType type)
@@ -50,7 +52,7 @@ struct node {
     size_t dependency_count;
     size_t searched; /* how many of its dependencies the search has taken */
     struct node *came_from;
-    bool has_dependents;
+    uint32_t dependents;
     bool visited;
     bool placed;
     uint32_t index; /* in the layout */
@@ -114,7 +116,7 @@ static bool ask_nodes(struct reading *reading)
             struct node *earlier = dependency(reading, node, i);
             if (!earlier)
                 return false;
-            earlier->has_dependents = true;
+            earlier->dependents++;
         }
     }
     return true;
@@ -142,20 +144,29 @@ static bool place_child(const struct reading *parent, struct graph_link *link)
     return true;
 }
 
+/* A port that is not known promises no more than the weakest that is. */
+static trace_ids *edges_like(struct graph_link *link, const CUgraphEdgeData *edge)
+{
+    if (edge->from_port == CU_GRAPH_KERNEL_NODE_PORT_DEFAULT)
+        return edge->type ? &link->beside : &link->direct;
+    return edge->from_port == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC ? &link->beside
+                                                                     : &link->launched_after;
+}
+
 static bool place(const struct reading *reading, struct node *node)
 {
     struct graph_layout *layout = reading->layout;
     struct graph_link link = {
         .handle = node->handle,
-        .owner = reading->graph,
         .type = node->type,
-        .is_root = !reading->depth && !node->dependency_count,
+        .dependencies = (uint32_t)node->dependency_count,
+        .dependents = node->dependents,
     };
     for (size_t i = 0; i < node->dependency_count; i++) {
         uint32_t index = dependency(reading, node, i)->index;
-        bool programmatic = node->edges[i].type || node->edges[i].from_port;
-        layout->links.items[index].overlapped |= programmatic;
-        array_append(&layout->arena, programmatic ? &link.beside : &link.direct, index);
+        trace_ids *edges = edges_like(&link, &node->edges[i]);
+        layout->links.items[index].overlapped |= edges != &link.direct;
+        array_append(&layout->arena, edges, index);
     }
     link.after = node->dependency_count ? link.direct : reading->inherited;
     if (node_type(node->type)->forbids_markers)
@@ -213,7 +224,7 @@ static bool read_graph(struct reading *reading, trace_ids *last_nodes)
     if (!ask_nodes(reading))
         return false;
     for (struct node *node = reading->nodes; node < reading->nodes + reading->count; node++) {
-        if (node->has_dependents)
+        if (node->dependents)
             continue;
         if (!place_with_dependencies(reading, node))
             return false;
@@ -233,6 +244,7 @@ struct graph_layout *graph_layout_read(CUgraph graph)
     if (!layout)
         return NULL;
     layout->references = 1;
+    layout->graph = graph;
     struct reading reading CLEANUP(reading_deinit) = {.layout = layout, .graph = graph};
     if (read_graph(&reading, &(trace_ids){0}))
         return layout;
@@ -248,6 +260,17 @@ void graph_layout_release(struct graph_layout *layout)
         pinned_give_back(&layout->context->pinned, layout->slots);
     arena_deinit(&layout->arena);
     free(layout);
+}
+
+bool graph_layout_has_branches(const struct graph_layout *layout)
+{
+    size_t roots = 0;
+    array_for_each(link, &layout->links) {
+        roots += !link->dependencies;
+        if (link->dependents > 1 || roots > 1)
+            return true;
+    }
+    return false;
 }
 
 static bool same_edges(const trace_ids *in_whole, const trace_ids *in_part, size_t first)
@@ -267,7 +290,8 @@ bool graph_layout_matches(const struct graph_layout *whole, size_t first,
     for (size_t i = 0; i < part->links.count; i++) {
         const struct graph_link *a = &whole->links.items[first + i], *b = &part->links.items[i];
         if (a->type != b->type || !same_edges(&a->direct, &b->direct, first) ||
-            !same_edges(&a->beside, &b->beside, first))
+            !same_edges(&a->beside, &b->beside, first) ||
+            !same_edges(&a->launched_after, &b->launched_after, first))
             return false;
     }
     return true;

@@ -7,15 +7,16 @@
 
 struct graph_link {
     CUgraphNode handle;
-    CUgraph owner; /* the graph itself, or a child graph */
     CUgraphNodeType type;
-    trace_ids direct; /* what it follows over ordinary edges of its owner */
+    trace_ids direct; /* what it follows over ordinary edges of its own graph */
     trace_ids after;  /* as in struct trace_node */
     trace_ids beside;
+    trace_ids launched_after;
+    uint32_t dependencies; /* how many edges of its own graph lead to it, and from it */
+    uint32_t dependents;
     uint32_t number;
     uint32_t contained; /* a child graph's nodes, which come just before it */
-    bool is_root;       /* of the outermost graph */
-    bool overlapped;    /* a programmatic edge leaves it, which a marker would undo */
+    bool overlapped;    /* an edge lets a later node start early, which a marker would undo */
     bool marked;
 };
 
@@ -24,7 +25,10 @@ struct graph_layout {
     atomic_uint references;
     struct arena arena;
     ARRAY(struct graph_link) links;
+    CUgraph graph; /* good only during the call that compiles it */
     const char *unmarked_because;
+    bool markable; /* as in struct trace_graph */
+    bool device_launchable;
     struct context *context;
     struct pinned_range slots; /* none unless it is marked */
 };
@@ -38,6 +42,9 @@ struct graph_layout *graph_layout_read(CUgraph graph);
 
 /* Takes NULL. Thread-safe. */
 void graph_layout_release(struct graph_layout *layout);
+
+/* Whether two of its nodes may be able to run side by side. */
+bool graph_layout_has_branches(const struct graph_layout *layout);
 
 /* Whether the part's edges are those of the whole's nodes from `first` on. */
 bool graph_layout_matches(const struct graph_layout *whole, size_t first,

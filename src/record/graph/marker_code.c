@@ -2,6 +2,9 @@
 
 #include "record/driver.h"
 #include "record/profile/profile.h"
+#include "record/progress/unrecognised.h"
+#include "record/progress/watched.h"
+#include "record/settings.h"
 
 #define MARK_NODE MARKER_KERNEL_PREFIX "_node"
 #define MARK_REPLAY MARKER_KERNEL_PREFIX "_replay"
@@ -48,14 +51,19 @@ static const char code[] =
     "  ret;\n"
     "}\n";
 
-void marker_code_load(CUfunction *mark_node, CUfunction *mark_replay)
+bool marker_code_load(struct context *context)
 {
+    if (!settings.graph_stride || settings.markers == GTRACE_MARKERS_OFF || !context)
+        return false;
+    if (context->tried_marker_code || watched_unfinished(NULL) || unrecognised_call() ||
+        atomic_exchange(&context->tried_marker_code, true))
+        return context->mark_node;
+    USE_CONTEXT(context->handle);
     CUmodule module;
-    CUfunction node, replay;
+    CUfunction node;
     if (DRIVER(cuModuleLoadData, &module, code) == CUDA_SUCCESS &&
         DRIVER(cuModuleGetFunction, &node, module, MARK_NODE) == CUDA_SUCCESS &&
-        DRIVER(cuModuleGetFunction, &replay, module, MARK_REPLAY) == CUDA_SUCCESS) {
-        *mark_node = node;
-        *mark_replay = replay;
-    }
+        DRIVER(cuModuleGetFunction, &context->mark_replay, module, MARK_REPLAY) == CUDA_SUCCESS)
+        context->mark_node = node;
+    return context->mark_node;
 }

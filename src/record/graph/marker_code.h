@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_GRAPH_MARKER_CODE_H
 #define GTRACE_RECORD_GRAPH_MARKER_CODE_H
 
-#include <cuda.h>
+#include "record/progress/context.h"
 
 /*
  * A graph's slots in pinned memory are a 32-bit counter and then a flag for each node.
@@ -16,7 +16,10 @@ enum {
     MARK_REPLAY_THREADS = 64,
 };
 
-/* Loads them into the current context. Both stay NULL on failure. */
-void marker_code_load(CUfunction *mark_node, CUfunction *mark_replay);
+/*
+ * Whether the context, which may be NULL, has them. Loading code waits for running kernels, so it
+ * is done only if markers are wanted and no work is unfinished. Never call it inside a launch.
+ */
+bool marker_code_load(struct context *context);
 
 #endif

@@ -1,4 +1,4 @@
-/* The site that captured or added each graph node. Thread-safe, and makes no CUDA call. */
+/* Where graph nodes and graphs came from. Thread-safe, and makes no CUDA call. */
 #ifndef GTRACE_RECORD_GRAPH_ORIGINS_H
 #define GTRACE_RECORD_GRAPH_ORIGINS_H
 
@@ -6,10 +6,14 @@
 
 #include <cuda.h>
 
-/* Keeps a reference of its own. A NULL site forgets the node. */
+/* The site that captured or added it. Keeps a reference of its own. NULL forgets the node. */
 void origin_set(CUgraphNode node, struct site *site);
 
 /* Gives a reference, or NULL. */
 struct site *origin_get(CUgraphNode node);
+
+/* Whether a graph lies inside a node of another. */
+void origin_set_child(CUgraph graph, bool is_child);
+bool origin_is_child(CUgraph graph);
 
 #endif

@@ -94,6 +94,7 @@ static struct trace_node export_node(const struct graph_link *link, const struct
         .arguments = export_bytes(exporter, work->arguments, work->operation.argument_bytes),
         .after = copy_ids(&link->after, &exporter->arena),
         .beside = copy_ids(&link->beside, &exporter->arena),
+        .launched_after = copy_ids(&link->launched_after, &exporter->arena),
         .disabled = work->disabled,
     };
     memcpy(node.values, work->operation.values, sizeof(node.values));
@@ -108,6 +109,8 @@ struct trace_graph graph_version_export(const struct graph_version *version, uin
         .marked = is_readable(layout),
         .unmarked_because = layout->unmarked_because,
         .built_ns = version->built_ns,
+        .markable = layout->markable,
+        .device_launchable = layout->device_launchable,
     };
     uint32_t counter = graph.marked ? pinned_read_word(&layout->slots) : 0;
     /* The counter wraps, so it is read as a distance from a replay that is near it. */

@@ -3,25 +3,67 @@
 #include "record/clock.h"
 #include "record/incident/publish.h"
 #include "record/progress/frontier.h"
+#include "record/progress/stops.h"
 #include "record/progress/watched.h"
+#include "record/progress/watcher.h"
 #include "record/settings.h"
 #include "record/subscription.h"
 #include "record/thread.h"
 #include "trace/lookup.h"
 
-/* A sum over the stalls, which changes when one begins or ends. 0 for none. */
-static uint64_t recorded_stalls;
-static uint64_t recorded_ns;
+/* A stall is recorded this early, in case the job is killed. A job that has many waits longer. */
+#define SHORTEST_STALL_NS (500 * NS_PER_MS)
+#define LONGEST_STALL_NS (4 * NS_PER_SECOND)
+#define CALM_AFTER_NS (60 * NS_PER_SECOND)
+
+/* What has stood still for some time. */
+struct search {
+    uint64_t threshold_ns;
+    uint64_t now_ns;
+    uint64_t sum;          /* changes when a stall begins or ends; 0 for none */
+    uint64_t unwatched_ns; /* the longest that any of it has gone without a look */
+};
+
+static struct {
+    enum gtrace_incident_kind kind;
+    uint64_t sum;
+    uint64_t time_ns;
+} recorded;
+static uint64_t stall_threshold_ns = SHORTEST_STALL_NS;
+static uint64_t stops, resumed_ns;
 static bool announced;
 
-/* A launch that blocks has no mark yet. With work ahead of it, that work is what to watch. */
-static void add_blocked_call(const struct thread *thread, void *stalls)
+/* Time for which the process was stopped says nothing about the GPU. */
+static uint64_t running_time_since(const struct search *search, uint64_t time_ns)
 {
+    time_ns = time_ns > resumed_ns ? time_ns : resumed_ns;
+    return search->now_ns > time_ns ? search->now_ns - time_ns : 0;
+}
+
+/* A launch that blocks has no mark yet. With work ahead of it, that work is what to watch. */
+static void add_blocked_call(const struct thread *thread, void *state)
+{
+    struct search *search = state;
     const struct traced_call *call = &thread->latest;
     if (call->in_flight && call->stream && trace_kind(call->operation.shape.kind)->can_fault &&
-        clock_now() - call->operation.entered_ns >= settings.hang_ns &&
+        running_time_since(search, call->operation.entered_ns) >= search->threshold_ns &&
         !queue_length(&call->stream->queue))
-        *(uint64_t *)stalls += hash_mix(0, call->operation.id);
+        search->sum += hash_mix(0, call->operation.id);
+}
+
+/* The watcher is kept away while a context is destroyed, and while the driver holds its query. */
+static uint64_t unwatched_time(const struct search *search, const struct stall *stall)
+{
+    uint64_t looked_ns = watcher_last_look();
+    if (!stall->entered_ns || settings.markers == GTRACE_MARKERS_OFF)
+        return 0;
+    uint64_t seen_ns = stall->since_ns + stall->length_ns;
+    return running_time_since(search, looked_ns > seen_ns ? looked_ns : seen_ns);
+}
+
+static bool is_stalled(const struct search *search, const struct stall *stall)
+{
+    return stall->length_ns + unwatched_time(search, stall) >= search->threshold_ns;
 }
 
 static bool may_wait_for(const struct stream *stream, const struct stall *stall,
@@ -34,59 +76,83 @@ static bool may_wait_for(const struct stream *stream, const struct stall *stall,
 }
 
 /* A stream that waits for older work is not hung while that work moves. */
-static bool waits_for_moving_work(const struct stream *stream, const struct stall *stall,
-                                  const struct stream_list *all)
+static bool waits_for_moving_work(const struct search *search, const struct stream *stream,
+                                  const struct stall *stall, const struct stream_list *all)
 {
     for (size_t i = 0; i < all->count; i++) {
         struct stall other = frontier_stall(all->streams[i]);
         if (other.entered_ns && other.entered_ns < stall->entered_ns &&
-            other.length_ns < settings.hang_ns && may_wait_for(stream, stall, all->streams[i]))
+            !is_stalled(search, &other) && may_wait_for(stream, stall, all->streams[i]))
             return true;
     }
     return false;
 }
 
-static uint64_t find_stalls(void)
+static struct search find_stalls(uint64_t threshold_ns)
 {
-    uint64_t stalls = 0;
+    struct search search = {.threshold_ns = threshold_ns, .now_ns = clock_now()};
+    uint64_t stamp = stops_stamp();
+    resumed_ns = stamp != stops ? search.now_ns : resumed_ns;
+    stops = stamp;
+    if (!threshold_ns || !subscription_is_active())
+        return search;
     struct stream_list list CLEANUP(stream_list_deinit) = {0};
     watched_copy(&list);
     for (size_t i = 0; i < list.count; i++) {
         struct stall stall = frontier_stall(list.streams[i]);
-        if (stall.length_ns >= settings.hang_ns &&
-            !waits_for_moving_work(list.streams[i], &stall, &list))
-            stalls += hash_mix(list.streams[i]->number, stall.since_ns);
+        if (!is_stalled(&search, &stall) ||
+            waits_for_moving_work(&search, list.streams[i], &stall, &list))
+            continue;
+        search.sum += hash_mix(list.streams[i]->number, stall.since_ns);
+        uint64_t unwatched_ns = unwatched_time(&search, &stall);
+        if (unwatched_ns > search.unwatched_ns)
+            search.unwatched_ns = unwatched_ns;
     }
-    thread_visit_all(add_blocked_call, &stalls);
-    return stalls;
+    thread_visit_all(add_blocked_call, &search);
+    return search;
 }
 
-static void record_hang(void)
+static void record(enum gtrace_incident_kind kind, const struct search *search)
 {
-    recorded_ns = clock_now();
+    recorded.time_ns = clock_now();
     struct snapshot snapshot CLEANUP(snapshot_deinit) = {
-        .incident = {.kind = GTRACE_INCIDENT_HANG,
-                     .time_ns = recorded_ns,
-                     .hang_threshold_ns = settings.hang_ns},
+        .incident = {.kind = kind,
+                     .time_ns = recorded.time_ns,
+                     .hang_threshold_ns = search->threshold_ns,
+                     .unwatched_ns = search->unwatched_ns},
     };
     snapshot_take(&snapshot);
-    /* Once only: a healthy program may have many long kernels. */
-    publish_first(&snapshot, !announced);
-    announced = true;
+    if (kind == GTRACE_INCIDENT_HANG) {
+        /* Once only: a healthy program may have many long kernels. */
+        publish_first(&snapshot, !announced);
+        announced = true;
+    }
     publish_final(&snapshot);
 }
 
 void hang_review(void)
 {
-    uint64_t stalls = settings.hang_ns && subscription_is_active() ? find_stalls() : 0;
-    if (stalls && stalls != recorded_stalls)
-        record_hang();
-    else if (!stalls && recorded_stalls)
-        publish_withdrawal(GTRACE_INCIDENT_HANG, recorded_ns);
-    recorded_stalls = stalls;
+    enum gtrace_incident_kind kind = GTRACE_INCIDENT_HANG;
+    struct search search = find_stalls(settings.hang_ns);
+    if (!search.sum) {
+        kind = GTRACE_INCIDENT_STALL;
+        search = find_stalls(stall_threshold_ns);
+    }
+    if (!recorded.sum && search.now_ns - recorded.time_ns > CALM_AFTER_NS)
+        stall_threshold_ns = SHORTEST_STALL_NS;
+    if (search.sum == recorded.sum && (kind == recorded.kind || !search.sum))
+        return;
+    if (search.sum)
+        record(kind, &search);
+    else
+        publish_withdrawal(recorded.kind, recorded.time_ns);
+    if (recorded.sum && search.sum != recorded.sum && stall_threshold_ns < LONGEST_STALL_NS)
+        stall_threshold_ns *= 2;
+    recorded.kind = kind;
+    recorded.sum = search.sum;
 }
 
 void hang_forget(void)
 {
-    recorded_stalls = 0;
+    recorded.sum = 0;
 }

@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_INCIDENT_HANG_H
 #define GTRACE_RECORD_INCIDENT_HANG_H
 
-/* Records a hang when a stall passes the threshold, and withdraws it when the work moves on. */
+/* Records a stall, then a hang once it passes the threshold. Withdraws either if the work moves. */
 void hang_review(void);
 
 /* Another incident has taken the hang's place in the trace. */

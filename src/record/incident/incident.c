@@ -8,7 +8,7 @@
 #include "record/nvml/health.h"
 #include "record/own_thread.h"
 #include "record/profile/profile.h"
-#include "record/progress/lateness.h"
+#include "record/progress/query.h"
 #include "record/progress/watcher.h"
 #include "record/settings.h"
 #include "record/subscription.h"
@@ -96,7 +96,7 @@ static void begin_fault(void)
         .context = fault.context ? fault.context->number : 0,
         .device = fault.context ? fault.context->device : 0,
     };
-    lateness_assess(&fault_snapshot.incident);
+    query_export(&fault_snapshot.incident);
     snapshot_take(&fault_snapshot);
     publish_first(&fault_snapshot, true);
     take_health(&fault_snapshot);

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const int watched_signals[] = {SIGABRT, SIGSEGV, SIGBUS};
+static const int watched_signals[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 static struct sigaction previous[NSIG];
 static _Atomic pid_t traced_process;
 

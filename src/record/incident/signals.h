@@ -1,4 +1,4 @@
-/* Records SIGABRT, SIGSEGV and SIGBUS, and then lets each take the course that it would have. */
+/* Records the signals of a crash, and then lets each take the course that it would have. */
 #ifndef GTRACE_RECORD_INCIDENT_SIGNALS_H
 #define GTRACE_RECORD_INCIDENT_SIGNALS_H
 

@@ -2,9 +2,10 @@
 
 #include "record/allocations.h"
 #include "record/devices.h"
-#include "record/graph/version.h"
+#include "record/graph/exec.h"
 #include "record/incident/mappings.h"
 #include "record/journal.h"
+#include "record/progress/connections.h"
 #include "record/progress/unrecognised.h"
 #include "record/progress/watched.h"
 #include "record/thread.h"
@@ -102,8 +103,8 @@ static void take_stream(struct taking *taking, struct stream *stream)
 {
     struct queue *queue = &stream->queue;
     HOLD(&queue->lock);
-    bool from_memory = taking->incident->kind == GTRACE_INCIDENT_FAULT && stream->slot.host &&
-                       !stream->context->ended;
+    bool from_memory = taking->incident->kind == GTRACE_INCIDENT_FAULT && !stream->context->ended &&
+                       queue->first < queue->end && queue_at(queue, queue->first)->writes_slot;
     uint64_t first = from_memory ? read_memory_marker(stream) : queue->first;
     struct trace_progress *progress =
         first < queue->end || queue->dropped ? add_progress(taking, stream) : NULL;
@@ -114,6 +115,8 @@ static void take_stream(struct taking *taking, struct stream *stream)
         progress->frontier = (uint32_t)(queue->frontier - first);
         progress->seen_pending_ns = queue->seen_pending_ns;
         progress->stalled_since_ns = queue->stalled_since_ns;
+    } else if (taking->incident->unwatched_ns) {
+        progress->stalled_since_ns = taking->incident->time_ns - taking->incident->unwatched_ns;
     }
     if (from_memory && first < queue->end && queue_at(queue, first)->writes_slot) {
         progress->frontier = 0;
@@ -122,7 +125,8 @@ static void take_stream(struct taking *taking, struct stream *stream)
     for (uint64_t position = first; position < queue->end; position++) {
         const struct pending *pending = queue_at(queue, position);
         struct trace_operation operation = export_operation(taking->exporter, &pending->operation);
-        operation.arguments = journal_export_arguments(taking->exporter, &pending->operation);
+        if (taking->incident->kind != GTRACE_INCIDENT_STALL)
+            operation.arguments = journal_export_arguments(taking->exporter, &pending->operation);
         operation.graph = take_graph(taking, pending->graph, operation.values[2]);
         array_append(&taking->exporter->arena, &progress->pending, operation);
     }
@@ -144,6 +148,11 @@ static void add_call_in_flight(struct taking *taking, const struct call_in_fligh
     array_append(&taking->exporter->arena, &progress->pending, call->operation);
 }
 
+static void take_device_graph(struct graph_version *version, void *taking)
+{
+    take_graph(taking, version, 0);
+}
+
 /* A call joins its queue before it stops being in flight, so this order misses none. */
 static bool take_unfinished(struct snapshot *snapshot)
 {
@@ -157,6 +166,9 @@ static bool take_unfinished(struct snapshot *snapshot)
         take_stream(&taking, list.streams[i]);
     array_for_each(call, &taking.in_flight)
         add_call_in_flight(&taking, call);
+    /* Only a kernel in a graph can launch a graph. */
+    if (snapshot->incident.graphs.count)
+        graph_exec_visit_device_launchable(take_device_graph, &taking);
     return complete && !snapshot->exporter.arena.failed;
 }
 
@@ -164,9 +176,15 @@ void snapshot_take(struct snapshot *snapshot)
 {
     struct trace_incident *incident = &snapshot->incident;
     incident->shared_server = devices_are_shared();
-    journal_export(&snapshot->exporter, incident);
+    incident->suits_memory_markers = connections_suffice();
+    /* A healthy run may record many stalls, so they hold only the unfinished work. */
+    bool brief = incident->kind == GTRACE_INCIDENT_STALL;
+    if (!brief)
+        journal_export(&snapshot->exporter, incident);
     incident->unrecognised_call =
         take_unfinished(snapshot) ? unrecognised_call() : "a call that gtrace had no memory for";
+    if (brief)
+        return;
     allocations_export_all(&snapshot->exporter, incident);
     mappings_export(incident, &snapshot->exporter.arena);
 }

@@ -5,9 +5,9 @@
 #include "trace/model.h"
 
 /*
- * Starts listening for the Xid events of the GPU with this UUID, and fills in the device's
- * physical_number and driver_version (a string that lives for ever). The first call loads NVML,
- * which is slow, so call it on one of gtrace's threads.
+ * Takes the first readings of the GPU with this UUID, listens for its Xid events, and fills in the
+ * device's physical_number and driver_version (a string that lives for ever). The first call loads
+ * NVML, which is slow, so call it on one of gtrace's threads.
  */
 void health_watch(struct trace_device *device);
 

@@ -101,7 +101,7 @@ static void write_last_word(const struct item *item)
 
 static bool is_incident(const struct item *item)
 {
-    return item->frame.role == TRACE_ROLE_FAILURE || item->frame.role == TRACE_ROLE_WITHDRAWAL;
+    return item->frame.role == TRACE_ROLE_FAILURE || item->frame.role == TRACE_ROLE_NO_FAILURE;
 }
 
 static bool write_item(struct item *item)

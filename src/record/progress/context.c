@@ -1,8 +1,8 @@
 #include "record/progress/context.h"
 
+#include "record/clock.h"
 #include "record/devices.h"
 #include "record/driver.h"
-#include "record/graph/marker_code.h"
 #include "record/profile/profile.h"
 #include "record/settings.h"
 #include "support/lock.h"
@@ -15,6 +15,8 @@
 enum {
     EVENTS_AT_START = 1280
 };
+
+#define READERS_TIMEOUT_NS NS_PER_SECOND
 
 pthread_rwlock_t context_lifetime = PTHREAD_RWLOCK_INITIALIZER;
 
@@ -49,8 +51,6 @@ static void reserve_resources(struct context *context)
         context_return_events(context, &event, 1);
     if (settings.graph_stride || settings.markers == GTRACE_MARKERS_MEMORY)
         pinned_reserve(&context->pinned);
-    if (settings.graph_stride)
-        marker_code_load(&context->mark_node, &context->mark_replay);
 }
 
 struct context *context_get(CUcontext handle)
@@ -80,15 +80,53 @@ struct context *context_get(CUcontext handle)
     return map_put_pointer(&contexts, (uintptr_t)handle, context) ? context : NULL;
 }
 
-void context_end(struct context *context)
+static bool readers_have_left(void)
+{
+    return pthread_rwlock_trywrlock(&context_lifetime) == 0 &&
+           pthread_rwlock_unlock(&context_lifetime) == 0;
+}
+
+static void forget_handle(const struct context *context)
 {
     HOLD_FOR_WRITING(&contexts_lock);
     map_remove(&contexts, (uintptr_t)context->handle);
+}
+
+static void drop_spare_events(struct context *context)
+{
     HOLD(&context->events_lock);
-    context->ended = true;
     free(context->spare_events);
     context->spare_events = NULL;
     context->spare_count = context->spare_capacity = 0;
+}
+
+bool context_end(struct context *context)
+{
+    if (atomic_exchange(&context->ended, true))
+        return false;
+    forget_handle(context);
+    drop_spare_events(context);
+    pinned_end(&context->pinned);
+    /* The watcher's query may be waiting for a lock of the driver that this very thread holds. */
+    clock_wait_for(readers_have_left, clock_now() + READERS_TIMEOUT_NS);
+    return true;
+}
+
+static struct context *any_context(void)
+{
+    HOLD_FOR_READING(&contexts_lock);
+    map_for_each(entry, &contexts) {
+        struct context *context = entry->pointer;
+        if (!context->ended)
+            return context;
+    }
+    return NULL;
+}
+
+void context_end_all(void)
+{
+    for (struct context *context; (context = any_context());)
+        context_end(context);
 }
 
 static size_t take_spare_events(struct context *context, CUevent *events, size_t most)

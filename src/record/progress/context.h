@@ -15,8 +15,9 @@ struct context {
     uint32_t device;
     atomic_bool ended;
     struct pinned pinned;
-    CUfunction mark_node; /* NULL when graphs cannot be marked */
+    _Atomic(CUfunction) mark_node; /* NULL until the marker code is loaded; set last */
     CUfunction mark_replay;
+    atomic_bool tried_marker_code;
     CUevent sentinel; /* the watcher's own, when markers are off */
     uint64_t sentinel_queried_ns;
 
@@ -26,21 +27,27 @@ struct context {
     size_t spare_capacity;
 };
 
-/* Held for reading while a context's events or pinned memory are used from another thread. */
+/* To use a context's events or pinned memory from another thread, hold this for reading and check
+ * `ended` before each use. */
 extern pthread_rwlock_t context_lifetime;
 
 /* NULL if the context has not been used. Makes no CUDA call. */
 struct context *context_find(CUcontext handle);
 
 /*
- * Finds the context, or sets it up at its first use: loading code later could wait for ever on a
- * spinning kernel, and allocating later could map a range that the application has freed.
- * NULL when memory runs out.
+ * Finds the context, or sets it up at its first use: allocating later could map a range that the
+ * application has freed. Never waits for the GPU. NULL when memory runs out.
  */
 struct context *context_get(CUcontext handle);
 
-/* Forgets the handle, which may be reused. Hold context_lifetime for writing. */
-void context_end(struct context *context);
+/*
+ * Forgets the handle, which may be reused, and waits briefly for those who use its CUDA objects.
+ * Makes no CUDA call. False if it had ended already.
+ */
+bool context_end(struct context *context);
+
+/* For when the ends of contexts can no longer be seen. */
+void context_end_all(void);
 
 /* Takes up to `most` events, creating one if none is spare, and gives how many. */
 size_t context_take_events(struct context *context, CUevent *events, size_t most);

@@ -2,7 +2,7 @@
 
 #include "record/driver.h"
 #include "record/graph/version.h"
-#include "record/progress/lateness.h"
+#include "record/progress/query.h"
 #include "support/lock.h"
 
 /* With so few marks beyond its pace, a stream has probably run empty. */
@@ -76,10 +76,10 @@ CUresult frontier_advance(struct stream *stream)
     CUresult failure = CUDA_SUCCESS;
     for (uint64_t stride = 1; search.reached < search.unreached && !failure; stride *= 2) {
         CUevent event = pick_mark(queue, &search, &position);
-        if (!event)
+        if (!event || stream->context->ended)
             break;
         uint64_t stamp_ns;
-        CUresult result = lateness_timed_query(event, &stamp_ns);
+        CUresult result = query_event(event, &stamp_ns);
         if (result == CUDA_SUCCESS)
             search.reached = position + 1;
         else if (result == CUDA_ERROR_NOT_READY)
@@ -101,12 +101,15 @@ struct stall frontier_stall(struct stream *stream)
 {
     const struct queue *queue = &stream->queue;
     HOLD(&stream->queue.lock);
-    if (queue->frontier < queue->first || queue->frontier >= queue->end)
+    if (queue->first == queue->end)
         return (struct stall){0};
-    const struct operation *frontier = &queue_at(queue, queue->frontier)->operation;
+    bool seen =
+        queue->stalled_since_ns && queue->frontier >= queue->first && queue->frontier < queue->end;
+    const struct operation *frontier =
+        &queue_at(queue, seen ? queue->frontier : queue->first)->operation;
     return (struct stall){
-        .since_ns = queue->stalled_since_ns,
-        .length_ns = queue->seen_pending_ns - queue->stalled_since_ns,
+        .since_ns = seen ? queue->stalled_since_ns : frontier->returned_ns,
+        .length_ns = seen ? queue->seen_pending_ns - queue->stalled_since_ns : 0,
         .entered_ns = frontier->entered_ns,
         .kind = frontier->shape.kind,
     };

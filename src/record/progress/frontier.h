@@ -13,7 +13,7 @@ CUresult frontier_advance(struct stream *stream);
 struct stall {
     uint64_t since_ns;
     uint64_t length_ns;
-    uint64_t entered_ns; /* of the frontier's call; 0 when there is no frontier */
+    uint64_t entered_ns; /* of the frontier's call; 0 when no work is unfinished */
     enum gtrace_kind kind;
 };
 

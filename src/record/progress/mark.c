@@ -3,6 +3,7 @@
 #include "record/clock.h"
 #include "record/driver.h"
 #include "record/journal.h"
+#include "record/progress/connections.h"
 #include "record/progress/watched.h"
 #include "record/progress/watcher.h"
 #include "record/settings.h"
@@ -32,7 +33,7 @@ CUresult mark_operation(struct stream *stream, struct operation *operation,
     uint64_t position;
     bool has_room = queue_make_room(&stream->queue, &position);
     if (has_room && settings.markers != GTRACE_MARKERS_OFF && watcher_is_running()) {
-        pending.writes_slot = stream->slot.host &&
+        pending.writes_slot = stream->slot.host && connections_suffice() &&
                               DRIVER(cuStreamWriteValue32_v2, stream->handle, stream->slot.device,
                                      (uint32_t)(position + 1), 0) == CUDA_SUCCESS;
         result = record_event(stream, position, &pending.event);

@@ -29,6 +29,13 @@ void pinned_reserve(struct pinned *pinned)
     pinned->taken = calloc(UNIT_COUNT, 1);
 }
 
+void pinned_end(struct pinned *pinned)
+{
+    HOLD(&pinned->lock);
+    free(pinned->taken);
+    pinned->taken = NULL;
+}
+
 static size_t units_for(size_t size)
 {
     return (size + UNIT_BYTES - 1) / UNIT_BYTES;
@@ -55,8 +62,7 @@ struct pinned_range pinned_take(struct pinned *pinned, size_t size)
 
 void pinned_give_back(struct pinned *pinned, struct pinned_range range)
 {
-    if (!range.host)
-        return;
     HOLD(&pinned->lock);
-    memset(pinned->taken + (range.host - pinned->host) / UNIT_BYTES, 0, units_for(range.size));
+    if (range.host && pinned->taken)
+        memset(pinned->taken + (range.host - pinned->host) / UNIT_BYTES, 0, units_for(range.size));
 }

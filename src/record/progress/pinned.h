@@ -25,6 +25,9 @@ void pinned_init(struct pinned *pinned);
 /* Allocates the memory in the current context. If that fails, every take fails. */
 void pinned_reserve(struct pinned *pinned);
 
+/* The memory has gone with its context, so every take fails from now on. */
+void pinned_end(struct pinned *pinned);
+
 struct pinned_range pinned_take(struct pinned *pinned, size_t size);
 
 /* Touches no pinned memory, so the context may have ended. */

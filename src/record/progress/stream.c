@@ -1,6 +1,7 @@
 #include "record/progress/stream.h"
 
 #include "record/driver.h"
+#include "record/progress/connections.h"
 #include "record/settings.h"
 #include "support/lock.h"
 #include "support/map.h"
@@ -75,6 +76,7 @@ static struct stream *create(struct context *context, CUstream handle, uint32_t 
     } else if (handle == CU_STREAM_PER_THREAD) {
         stream->flags = GTRACE_STREAM_PER_THREAD | GTRACE_STREAM_BLOCKING;
         stream->tid = tid;
+        connections_add_stream();
     } else if (settings.markers != GTRACE_MARKERS_OFF) {
         ask_driver(stream);
     }

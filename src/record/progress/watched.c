@@ -114,14 +114,10 @@ size_t watched_unfinished(const struct context *context)
     return count;
 }
 
-void watched_abandon(const struct context *context)
+void watched_abandon(struct stream *stream)
 {
-    abandoned += watched_unfinished(context);
-    HOLD(&lock);
-    for (size_t i = 0; i < watched.count; i++) {
-        if (watched.streams[i]->context == context)
-            queue_finish_before(&watched.streams[i]->queue, UINT64_MAX);
-    }
+    abandoned += queue_length(&stream->queue);
+    queue_finish_before(&stream->queue, UINT64_MAX);
 }
 
 uint64_t watched_never_finished(void)

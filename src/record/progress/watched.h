@@ -28,8 +28,8 @@ void watched_wait(void);
 /* Operations not yet seen to finish, in one context or, for NULL, in all. */
 size_t watched_unfinished(const struct context *context);
 
-/* Gives up on the work of a context that is ending. Hold context_lifetime for writing. */
-void watched_abandon(const struct context *context);
+/* For the watcher: gives up on the work of a stream whose context has ended. */
+void watched_abandon(struct stream *stream);
 
 /* Operations that were given up on, or are unfinished now. */
 uint64_t watched_never_finished(void);

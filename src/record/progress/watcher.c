@@ -8,7 +8,7 @@
 #include "record/own_thread.h"
 #include "record/profile/profile.h"
 #include "record/progress/frontier.h"
-#include "record/progress/lateness.h"
+#include "record/progress/query.h"
 #include "record/progress/sampler.h"
 #include "record/progress/watched.h"
 #include "record/settings.h"
@@ -38,7 +38,7 @@ struct round {
 static atomic_bool running;
 static atomic_int parked;
 static atomic_bool querying;
-static atomic_uint_fast64_t rounds;
+static atomic_uint_fast64_t rounds, looked_ns;
 
 /* Any event that was ever recorded reports its context's error. */
 static CUresult query_sentinel(struct context *context, const struct round *round)
@@ -56,11 +56,14 @@ static CUresult query_sentinel(struct context *context, const struct round *roun
         return result == CUDA_SUCCESS ? DRIVER(cuEventRecord, context->sentinel, stream) : result;
     }
     uint64_t began_ns;
-    return lateness_timed_query(context->sentinel, &began_ns);
+    return query_event(context->sentinel, &began_ns);
 }
 
 static CUresult watch_stream(struct stream *stream, struct round *round)
 {
+    /* While a call is still ending the context, its work may be what that call waits for. */
+    if (stream->context->ended && !parked)
+        watched_abandon(stream);
     if (stream->context->ended)
         return CUDA_SUCCESS;
     if (settings.markers == GTRACE_MARKERS_OFF)
@@ -84,7 +87,7 @@ static void watch_streams(const struct stream_list *list, struct round *round)
         relaxed = driver_scope_enter(NULL).relaxed;
 
     HOLD_FOR_READING(&context_lifetime);
-    lateness_begin_round();
+    query_begin_round();
     for (size_t i = 0; i < list->count && running; i++) {
         CUresult result = watch_stream(list->streams[i], round);
         if (result == CUDA_ERROR_DEINITIALIZED) {
@@ -101,8 +104,10 @@ static void run_round(struct stream_list *list, struct round *round)
 {
     watched_copy(list);
     querying = true;
-    if (!parked)
+    if (!parked) {
         watch_streams(list, round);
+        looked_ns = round->began_ns;
+    }
     querying = false;
     rounds++;
 }
@@ -178,6 +183,11 @@ void watcher_stop(uint64_t deadline_ns)
 bool watcher_is_running(void)
 {
     return running;
+}
+
+uint64_t watcher_last_look(void)
+{
+    return looked_ns;
 }
 
 void watcher_park(void)

@@ -12,6 +12,9 @@ void watcher_stop(uint64_t deadline_ns);
 /* False after a fault or a stop. Async-signal-safe. */
 bool watcher_is_running(void);
 
+/* When its latest finished round of queries began. */
+uint64_t watcher_last_look(void);
+
 /* Keeps it out of the driver while a context may be destroyed. These nest. */
 void watcher_park(void);
 void watcher_unpark(void);

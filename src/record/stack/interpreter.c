@@ -72,7 +72,7 @@ static void attach(void *library)
     }
     notice(GTRACE_NOTE_GENERAL,
            "no Python stacks: this is %s%sPython %.*s, and gtrace reads standard builds of CPython "
-           "3.9 to 3.14",
+           "3.9 to 3.15",
            build ? build : "", build ? " " : "", (int)strcspn(version, " "), version);
 }
 

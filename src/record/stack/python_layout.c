@@ -47,6 +47,13 @@ static const struct python_layout layouts[] = {
      .code_file = 112, .code_name = 120, .code_first_line = 68, .code_lines = 136,
      .code_version = 92, .code_first_traceable = 192, .code_instructions = 208,
      .ascii_data = 40, .string_data = 56},
+    {.minor = 15, .line_format = PYTHON_LINES_LOCATIONS,
+     .thread_frame = 72, .thread_id = 176,
+     .frame_previous = 8, .frame_code = 0, .frame_globals = 24,
+     .frame_instruction = 56, .frame_owner = 74,
+     .code_file = 112, .code_name = 120, .code_first_line = 68, .code_lines = 136,
+     .code_version = 92, .code_first_traceable = 192, .code_instructions = 208,
+     .ascii_data = 40, .string_data = 56},
 };
 // clang-format on
 

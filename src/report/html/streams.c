@@ -188,7 +188,8 @@ void html_streams(struct html *html, const struct diagnosis *diagnosis)
                 "<section id=\"streams\"><h2>The streams at the %s</h2><p class=\"quiet\">In the "
                 "order of each stream. Work to the left of the line was seen to finish, and work "
                 "to its right was not.</p><div class=\"streams\">\n",
-                verdict_name(diagnosis->verdict));
+                verdict_is_failure(diagnosis->verdict) ? verdict_name(diagnosis->verdict)
+                                                       : "stall");
     for (size_t i = 0; i < picture.row_count; i++)
         write_row(html, &picture, &picture.rows[i]);
     html_markup(html, "</div>");

@@ -5,22 +5,21 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum {
-    ID_COUNT = FAKE_CBID_FUTURE_LAUNCH + 1
-};
-
 struct CUpti_Subscriber_st {
     atomic_bool active;
     CUpti_CallbackFunc callback;
     void *data;
-    atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][ID_COUNT];
+    atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][FAKE_CBID_COUNT];
 };
 
 static struct CUpti_Subscriber_st the_subscriber;
 
-static const char *const call_names[ID_COUNT] = {
+static const char *const call_names[FAKE_CBID_COUNT] = {
 #include "tests/fake/call_names.h"
     [FAKE_CBID_FUTURE_LAUNCH] = "cuLaunchFutureKernel",
+    [FAKE_CBID_COPY_WITH_ATTRIBUTES] = "cuMemcpyWithAttributesAsync",
+    [FAKE_CBID_HOST_FUNCTION_V2] = "cuLaunchHostFunc_v2",
+    [FAKE_CBID_RECAPTURE] = "cuStreamBeginRecaptureToGraph",
 };
 
 #define RESULT_NAME(result)                                                                        \
@@ -70,7 +69,8 @@ FAKE_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *out, CUpti_Callba
 FAKE_EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
                                             CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    if (!subscriber || !subscriber->active || domain >= CUPTI_CB_DOMAIN_SIZE || id >= ID_COUNT)
+    if (!subscriber || !subscriber->active || domain >= CUPTI_CB_DOMAIN_SIZE ||
+        id >= FAKE_CBID_COUNT)
         return CUPTI_ERROR_INVALID_PARAMETER;
     subscriber->enabled[domain][id] = enable;
     return CUPTI_SUCCESS;
@@ -80,7 +80,7 @@ FAKE_EXPORT CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandl
                                           CUpti_CallbackDomain domain)
 {
     CUptiResult result = CUPTI_SUCCESS;
-    for (CUpti_CallbackId id = 0; id < ID_COUNT && result == CUPTI_SUCCESS; id++)
+    for (CUpti_CallbackId id = 0; id < FAKE_CBID_COUNT && result == CUPTI_SUCCESS; id++)
         result = cuptiEnableCallback(enable, subscriber, domain, id);
     return result;
 }
@@ -106,7 +106,8 @@ void fake_cupti_fail(void)
 FAKE_EXPORT CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id,
                                              const char **name)
 {
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= ID_COUNT || !call_names[id])
+    uint32_t known = getenv("FAKE_CUPTI_VERSION") ? FAKE_CBID_FUTURE_LAUNCH : FAKE_CBID_COUNT;
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= known || !call_names[id])
         return CUPTI_ERROR_INVALID_PARAMETER;
     *name = call_names[id];
     return CUPTI_SUCCESS;
@@ -125,7 +126,8 @@ FAKE_EXPORT CUptiResult cuptiGetResultString(CUptiResult result, const char **na
 
 FAKE_EXPORT CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = CUPTI_API_VERSION;
+    const char *older = getenv("FAKE_CUPTI_VERSION");
+    *version = older ? (uint32_t)strtoul(older, NULL, 10) : 130001;
     return CUPTI_SUCCESS;
 }
 

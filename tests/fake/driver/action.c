@@ -112,6 +112,7 @@ struct fake_outcome action_start(const struct action *action, CUcontext context)
     case ACTION_MEMSET:
         return transfer(action);
     case ACTION_WRITE_VALUE:
+        fake_counts.values_written++;
         return write_value(action, context);
     case ACTION_FREE:
         memory_free_if_pooled(action->destination);

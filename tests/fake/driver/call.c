@@ -285,8 +285,15 @@ CUresult fake_reset_device(int device)
 
 DRIVER_CALL(cuDriverGetVersion, BEFORE_INIT, (int *version), version)
 {
-    *version = 13000; /* that of the libcupti double, whichever headers this is built with */
+    /* By default that of the libcupti double, whichever headers this is built with. */
+    *version = (int)setting("FAKE_CUDA_VERSION", 13000);
     return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuCoredumpSetAttributeGlobal, ANY_TIME,
+            (CUcoredumpSettings which, void *value, size_t *size), which, value, size)
+{
+    return value && size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 DRIVER_CALL_WITHOUT_PARAMETERS(cuProfilerStart, IN_CONTEXT, CUDA_SUCCESS)

@@ -97,6 +97,12 @@ STREAM_CALL(cuStreamBeginCapture_v2, _ptsz, ANY_TIME, (CUstream stream, CUstream
     return capture_join(capture, stream, &(struct list){0});
 }
 
+CUresult fake_begin_recapture(CUstream stream)
+{
+    TRACED_CALL("cuStreamBeginRecaptureToGraph", FAKE_CBID_RECAPTURE, &stream, ANY_TIME, false,
+                cuStreamBeginCapture_v2_body(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
 static bool all_branches_joined(const struct capture *capture)
 {
     list_for_each(struct CUgraphNode_st, node, &capture->graph->nodes) {

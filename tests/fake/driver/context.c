@@ -107,6 +107,7 @@ static void context_close(CUcontext context)
     list_deinit(&context->streams);
     task_drop(&context->orphans);
     memory_free_all(context);
+    fake_counts.live_events -= context->live_events;
     list_remove(&live_contexts, context);
     context->id = 0;
 }
@@ -161,6 +162,20 @@ DRIVER_CALL(cuDevicePrimaryCtxReset_v2, ANY_TIME, (CUdevice device), device)
     TRY(device_check(device));
     context_close(&primary_contexts[device]);
     return CUDA_SUCCESS;
+}
+
+/* The runtime calls the first versions. */
+#undef cuDevicePrimaryCtxRelease
+#undef cuDevicePrimaryCtxReset
+
+DRIVER_CALL(cuDevicePrimaryCtxRelease, ANY_TIME, (CUdevice device), device)
+{
+    return cuDevicePrimaryCtxRelease_v2_body(device);
+}
+
+DRIVER_CALL(cuDevicePrimaryCtxReset, ANY_TIME, (CUdevice device), device)
+{
+    return cuDevicePrimaryCtxReset_v2_body(device);
 }
 
 DRIVER_CALL(cuCtxPushCurrent_v2, ANY_TIME, (CUcontext context), context)

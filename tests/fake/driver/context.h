@@ -20,6 +20,7 @@ struct CUctx_st {
     struct task *orphans; /* follows the work of destroyed streams */
     uint64_t frozen_ns;
     bool error_shows;
+    uint64_t live_events;
 };
 
 /* May be NULL or destroyed. Needs no lock. */

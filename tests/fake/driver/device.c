@@ -2,6 +2,7 @@
 #include "context.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
@@ -37,7 +38,8 @@ DRIVER_CALL(cuDeviceGet, ANY_TIME, (CUdevice * out, int ordinal), out, ordinal)
 
 DRIVER_CALL(cuDeviceGetName, ANY_TIME, (char *name, int size, CUdevice device), name, size, device)
 {
-    snprintf(name, size, "NVIDIA Double H100");
+    const char *model = getenv("FAKE_CUDA_MODEL");
+    snprintf(name, size, "NVIDIA Double %s", model ? model : "H100");
     return device_check(device);
 }
 

@@ -37,6 +37,7 @@ DRIVER_CALL(cuEventCreate, IN_CONTEXT, (CUevent * out, unsigned flags), out, fla
     *out = allocate_zeroed(sizeof(**out));
     (*out)->context = context_current();
     (*out)->context_id = context_current()->id;
+    context_current()->live_events++;
     fake_counts.live_events++;
     return CUDA_SUCCESS;
 }
@@ -47,6 +48,7 @@ DRIVER_CALL(cuEventDestroy_v2, ANY_TIME, (CUevent event), event)
     event->context_id = 0;
     task_drop(&event->task);
     list_deinit(&event->captured_nodes);
+    event->context->live_events--;
     fake_counts.live_events--;
     return CUDA_SUCCESS;
 }

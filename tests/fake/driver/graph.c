@@ -19,6 +19,7 @@ static const CUgraphNodeType node_types[] = {
 
 static const CUgraphEdgeData ordinary_edge;
 static uint32_t last_graph_id;
+static uint64_t last_rooted;
 
 CUgraphNodeType graph_node_type(CUgraphNode node)
 {
@@ -55,6 +56,8 @@ static CUgraphNode node_create(CUgraph graph, const struct action *action, CUgra
     node->id = (uint64_t)graph->id << 32 | graph->nodes_created++;
     node->graph = graph;
     node->action = *action;
+    node->rooted = ++last_rooted;
+    node->context = context_current();
     node->child = child ? graph_clone(child) : NULL;
     list_add(&graph->nodes, node);
     return node;
@@ -73,6 +76,8 @@ static void node_destroy(CUgraphNode node)
 
 void graph_destroy(CUgraph graph)
 {
+    announce_resource(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, context_current(), NULL,
+                      &(CUpti_GraphData){.graph = graph});
     list_for_each(struct CUgraphNode_st, node, &graph->nodes)
         node_destroy(node);
     list_deinit(&graph->nodes);
@@ -85,6 +90,8 @@ CUgraph graph_clone(CUgraph original)
     list_for_each(struct CUgraphNode_st, node, &original->nodes) {
         node->copy = node_create(graph, &node->action, node->child);
         node->copy->original_id = node->id;
+        node->copy->context = node->context;
+        node->copy->priority = node->priority;
         announce_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, node->copy, node);
     }
     list_for_each(struct CUgraphNode_st, node, &original->nodes) {
@@ -135,12 +142,15 @@ static void edge_destroy(struct edge *edge, CUgraphNode to)
 {
     edge->from->successor_count--;
     list_remove(&to->edges, edge);
+    to->rooted = ++last_rooted;
     free(edge);
 }
 
 void graph_remove_node(CUgraphNode node)
 {
-    list_for_each(struct CUgraphNode_st, other, &node->graph->nodes) {
+    /* As in the real driver, this is not the order in which the edges were added. */
+    for (size_t i = node->graph->nodes.count; i-- > 0 && node->successor_count;) {
+        CUgraphNode other = node->graph->nodes.items[i];
         struct edge *edge = find_edge(node, other);
         if (edge)
             edge_destroy(edge, other);

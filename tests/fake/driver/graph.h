@@ -18,6 +18,9 @@ struct CUgraphNode_st {
     bool disabled;
     struct list edges; /* those that lead to it, in the order they were added */
     size_t successor_count;
+    uint64_t rooted;   /* when it last became a root: later ones are listed first */
+    CUcontext context; /* the current one as it was added */
+    int priority;
     void *parameters[FAKE_MAX_PARAMETERS]; /* lent out by cuGraphKernelNodeGetParams */
     CUgraphNode copy;                      /* scratch for cloning */
     struct task *task;                     /* scratch for launching */

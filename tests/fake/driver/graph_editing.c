@@ -122,6 +122,41 @@ DRIVER_CALL(cuGraphGetNodes, ANY_TIME, (CUgraph graph, CUgraphNode *nodes, size_
     return CUDA_SUCCESS;
 }
 
+DRIVER_CALL(cuGraphGetRootNodes, ANY_TIME, (CUgraph graph, CUgraphNode *roots, size_t *count),
+            graph, roots, count)
+{
+    size_t found = 0;
+    list_for_each(struct CUgraphNode_st, node, &graph->nodes) {
+        if (node->edges.count)
+            continue;
+        REQUIRE(found < *count, CUDA_ERROR_INVALID_VALUE);
+        size_t place = found++;
+        for (; place && roots[place - 1]->rooted < node->rooted; place--)
+            roots[place] = roots[place - 1];
+        roots[place] = node;
+    }
+    *count = found;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuGraphKernelNodeGetAttribute, ANY_TIME,
+            (CUgraphNode node, CUkernelNodeAttrID which, CUkernelNodeAttrValue *value), node, which,
+            value)
+{
+    REQUIRE(which == CU_KERNEL_NODE_ATTRIBUTE_PRIORITY, CUDA_ERROR_NOT_SUPPORTED);
+    value->priority = node->priority;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuGraphKernelNodeSetAttribute, ANY_TIME,
+            (CUgraphNode node, CUkernelNodeAttrID which, const CUkernelNodeAttrValue *value), node,
+            which, value)
+{
+    REQUIRE(which == CU_KERNEL_NODE_ATTRIBUTE_PRIORITY, CUDA_ERROR_NOT_SUPPORTED);
+    node->priority = value->priority;
+    return CUDA_SUCCESS;
+}
+
 DRIVER_CALL(cuGraphNodeGetDependencies_v2, ANY_TIME,
             (CUgraphNode node, CUgraphNode *from, CUgraphEdgeData *data, size_t *count), node, from,
             data, count)
@@ -169,6 +204,7 @@ DRIVER_CALL(cuGraphKernelNodeGetParams_v2, ANY_TIME,
         .blockDimZ = action->block[2],
         .sharedMemBytes = action->shared_bytes,
         .kernelParams = node->parameters,
+        .ctx = node->context,
     };
     return CUDA_SUCCESS;
 }

@@ -28,6 +28,20 @@ STREAM_CALL(cuGraphInstantiateWithParams, _ptsz, IN_CONTEXT,
     return CUDA_SUCCESS;
 }
 
+struct fake_graph_shape fake_shape_of(CUgraphExec exec)
+{
+    driver_lock();
+    struct fake_graph_shape shape = {.nodes = exec->graph->nodes.count};
+    list_for_each(struct CUgraphNode_st, node, &exec->graph->nodes) {
+        shape.edges += node->edges.count;
+        list_for_each(struct edge, edge, &node->edges)
+            shape.crossings +=
+                edge->from->context != node->context || edge->from->priority != node->priority;
+    }
+    driver_unlock();
+    return shape;
+}
+
 DRIVER_CALL(cuGraphExecDestroy, ANY_TIME, (CUgraphExec exec), exec)
 {
     graph_destroy(exec->graph);
@@ -128,7 +142,8 @@ static void enqueue_node(CUgraphNode node, CUstream stream, struct task *first)
     struct task *entry = opening ? opening : node->task;
     task_follow(entry, first);
     list_for_each(struct edge, edge, &node->edges) {
-        if (edge->data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+        if (edge->data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC ||
+            edge->data.from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER)
             task_accompany(entry, edge->from->task);
         else
             task_follow(entry, edge->from->task);

@@ -1,4 +1,4 @@
-/* The code behind kernel names: the general test kernel, gtrace's markers, and a test's own. */
+/* The code behind kernel names: the general test kernel, gtrace's own, and a test's own. */
 #include "memory.h"
 #include "module.h"
 
@@ -55,10 +55,17 @@ static struct fake_outcome run_mark_replay(const void *bytes, CUcontext context)
     return (struct fake_outcome){.duration_ns = NS_PER_US};
 }
 
+static struct fake_outcome run_doctors_fault(const void *bytes, CUcontext context)
+{
+    **(_Atomic uint32_t *const *)bytes = 1;
+    return (struct fake_outcome){.error = CUDA_ERROR_ASSERT};
+}
+
 static const struct fake_kernel general_kernel = {NULL, run_general, {{0, 8}, {8, 4}, {12, 4}}};
-static const struct fake_kernel marker_kernels[] = {
+static const struct fake_kernel gtrace_kernels[] = {
     {"gtrace_mark_node", run_mark_node, {{0, 8}}},
     {"gtrace_mark_replay", run_mark_replay, {{0, 8}, {8, 8}, {16, 4}}},
+    {"gtrace_fail", run_doctors_fault, {{0, 8}, {8, 4}}},
 };
 
 void fake_define_kernel(const struct fake_kernel *kernel)
@@ -70,9 +77,9 @@ void fake_define_kernel(const struct fake_kernel *kernel)
 
 const struct fake_kernel *kernel_named(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(marker_kernels); i++) {
-        if (strcmp(marker_kernels[i].name, name) == 0)
-            return &marker_kernels[i];
+    for (size_t i = 0; i < COUNT_OF(gtrace_kernels); i++) {
+        if (strcmp(gtrace_kernels[i].name, name) == 0)
+            return &gtrace_kernels[i];
     }
     list_for_each(struct fake_kernel, kernel, &defined_kernels) {
         if (strcmp(kernel->name, name) == 0)

@@ -85,3 +85,10 @@ STREAM_CALL(cuLaunchHostFunc, _ptsz, ANY_TIME, (CUstream stream, CUhostFn functi
         .kind = ACTION_HOST_FUNCTION, .host_function = function, .host_data = data};
     return stream_submit(stream, &call);
 }
+
+CUresult fake_launch_host_function(CUstream stream, CUhostFn function, void *data)
+{
+    void *parameters[] = {stream, function, data, NULL};
+    TRACED_CALL("cuLaunchHostFunc_v2", FAKE_CBID_HOST_FUNCTION_V2, parameters, ANY_TIME, false,
+                cuLaunchHostFunc_body(stream, function, data));
+}

@@ -90,6 +90,13 @@ CUresult memory_charge(int64_t bytes)
     return CUDA_SUCCESS;
 }
 
+DRIVER_CALL(cuMemGetInfo_v2, IN_CONTEXT, (size_t * free_bytes, size_t *total), free_bytes, total)
+{
+    *total = fake_settings.memory_mb << 20;
+    *free_bytes = *total - used_bytes[context_current()->device];
+    return CUDA_SUCCESS;
+}
+
 CUresult memory_allocate(enum memory_kind kind, size_t size, CUdeviceptr *out)
 {
     REQUIRE(size, CUDA_ERROR_INVALID_VALUE);

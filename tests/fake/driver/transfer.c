@@ -153,3 +153,18 @@ STREAM_CALL(cuStreamWaitValue32_v2, _ptsz, ANY_TIME,
     REQUIRE(flags == CU_STREAM_WAIT_VALUE_GEQ, CUDA_ERROR_NOT_SUPPORTED);
     return submit_value(ACTION_WAIT_VALUE, stream, address, value);
 }
+
+CUresult fake_copy_with_attributes(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    uint64_t parameters[] = {to, from, bytes, 0, (uintptr_t)stream};
+    TRACED_CALL("cuMemcpyWithAttributesAsync", FAKE_CBID_COPY_WITH_ATTRIBUTES, parameters,
+                IN_CONTEXT, false, cuMemcpyAsync_body(to, from, bytes, stream));
+}
+
+#undef cuMemPrefetchAsync
+DRIVER_CALL(cuMemPrefetchAsync, IN_CONTEXT,
+            (CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream), address, bytes,
+            device, stream)
+{
+    return cuMemPrefetchAsync_v2_body(address, bytes, (CUmemLocation){0}, 0, stream);
+}

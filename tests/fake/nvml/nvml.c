@@ -18,6 +18,7 @@ NVML_FUNCTIONS(DECLARE)
 /* For test programs. The first waits for a listener; the second's Xid follows the next reading. */
 EXPORT void fake_nvml_raise(int ordinal, unsigned xid);
 EXPORT void fake_nvml_raise_late(unsigned xid);
+EXPORT void fake_nvml_add_uncorrected_error(void);
 
 enum {
     INVALID_ARGUMENT = 2,
@@ -37,6 +38,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct nvml_event events[MAX_EVENTS];
 static size_t raised, received;
 static unsigned late_xid;
+static _Atomic unsigned new_uncorrected_errors;
 
 static bool is(const char *kind)
 {
@@ -75,6 +77,11 @@ void fake_nvml_raise_late(unsigned xid)
 {
     HOLD(&lock);
     late_xid = xid;
+}
+
+void fake_nvml_add_uncorrected_error(void)
+{
+    new_uncorrected_errors++;
 }
 
 int nvmlInit_v2(void)
@@ -126,6 +133,7 @@ int nvmlDeviceGetTemperature(void *gpu, int sensor, unsigned *celsius)
 int nvmlDeviceGetTotalEccErrors(void *gpu, int type, int counter, unsigned long long *count)
 {
     *count = !is("worn") ? 0 : type == NVML_MEMORY_ERROR_CORRECTED ? 1200 : 3;
+    *count += type == NVML_MEMORY_ERROR_CORRECTED ? 0 : new_uncorrected_errors;
     return optional(gpu);
 }
 

@@ -2,12 +2,12 @@
 #include "scenario.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 enum {
     RARELY = 50,
-    /* More calls than the journal holds, so that it lets go of all that came before. */
+    /* More than the recorder remembers, so that it lets go of all that came before. */
     FLUSHING_LAUNCHES = 70000,
+    FLUSHING_FREES = 5000,
 };
 
 static void use_new_kernel_and_stream(void)
@@ -57,6 +57,11 @@ static long live_blocks_after(long count)
     CUfunction familiar = function_named("_Z5scalePiii");
     for (long i = 0; i < FLUSHING_LAUNCHES; i++)
         MUST(launch(familiar, NULL, 0, CUDA_SUCCESS));
+    for (long i = 0; i < FLUSHING_FREES; i++) {
+        CUdeviceptr address;
+        MUST(cuMemAlloc(&address, 1024));
+        MUST(cuMemFree(address));
+    }
     MUST(cuCtxSynchronize());
     while (!fake_watcher_is_idle())
         fake_step_watcher(1);
@@ -68,5 +73,6 @@ SCENARIO(novelties)
 {
     expect("blocks_earlier", live_blocks_after(numbers[0]));
     expect("blocks_later", live_blocks_after(numbers[0]));
-    expect("contexts", numbers[0] / RARELY);
+    expect("fewest_of_a_kind", numbers[0] / RARELY);
+    expect("live_events", (long)fake_get_counts().live_events);
 }

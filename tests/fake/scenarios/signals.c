@@ -30,6 +30,10 @@ __attribute__((noinline)) static void crash_with(void)
         *map_page(PROT_NONE, -1) = 1;
     if (wanted_signal == SIGBUS)
         *map_page(PROT_WRITE, memfd_create("empty", 0)) = 1;
+    if (wanted_signal == SIGILL)
+        __asm__ volatile("ud2");
+    if (wanted_signal == SIGFPE)
+        __asm__ volatile("div %0" : : "c"(0) : "eax", "edx");
     abort();
 }
 

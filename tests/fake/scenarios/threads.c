@@ -164,10 +164,14 @@ static void replay_in_a_new_context(void)
     CUgraph graph;
     CUgraphExec exec;
     MUST(cuCtxCreate_v2(&context, 0, 0));
+    CUmodule module;
+    CUfunction function;
+    MUST(cuModuleLoadData(&module, "of this context"));
+    MUST(cuModuleGetFunction(&function, module, "_Z4workPiii"));
     MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     for (int i = 0; i < 4; i++)
-        MUST(cuMemsetD8Async((CUdeviceptr)device_data, 0, 16, stream));
+        MUST(launch(function, stream, 2, CUDA_SUCCESS));
     MUST(cuStreamEndCapture(stream, &graph));
     MUST(cuGraphInstantiate(&exec, graph, 0));
     count_launch(cuGraphLaunch(exec, stream));

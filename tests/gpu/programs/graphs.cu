@@ -106,11 +106,13 @@ static void replay(Bench &b, cudaGraphExec_t exec, int times)
     print_cells(b.cells);
 }
 
-// expect *: kernel=^node error=illegal-address
+// expect *: kernel=^node error=illegal-address with=marked
 // expect all+healthy all+healthy+queued all+healthy+sparse all+healthy+memory all+healthy+timing:
+// expect all+healthy+unmarked:
 // expect long long+queued long+memory long+timing long+blocking: node=317 replay=7
 // expect long+sparse: node=317 replay=7 confidence=range most=likely
-// expect long+unmarked long+off: confidence=range most=likely blame=replay
+// expect long+unmarked: node=317 replay=7 confidence=range most=likely
+// expect long+off: confidence=range most=likely blame=replay
 static void long_chain()
 {
     Bench b;
@@ -131,7 +133,7 @@ static void cloned()
     replay(b, exec, 3);
 }
 
-// expect child: replay=2
+// expect child: replay=2 confidence=range most=likely
 static void child()
 {
     Bench b;

@@ -83,8 +83,8 @@ static void second()
     pair.finish();
 }
 
-// expect captured: kernel=primary
-// expect captured+second: kernel=secondary
+// expect captured captured+marked: kernel=primary
+// expect captured+second captured+second+marked: kernel=secondary
 static void captured()
 {
     Pair pair;

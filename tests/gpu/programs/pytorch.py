@@ -50,7 +50,7 @@ def ranks():
         torch.distributed.all_reduce(torch.tensor(look_up(100 if failing else step)))
 
 
-# expect reduce_overhead: kernel=triton_
+# expect reduce_overhead: kernel=triton_ with=marked
 def reduce_overhead():
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
 
@@ -93,8 +93,8 @@ def out_of_memory():
     return held, torch.empty(1 << 38, device="cuda")  # CULPRIT
 
 
-# expect graphs_and_streams+healthy:
-def graphs_and_streams(_healthy):
+# expect graphs_and_streams+healthy graphs_and_streams+healthy+marked:
+def graphs_and_streams(*_options):
     """Whole numbers keep the results the same whichever kernels the libraries choose."""
     torch.manual_seed(0)
     left, right, mix = (torch.randint(7, (256, 256), device="cuda").float() for _ in range(3))

@@ -166,6 +166,8 @@ static inline int run_scenarios(char **argv, std::initializer_list<Scenario> sce
         printf("%s\n", scenario.name);
         scenario.run();
     }
+    if (found && !faulty())
+        return system("nvidia-smi --query-compute-apps=pid,used_memory --format=csv,noheader >&2");
     if (found)
         return 0;
     fprintf(stderr, "usage: %s SCENARIO [OPTION...]\nscenarios:", argv[0]);

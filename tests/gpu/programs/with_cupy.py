@@ -1,4 +1,4 @@
-# expect healthy:
+# expect healthy healthy+marked:
 # Forked streams, run eagerly and replayed from a graph.
 import cupy as cp
 

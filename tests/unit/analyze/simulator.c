@@ -110,7 +110,8 @@ static void make_graph(struct world *world)
         node->signature = signature_of(world, (struct trace_signature){.kind = GTRACE_KIND_LAUNCH});
         node->marked = graph->marked && !oddly(world, 4);
         for (uint32_t before = 0; before < i; before++) {
-            trace_ids *edges = oddly(world, 6) ? &node->beside : &node->after;
+            trace_ids *early = oddly(world, 2) ? &node->beside : &node->launched_after;
+            trace_ids *edges = oddly(world, 4) ? early : &node->after;
             if (world->serial ? before + 1 == i : below(world, before + 1 == i ? 4 : 20) < 3)
                 (void)array_append(world->arena, edges, before);
         }
@@ -185,6 +186,8 @@ static void run_replay(struct world *world, struct call *call)
             span.start = later(span.start, call->nodes[*before].start);
             span.end = later(span.end, call->nodes[*before].end);
         }
+        array_for_each(before, &node->launched_after)
+            span.start = later(span.start, call->nodes[*before].start);
         span.start += some_time(world, 3);
         span.end = later(span.end, span.start) + some_time(world, 13);
         call->nodes[i] = span;
@@ -271,23 +274,58 @@ static void poll_stream(struct world *world, size_t index, uint64_t now)
     }
 }
 
-/* Polls until a query fails. A query that is held up began before the error, but met it. */
+enum interruption {
+    UNINTERRUPTED,
+    HELD_BY_A_CALL,
+    STOPPED,
+    PAUSED,
+    PREEMPTED,
+    INTERRUPTION_COUNT,
+};
+
+/* What the kernel and the other threads would tell of a query that lost this much time first. */
+static void fail_query(struct world *world, uint64_t began, enum interruption why, uint64_t lost)
+{
+    struct trace_query query = {
+        .began_ns = began,
+        .returned = true,
+        .off_cpu_ns = lost,
+        .sleeps = why == HELD_BY_A_CALL || why == STOPPED,
+        .preemptions = why == PREEMPTED,
+        .stopped = why == STOPPED,
+        .behind_success = why == HELD_BY_A_CALL,
+    };
+    /* A pause cannot be told from a sleep in the same query, which is a stated limit. */
+    uint64_t recovery = 18 * NS_PER_MS + some_time(world, 16);
+    if (why == PAUSED || below(world, 2)) {
+        query.cpu_ns = recovery;
+    } else {
+        query.off_cpu_ns += recovery;
+        query.sleeps++;
+    }
+    world->incident->query = query;
+    world->incident->time_ns = began + query.cpu_ns + query.off_cpu_ns + some_time(world, 8);
+}
+
+/* Polls until a query fails. One that is interrupted may begin before the error, and meet it. */
 static void watch(struct world *world)
 {
-    struct trace_incident *incident = world->incident;
     uint64_t visible_at = world->frozen_at + SHORTEST_FREEZE_NS + some_time(world, 15);
-    bool starved = oddly(world, 3);
+    bool starved = oddly(world, 3), interrupted = oddly(world, 2);
     for (uint64_t now = NS_PER_SECOND;; now += starved ? some_time(world, 16) : POLL_NS) {
         for (size_t i = 0; i < world->stream_count; i++) {
             now += oddly(world, 100) ? some_time(world, 14) : NS_PER_US;
-            bool held = starved && oddly(world, 200);
-            if (now >= visible_at || held) {
-                incident->failed_query_ns = now;
-                incident->delay = held ? GTRACE_DELAY_HELD : GTRACE_DELAY_NONE;
-                incident->time_ns = later(now, visible_at) + some_time(world, 16);
+            enum interruption why = interrupted && oddly(world, 50)
+                                        ? 1 + below(world, INTERRUPTION_COUNT - 1)
+                                        : UNINTERRUPTED;
+            uint64_t lost = why ? some_time(world, 21) : 0;
+            if (now + lost >= visible_at) {
+                fail_query(world, now, why, lost);
                 return;
             }
-            poll_stream(world, i, now);
+            poll_stream(world, i, now + lost);
+            world->streams[i].polled_at = now;
+            now += lost;
         }
     }
 }

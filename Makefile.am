@@ -12,6 +12,7 @@ dist_doc_DATA = \
 	docs/architecture.md \
 	docs/attribution.md \
 	docs/findings.md \
+	docs/graphs.md \
 	docs/install.md \
 	docs/json.md \
 	docs/performance.md \

@@ -41,6 +41,7 @@ CONFIGURATIONS = [
     Configuration("timing", "`timing`", {"GTRACE_PROFILE": "timing"}, traced=True),
     Configuration("counters", "`counters`", COUNTERS, traced=True),
     Configuration("memory", "memory markers", {"GTRACE_MARKERS": "memory"}, traced=True),
+    Configuration("marked", "graph markers", {"GTRACE_GRAPH_STRIDE": "1"}, traced=True),
     Configuration("off", "no markers", {"GTRACE_MARKERS": "off"}, traced=True),
     Configuration("cupti", "CUPTI alone", workers=("cuda",)),
     Configuration("blocking", "CUDA_LAUNCH_BLOCKING", {"CUDA_LAUNCH_BLOCKING": "1"}),

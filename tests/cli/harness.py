@@ -138,8 +138,8 @@ class Doubles:
             "CUDA_INJECTION64_PATH": self.build.library if traced else None,
             "PYTHONPATH": CLIENT_FOLDER,
             "PYTHONDONTWRITEBYTECODE": 1,
-            "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:handle_sigbus=0",
-            "TSAN_OPTIONS": "die_after_fork=0:handle_segv=0:handle_sigbus=0:atexit_sleep_ms=0"
+            "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0",
+            "TSAN_OPTIONS": "die_after_fork=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:atexit_sleep_ms=0"
             f":suppressions='{FAKE_SOURCES / 'tsan.supp'}'",
         }
         if preload and self.build.sanitizer:

@@ -6,19 +6,29 @@ if HAVE_CUDA
 FAKE_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -Wno-unused-parameter
 FAKE_LDFLAGS = $(AM_LDFLAGS) -rpath /nowhere -Wl,-Bsymbolic
 
+# A library of its own, since TSan must see the calls that it makes for libgtrace.so.
+check_LTLIBRARIES += tests/fake/libhost.la
+tests_fake_libhost_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_fake_libhost_la_CFLAGS = $(FAKE_CFLAGS)
+tests_fake_libhost_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
+tests_fake_libhost_la_LIBADD = -ldl
+tests_fake_libhost_la_SOURCES = \
+	src/support/map.c \
+	tests/fake/host/clock.c tests/fake/host/clock.h \
+	tests/fake/host/heap.c tests/fake/host/heap.h \
+	tests/fake/host/imports.c tests/fake/host/imports.h
+
 check_LTLIBRARIES += tests/fake/libcuda.la
 tests_fake_libcuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_libcuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libcuda_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
-tests_fake_libcuda_la_LIBADD = -ldl
+tests_fake_libcuda_la_LIBADD = tests/fake/libhost.la -ldl
 tests_fake_libcuda_la_SOURCES = \
-	src/support/map.c \
 	tests/fake/fake.h \
 	tests/fake/driver/action.c tests/fake/driver/action.h \
 	tests/fake/driver/allocation.c \
 	tests/fake/driver/call.c tests/fake/driver/call.h \
 	tests/fake/driver/capture.c tests/fake/driver/capture.h \
-	tests/fake/driver/clock.c tests/fake/driver/clock.h \
 	tests/fake/driver/context.c tests/fake/driver/context.h \
 	tests/fake/driver/device.c \
 	tests/fake/driver/event.c \
@@ -26,8 +36,6 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/driver/graph.c tests/fake/driver/graph.h \
 	tests/fake/driver/graph_editing.c \
 	tests/fake/driver/graph_exec.c \
-	tests/fake/driver/heap.c tests/fake/driver/heap.h \
-	tests/fake/driver/imports.c tests/fake/driver/imports.h \
 	tests/fake/driver/kernels.c \
 	tests/fake/driver/launch.c \
 	tests/fake/driver/list.c tests/fake/driver/list.h \
@@ -66,7 +74,7 @@ check_PROGRAMS += tests/fake/scenario
 tests_fake_scenario_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_scenario_CFLAGS = $(AM_CFLAGS) -g -Wno-unused-parameter
 tests_fake_scenario_LDFLAGS = $(AM_LDFLAGS) -no-install
-tests_fake_scenario_LDADD = tests/fake/libcuda.la -ldl
+tests_fake_scenario_LDADD = tests/fake/libcuda.la tests/fake/libhost.la -ldl
 tests_fake_scenario_SOURCES = \
 	tests/fake/scenarios/basics.c \
 	tests/fake/scenarios/novelties.c \

@@ -1,9 +1,8 @@
 #include "call.h"
 
+#include "../host/heap.h"
 #include "capture.h"
-#include "clock.h"
 #include "context.h"
-#include "heap.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -11,7 +10,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum driver_state {
     DRIVER_UNINITIALIZED,
@@ -35,14 +33,6 @@ void misuse(const char *what)
 {
     fprintf(stderr, "fake driver: %s\n", what);
     abort();
-}
-
-void sleep_ns(uint64_t duration_ns)
-{
-    struct timespec left = {(time_t)(duration_ns / NS_PER_SECOND),
-                            (long)(duration_ns % NS_PER_SECOND)};
-    while (clock_nanosleep(CLOCK_MONOTONIC, 0, &left, &left))
-        continue;
 }
 
 /* The clock waits for the watcher, but not for one that is behind another thread's recovery. */

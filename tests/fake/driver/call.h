@@ -5,7 +5,7 @@
 #ifndef GTRACE_FAKE_DRIVER_CALL_H
 #define GTRACE_FAKE_DRIVER_CALL_H
 
-#include "../fake.h"
+#include "../host/clock.h"
 #include "list.h"
 #include "support/compiler.h"
 
@@ -103,9 +103,6 @@ void driver_pause(uint64_t duration_ns);
 
 /* The call that meets an error first spins through this, and others sleep behind it. */
 void driver_recover(void);
-
-/* On the real clock. Needs no lock. */
-void sleep_ns(uint64_t duration_ns);
 
 /* Starts a detached thread with every signal blocked. */
 void driver_start_thread(void *(*body)(void *), void *argument);

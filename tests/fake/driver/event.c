@@ -1,6 +1,5 @@
 /* Events, and the controls that make a query of one late. */
 #include "capture.h"
-#include "clock.h"
 #include "context.h"
 #include "stream.h"
 

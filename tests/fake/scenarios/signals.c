@@ -21,7 +21,8 @@ static volatile char *map_page(int protection, int file)
     return mmap(NULL, 1, protection, file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, file, 0);
 }
 
-__attribute__((noinline)) static void crash_with(void)
+/* Cold as a whole, so that the compiler does not move a part out under another name. */
+__attribute__((noinline, cold)) static void crash_with(void)
 {
     MUST(launch(function_named("_Z4workPiii"), NULL, 1, CUDA_SUCCESS));
     MUST(cuCtxSynchronize());

@@ -1,10 +1,12 @@
 #include "clock.h"
 
-#include "call.h"
 #include "imports.h"
+#include "support/compiler.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -62,6 +64,13 @@ static void run_until(uint64_t time_ns)
     uint64_t now = fake_now();
     lag_ns = real_now() - now;
     limit_ns = time_ns > now ? time_ns : now;
+}
+
+void sleep_ns(uint64_t duration_ns)
+{
+    struct timespec left = timespec_of(duration_ns);
+    while (clock_nanosleep(CLOCK_MONOTONIC, 0, &left, &left))
+        continue;
 }
 
 static void sleep_until(uint64_t time_ns)
@@ -135,7 +144,7 @@ static int sleep_on_clock(clockid_t id, int flags, const struct timespec *until,
                           struct timespec *left)
 {
     if (id != CLOCK_MONOTONIC || flags != TIMER_ABSTIME)
-        misuse("a sleep that the virtual clock does not model");
+        abort(); /* not modelled */
     if (clock_is_watcher()) {
         run_until(ns_of(until));
         watcher_sleeps++;

@@ -1,11 +1,11 @@
 #include "heap.h"
 
-#include "call.h"
 #include "imports.h"
 #include "support/lock.h"
 #include "support/map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A set and not a count, since the library also frees what libc allocated for it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -15,7 +15,7 @@ static void *add(void *block)
 {
     HOLD(&lock);
     if (block && !map_put(&blocks, (uintptr_t)block, 1))
-        misuse("out of memory");
+        abort();
     return block;
 }
 

@@ -1,9 +1,9 @@
 #include "imports.h"
 
-#include "call.h"
-
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,7 +27,7 @@ static void replace_in(const struct link_map *module, Elf64_Sxword table, Elf64_
             continue;
         uintptr_t slot = module->l_addr + entries[i].r_offset;
         if (mprotect((void *)(slot & -(uintptr_t)getpagesize()), 1, PROT_READ | PROT_WRITE))
-            misuse("an import could not be replaced");
+            abort();
         *(void **)slot = replacement;
     }
 }
@@ -36,7 +36,7 @@ void import_replace(void *library, const char *name, void *replacement)
 {
     struct link_map *module;
     if (dlinfo(library, RTLD_DI_LINKMAP, &module))
-        misuse(dlerror());
+        abort();
     replace_in(module, DT_JMPREL, DT_PLTRELSZ, name, replacement);
     replace_in(module, DT_RELA, DT_RELASZ, name, replacement);
 }

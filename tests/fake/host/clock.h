@@ -3,18 +3,21 @@
  * stands still from the moment that gtrace's watcher is due until the watcher sleeps again. So the
  * watcher is never late, however busy the machine is, unless a test makes it so. Needs no lock.
  */
-#ifndef GTRACE_FAKE_DRIVER_CLOCK_H
-#define GTRACE_FAKE_DRIVER_CLOCK_H
+#ifndef GTRACE_FAKE_HOST_CLOCK_H
+#define GTRACE_FAKE_HOST_CLOCK_H
 
-#include <stdbool.h>
+#include "../fake.h"
 
 /* Before the library starts. Without this the clock is the real one. */
-void clock_attach(void *library);
+FAKE_EXPORT void clock_attach(void *library);
 
 /* After it has started: waits until its threads have. */
-void clock_await_threads(void);
+FAKE_EXPORT void clock_await_threads(void);
 
-bool clock_is_watcher(void);
+/* On the real clock. */
+FAKE_EXPORT void sleep_ns(uint64_t duration_ns);
+
+FAKE_EXPORT bool clock_is_watcher(void);
 
 /* How the kernel would account for time that passes inside one of the watcher's calls. */
 enum absence {
@@ -25,7 +28,7 @@ enum absence {
 };
 
 /* Between these, time passes although the watcher is due. They do nothing on other threads. */
-void clock_let_pass(enum absence absence);
-void clock_stop_passing(void);
+FAKE_EXPORT void clock_let_pass(enum absence absence);
+FAKE_EXPORT void clock_stop_passing(void);
 
 #endif

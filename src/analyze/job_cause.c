@@ -66,7 +66,7 @@ static bool ran_cleanly_elsewhere(const struct job *job, const struct job_member
 {
     array_for_each(other, &job->members) {
         if (other->verdict == VERDICT_CLEAN && !other->out_of_memory && other->gpu_uuid &&
-            failed->program && other->program == failed->program &&
+            failed->gpu_uuid && failed->program && other->program == failed->program &&
             strcmp(other->gpu_uuid, failed->gpu_uuid) != 0)
             return true;
     }

@@ -312,8 +312,8 @@ struct trace_health {
     uint32_t celsius; /* 0 when unknown */
 
     /* The readings above run from the driver's load. These were taken at the GPU's first use. */
-    bool has_baseline;
     uint64_t earlier_uncorrected_errors;
+    bool has_baseline;
     bool earlier_remap_pending;
     bool earlier_remap_failed;
 };

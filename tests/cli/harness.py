@@ -17,6 +17,7 @@ FAKE_SOURCES = Path(__file__).resolve().parents[1] / "fake"
 CLIENT_FOLDER = FAKE_SOURCES / "python" / "site-packages"
 TIMEOUT_SECONDS = 60
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:|^fake driver: ", re.M)
+LEAVE_SIGNALS = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
 INHERITED_SETTINGS = ("GTRACE_", "CUDA_", "SLURM_", "OMPI_", "PMI", "TORCHELASTIC_")
 INHERITED_NAMES = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "NO_COLOR")
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
@@ -138,8 +139,8 @@ class Doubles:
             "CUDA_INJECTION64_PATH": self.build.library if traced else None,
             "PYTHONPATH": CLIENT_FOLDER,
             "PYTHONDONTWRITEBYTECODE": 1,
-            "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0",
-            "TSAN_OPTIONS": "die_after_fork=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:atexit_sleep_ms=0"
+            "ASAN_OPTIONS": f"detect_leaks=0:{LEAVE_SIGNALS}",
+            "TSAN_OPTIONS": f"die_after_fork=0:{LEAVE_SIGNALS}:atexit_sleep_ms=0"
             f":suppressions='{FAKE_SOURCES / 'tsan.supp'}'",
         }
         if preload and self.build.sanitizer:

@@ -300,7 +300,8 @@ def hold_a_query():
 
 def stop_and_continue():
     stopped = "for task in /proc/$PPID/task/*; do until grep -q 'State:.T' $task/status"
-    subprocess.run(f"kill -STOP $PPID; {stopped}; do :; done; done; kill -CONT $PPID", shell=True)
+    script = f"kill -STOP $PPID; {stopped}; do :; done; done; kill -CONT $PPID"
+    subprocess.run(script, shell=True, check=True, env={"PATH": os.defpath})
 
 
 def test_a_recovery_that_the_watcher_sleeps_through_is_not_lateness(doubles):

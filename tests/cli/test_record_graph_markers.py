@@ -89,6 +89,20 @@ def test_a_graph_that_markers_could_harm_is_left_alone(doubles, kind):
     assert_clean(doubles.call(program))
 
 
+@pytest.mark.parametrize("stride", [0, 1])
+def test_child_graphs_can_be_updated_again_and_again(doubles, stride):
+    def program():
+        parent, children = gpu.Graph(), [chain(2) for _ in range(3)]
+        node = parent.add_child(children[0])
+        executable = parent.instantiate()
+        for child in children * 2:
+            cu.GraphExecChildGraphNodeSetParams(executable, node, child.handle)
+            gpu.replay(child.instantiate())
+        gpu.synchronize()
+
+    assert_clean(doubles.call(program, env={"GTRACE_GRAPH_STRIDE": stride}))
+
+
 @pytest.mark.parametrize("trait", ["priority", "context"])
 def test_markers_run_where_their_nodes_do(doubles, trait):
     def program():

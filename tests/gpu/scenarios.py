@@ -19,7 +19,7 @@ MEBIBYTE = 1 << 20
 NOTICE_LINES = 8
 GREETING_LINES = 1
 HOST_DRIFT_LIMIT = 4 * MEBIBYTE
-GPU_MEMORY_SLACK_MIB = 16
+CONTEXT_SLACK_MIB = 16  # CUPTI takes 12 in each context, with any subscriber
 AIM_SECONDS = 1.1
 STOP_SECONDS = 2
 
@@ -91,9 +91,8 @@ def compare_memory(plain, traced, expected):
         return "GPU memory could not be compared"
     remark = f"GPU memory {after - before:+} MiB"
     if not expected.settings or "extra_mib" in expected.fields:
-        require(
-            after - before <= int(expected.fields.get("extra_mib", GPU_MEMORY_SLACK_MIB)), remark
-        )
+        usual = CONTEXT_SLACK_MIB * int(expected.fields.get("contexts", 1))
+        require(after - before <= int(expected.fields.get("extra_mib", usual)), remark)
     return remark
 
 
@@ -107,7 +106,7 @@ def healthy(trial, expected):
     traced = trial.start_traced(command, **expected.settings)
     require(plain.succeed().stdout == traced.succeed().stdout, "tracing changed the results")
     require(len(own_lines(traced)) <= GREETING_LINES, "gtrace printed more than one line")
-    report = trial.report()
+    report = trial.report(".")
     blame.judge_clean(report)
     launches = report["counts"]["launches"]
     wanted = int(expected.fields.get("launches", launches))

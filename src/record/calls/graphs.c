@@ -219,6 +219,21 @@ static void end_set_any(struct call_frame *frame)
         change_node(frame, with_memset, &node->memset);
 }
 
+/* Values: the child graph. */
+static void add_child(struct call_frame *frame)
+{
+    if (frame->succeeded)
+        origin_set_child(handle_in(frame, 0), true);
+}
+
+/* Values: the node's parameters. */
+static void add_node(struct call_frame *frame)
+{
+    const CUgraphNodeParams *node = handle_in(frame, 0);
+    if (frame->succeeded && node->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        origin_set_child(node->graph.graph, true);
+}
+
 static void got_child(struct call_frame *frame)
 {
     const cuGraphChildGraphNodeGetGraph_params *get = frame->parameters;
@@ -237,6 +252,8 @@ static void destroy_exec(struct call_frame *frame)
 #define INSTANTIATE(function, flags_at, begin, end)                                                \
     CALL(function, CALL, .value_at = {AT(function, phGraphExec), AT(function, hGraph), flags_at},  \
          .before = begin, .after = end)
+#define ADD_NODE(function)                                                                         \
+    CALL(function, CALL, .value_at = {AT(function, nodeParams)}, .after = add_node)
 #define UPDATE(function, end)                                                                      \
     CALL(function, CALL, .value_at = {AT(function, hGraphExec), 0, AT(function, hGraph)},          \
          .before = begin_update, .after = end)
@@ -271,6 +288,11 @@ const struct call graph_calls[] = {
     SET_NODE_FROM(GraphExecMemcpyNodeSetParams, copyParams, NULL, set_copy),
     SET_NODE_FROM(GraphExecMemsetNodeSetParams, memsetParams, NULL, set_memset),
     SET_NODE(GraphNodeSetEnabled, 0, NULL, set_enabled),
+    CALL(GraphAddChildGraphNode, CALL, .value_at = {AT(GraphAddChildGraphNode, childGraph)},
+         .after = add_child),
+    ADD_NODE(GraphAddNode),
+    ADD_NODE(GraphAddNode_v2),
+    ADD_NODE(GraphAddNode_v3),
     CALL(GraphChildGraphNodeGetGraph, CALL, .after = got_child),
     CALL(GraphExecDestroy, CALL, .value_at = {AT(GraphExecDestroy, hGraphExec)},
          .before = destroy_exec),

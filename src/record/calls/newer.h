@@ -99,4 +99,14 @@ typedef struct {
 } cuMemcpy3DWithAttributesAsync_params;
 #endif
 
+#if CUDA_VERSION < 13040
+typedef struct {
+    CUgraphNode *phGraphNode;
+    CUgraph hGraph;
+    const void *dependencies, *dependencyData;
+    size_t numDependencies;
+    CUgraphNodeParams *nodeParams;
+} cuGraphAddNode_v3_params;
+#endif
+
 #endif

@@ -27,6 +27,7 @@ static const char *obstacle(struct graph_layout *layout)
 {
     if (layout->device_launchable)
         return "it can be launched from the GPU";
+    /* The driver refuses to update a child from a graph that has ever had more nodes or fewer. */
     if (origin_is_child(layout->graph))
         return "it is a child graph";
     return markers_obstacle(layout, &layout->context);
@@ -46,7 +47,7 @@ static const char *mark(struct graph_layout *layout)
     /* Work that has only just finished must not count as running. */
     if (layout->context && !layout->context->tried_marker_code)
         watcher_look_again(clock_now() + LOOK_TIMEOUT_NS);
-    if (!marker_code_load(layout->context))
+    if (!layout->context || !marker_code_load(layout->context))
         return "the marker code could not be loaded without waiting for the GPU";
     if (memory_is_short(layout))
         return "GPU memory was short";
@@ -101,6 +102,8 @@ static void prepare_update(const struct graph_layout *whole, CUgraphExec exec, C
 void compile_begin_update(CUgraphExec exec, CUgraphNode child, CUgraph graph)
 {
     compilation = (struct compilation){.open = true, .updates = true};
+    if (child)
+        origin_set_child(graph, true);
     struct graph_version *version = graph_exec_version(exec);
     if (!version)
         return;

@@ -12,7 +12,7 @@ void origin_set(CUgraphNode node, struct site *site);
 /* Gives a reference, or NULL. */
 struct site *origin_get(CUgraphNode node);
 
-/* Whether a graph lies inside a node of another. */
+/* Whether a graph has been given to a child node of another, or got from one. */
 void origin_set_child(CUgraph graph, bool is_child);
 bool origin_is_child(CUgraph graph);
 

@@ -94,6 +94,7 @@ CUgraph graph_clone(CUgraph original)
         node->copy->priority = node->priority;
         announce_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, node->copy, node);
     }
+    graph->nodes_created = original->nodes_created;
     list_for_each(struct CUgraphNode_st, node, &original->nodes) {
         list_for_each(struct edge, edge, &node->edges)
             graph_add_edge(edge->from->copy, node->copy, &edge->data);

@@ -98,6 +98,18 @@ DRIVER_CALL(cuGraphExecUpdate_v2, IN_CONTEXT,
     return CUDA_SUCCESS;
 }
 
+/* As in the real driver, nodes that were added and destroyed again still count here. */
+DRIVER_CALL(cuGraphExecChildGraphNodeSetParams, IN_CONTEXT,
+            (CUgraphExec exec, CUgraphNode original, CUgraph graph), exec, original, graph)
+{
+    CUgraphNode node = graph_find_clone(exec->graph, original);
+    REQUIRE(node && node->child, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(node->child->nodes_created == graph->nodes_created && !pair_nodes(node->child, graph),
+            CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    update_paired_nodes(graph);
+    return CUDA_SUCCESS;
+}
+
 static CUresult replace_action(CUgraphExec exec, CUgraphNode original, const struct action *action)
 {
     CUgraphNode node = graph_find_clone(exec->graph, original);

@@ -22,7 +22,8 @@ static void replace_in(const struct link_map *module, Elf64_Sxword table, Elf64_
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_value(module, DT_SYMTAB);
     const char *names = (const char *)dynamic_value(module, DT_STRTAB);
     const Elf64_Rela *entries = (const Elf64_Rela *)dynamic_value(module, table);
-    for (size_t i = 0; i < dynamic_value(module, size) / sizeof(*entries); i++) {
+    for (size_t i = 0;
+         symbols && names && entries && i < dynamic_value(module, size) / sizeof(*entries); i++) {
         if (strcmp(names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name, name) != 0)
             continue;
         uintptr_t slot = module->l_addr + entries[i].r_offset;

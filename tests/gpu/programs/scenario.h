@@ -167,7 +167,8 @@ static inline int run_scenarios(char **argv, std::initializer_list<Scenario> sce
         scenario.run();
     }
     if (found && !faulty())
-        return system("nvidia-smi --query-compute-apps=pid,used_memory --format=csv,noheader >&2");
+        return system("env -u CUDA_INJECTION64_PATH nvidia-smi --format=csv,noheader "
+                      "--query-compute-apps=pid,used_memory >&2");
     if (found)
         return 0;
     fprintf(stderr, "usage: %s SCENARIO [OPTION...]\nscenarios:", argv[0]);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 #include <vector>
 
 /* Gives up after a while, so a deadlock shows in the output and hangs nothing. */
@@ -169,12 +170,89 @@ static void node_order()
     CHECK(cudaGraphLaunch(exec, nullptr));
     print_cells(cells);
 
+    /* A graph that was marked cannot become a child that is updated: see docs/graphs.md. */
+    if (has_option("marked"))
+        return;
     CHECK(cudaGraphCreate(&parent, 0));
     CHECK(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, graph));
     exec = instantiate(parent);
     CHECK(cudaGraphExecChildGraphNodeSetParams(exec, child, side_by_side(cells, 30, others)));
     CHECK(cudaGraphLaunch(exec, nullptr));
     print_cells(cells);
+}
+
+/* Each node writes its own cell. The same seed gives the same shape. */
+static cudaGraph_t random_graph(unsigned seed, unsigned *cells, unsigned value)
+{
+    std::minstd_rand dice(seed);
+    std::vector<cudaGraphNode_t> nodes;
+    cudaGraph_t graph;
+    CHECK(cudaGraphCreate(&graph, 0));
+    for (size_t count = 1 + seed % CELL_COUNT; nodes.size() < count; cells++, value++) {
+        std::vector<cudaGraphNode_t> after = nodes;
+        std::shuffle(after.begin(), after.end(), dice);
+        after.resize(std::min<size_t>(after.size(), dice() % 5 ? 1 + dice() % 3 : 0));
+        void *arguments[] = {&cells, &value};
+        cudaKernelNodeParams launch = {(void *)put, dim3(1), dim3(1), 0, arguments, nullptr};
+        cudaMemsetParams fill = {cells, 0, value, sizeof *cells, 1, 1};
+        cudaGraphNode_t *node = &nodes.emplace_back();
+        CHECK(dice() % 3 ? cudaGraphAddKernelNode(node, graph, after.data(), after.size(), &launch)
+                         : cudaGraphAddMemsetNode(node, graph, after.data(), after.size(), &fill));
+    }
+    return graph;
+}
+
+static void print_orders(cudaGraph_t graph)
+{
+    cudaGraphNode_t nodes[CELL_COUNT], roots[CELL_COUNT], from[64], to[64];
+    size_t count = CELL_COUNT, root_count = CELL_COUNT, edges = 64;
+    auto place = [&](cudaGraphNode_t node) {
+        return std::find(nodes, nodes + count, node) - nodes;
+    };
+    CHECK(cudaGraphGetNodes(graph, nodes, &count));
+    CHECK(cudaGraphGetRootNodes(graph, roots, &root_count));
+#if CUDART_VERSION >= 13000
+    CHECK(cudaGraphGetEdges(graph, from, to, nullptr, &edges));
+#else
+    CHECK(cudaGraphGetEdges(graph, from, to, &edges));
+#endif
+    printf(" %zu nodes, roots ", count);
+    for (size_t i = 0; i < root_count; i++)
+        printf("%td", place(roots[i]));
+    for (size_t i = 0; i < edges; i++)
+        printf(" %td>%td", place(from[i]), place(to[i]));
+}
+
+/* A graph that has been instantiated is as it was, and so is a child that has. */
+// expect random_graphs+healthy random_graphs+healthy+marked:
+static void random_graphs()
+{
+    unsigned *cells = prepare_all();
+    for (unsigned seed = 1; seed <= 200; seed++) {
+        cudaGraph_t first = random_graph(seed, cells, 10), second = random_graph(seed, cells, 20);
+        cudaGraphExec_t exec = instantiate(first);
+        cudaGraphExecUpdateResultInfo info;
+        int updated = cudaGraphExecUpdate(exec, second, &info);
+        updated |= cudaGraphExecUpdate(exec, first, &info);
+        print_orders(first);
+
+        cudaGraph_t parent;
+        cudaGraphNode_t child;
+        CHECK(cudaGraphCreate(&parent, 0));
+        cudaGraph_t inner = random_graph(seed, cells, 30);
+        CHECK(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, inner));
+        cudaGraphExec_t outer = instantiate(parent);
+        CHECK(cudaGraphExecDestroy(instantiate(inner)));
+        printf(", updates %d %d:", updated,
+               cudaGraphExecChildGraphNodeSetParams(outer, child, inner));
+        cudaGetLastError();
+        CHECK(cudaGraphLaunch(outer, nullptr));
+        print_cells(cells);
+        CHECK(cudaGraphLaunch(exec, nullptr));
+        print_cells(cells);
+        CHECK(cudaGraphExecDestroy(exec));
+        CHECK(cudaGraphExecDestroy(outer));
+    }
 }
 
 // expect long_chain+healthy:
@@ -265,7 +343,7 @@ static void green_graph()
 }
 
 /* The graph is instantiated while another context than its kernels' is current. */
-// expect other_context+healthy other_context+healthy+marked: alone=yes
+// expect other_context+healthy other_context+healthy+marked: alone=yes contexts=2
 static void other_context()
 {
     unsigned *cells = prepare_all();
@@ -301,6 +379,7 @@ int main(int, char **argv)
 {
     return run_scenarios(argv, {{"child_update", child_update},
                                 {"node_order", node_order},
+                                {"random_graphs", random_graphs},
                                 {"long_chain", long_chain},
                                 {"full_gpu", full_gpu},
                                 {"awaited_copy", awaited_copy},

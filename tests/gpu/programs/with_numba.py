@@ -4,6 +4,7 @@ import numba.cuda
 import numpy as np
 
 cuda = numba.cuda
+np.row_stack = np.vstack  # numba-cuda 0.30 looks it up, and newer NumPy has dropped it
 
 
 @cuda.jit

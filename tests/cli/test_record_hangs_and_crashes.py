@@ -159,6 +159,20 @@ def test_long_work_that_moves_is_no_hang(doubles, form):
     assert (run.report["verdict"], run.stderr) == ("clean", "")
 
 
+def test_time_for_which_the_job_is_suspended_is_no_hang(doubles):
+    def program():
+        gpu.launch("waits_for_a_peer", gate=1)
+        gpu.pass_time(0.3)
+        suspend = "kill -STOP $PPID; sleep 5; kill -CONT $PPID"
+        subprocess.run(suspend, shell=True, check=True, env={"PATH": os.defpath})
+        gpu.pass_time(0.5)
+        gpu.open_gate(1)
+        gpu.synchronize()
+
+    run = doubles.call(program, env={"GTRACE_HANG_SECONDS": 5, "FAKE_CUDA_REAL_CLOCK": 1})
+    assert (run.report["verdict"], run.stderr) == ("clean", "")
+
+
 def test_an_idle_program_is_no_hang_even_without_markers(doubles):
     def program():
         gpu.launch("quick")

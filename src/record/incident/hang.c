@@ -30,14 +30,34 @@ static struct {
     uint64_t time_ns;
 } recorded;
 static uint64_t stall_threshold_ns = SHORTEST_STALL_NS;
-static uint64_t stops, resumed_ns;
 static bool announced;
 
-/* Time for which the process was stopped says nothing about the GPU. */
-static uint64_t running_time_since(const struct search *search, uint64_t time_ns)
+/* The process was stopped somewhere between these two reviews. */
+static struct {
+    uint64_t stamp;
+    uint64_t from_ns;
+    uint64_t until_ns;
+} last_stop;
+
+static void look_for_stop(void)
 {
-    time_ns = time_ns > resumed_ns ? time_ns : resumed_ns;
-    return search->now_ns > time_ns ? search->now_ns - time_ns : 0;
+    static uint64_t reviewed_ns;
+    uint64_t stamp = stops_stamp(), now_ns = clock_now();
+    if (stamp != last_stop.stamp) {
+        last_stop.stamp = stamp;
+        last_stop.from_ns = reviewed_ns;
+        last_stop.until_ns = now_ns;
+    }
+    reviewed_ns = now_ns;
+}
+
+/* Time in a stop does not count, since the work may be waiting for this very process. */
+static uint64_t running_time(uint64_t from_ns, uint64_t until_ns)
+{
+    uint64_t stop_from_ns = from_ns > last_stop.from_ns ? from_ns : last_stop.from_ns;
+    uint64_t stop_until_ns = until_ns < last_stop.until_ns ? until_ns : last_stop.until_ns;
+    uint64_t stopped_ns = stop_until_ns > stop_from_ns ? stop_until_ns - stop_from_ns : 0;
+    return until_ns > from_ns ? until_ns - from_ns - stopped_ns : 0;
 }
 
 /* A launch that blocks has no mark yet. With work ahead of it, that work is what to watch. */
@@ -46,7 +66,7 @@ static void add_blocked_call(const struct thread *thread, void *state)
     struct search *search = state;
     const struct traced_call *call = &thread->latest;
     if (call->in_flight && call->stream && trace_kind(call->operation.shape.kind)->can_fault &&
-        running_time_since(search, call->operation.entered_ns) >= search->threshold_ns &&
+        running_time(call->operation.entered_ns, search->now_ns) >= search->threshold_ns &&
         !queue_length(&call->stream->queue))
         search->sum += hash_mix(0, call->operation.id);
 }
@@ -58,12 +78,13 @@ static uint64_t unwatched_time(const struct search *search, const struct stall *
     if (!stall->entered_ns || settings.markers == GTRACE_MARKERS_OFF)
         return 0;
     uint64_t seen_ns = stall->since_ns + stall->length_ns;
-    return running_time_since(search, looked_ns > seen_ns ? looked_ns : seen_ns);
+    return running_time(looked_ns > seen_ns ? looked_ns : seen_ns, search->now_ns);
 }
 
 static bool is_stalled(const struct search *search, const struct stall *stall)
 {
-    return stall->length_ns + unwatched_time(search, stall) >= search->threshold_ns;
+    uint64_t watched_ns = running_time(stall->since_ns, stall->since_ns + stall->length_ns);
+    return watched_ns + unwatched_time(search, stall) >= search->threshold_ns;
 }
 
 static bool may_wait_for(const struct stream *stream, const struct stall *stall,
@@ -91,9 +112,7 @@ static bool waits_for_moving_work(const struct search *search, const struct stre
 static struct search find_stalls(uint64_t threshold_ns)
 {
     struct search search = {.threshold_ns = threshold_ns, .now_ns = clock_now()};
-    uint64_t stamp = stops_stamp();
-    resumed_ns = stamp != stops ? search.now_ns : resumed_ns;
-    stops = stamp;
+    look_for_stop();
     if (!threshold_ns || !subscription_is_active())
         return search;
     struct stream_list list CLEANUP(stream_list_deinit) = {0};
@@ -122,11 +141,13 @@ static void record(enum gtrace_incident_kind kind, const struct search *search)
                      .unwatched_ns = search->unwatched_ns},
     };
     snapshot_take(&snapshot);
-    if (kind == GTRACE_INCIDENT_HANG) {
-        /* Once only: a healthy program may have many long kernels. */
-        publish_first(&snapshot, !announced);
-        announced = true;
+    if (kind == GTRACE_INCIDENT_STALL) {
+        publish_stall(&snapshot);
+        return;
     }
+    /* Once only: a healthy program may have many long kernels. */
+    publish_first(&snapshot, !announced);
+    announced = true;
     publish_final(&snapshot);
 }
 

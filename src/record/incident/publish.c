@@ -87,8 +87,17 @@ void publish_final(struct snapshot *snapshot)
     write_through(snapshot_incident(snapshot));
 }
 
+void publish_stall(struct snapshot *snapshot)
+{
+    output_add_incident(snapshot_incident(snapshot));
+}
+
 void publish_withdrawal(enum gtrace_incident_kind kind, uint64_t time_ns)
 {
-    write_through(
-        &(struct trace_incident){.kind = kind, .time_ns = time_ns, .withdrawn_ns = clock_now()});
+    struct trace_incident withdrawal = {
+        .kind = kind, .time_ns = time_ns, .withdrawn_ns = clock_now()};
+    if (kind == GTRACE_INCIDENT_STALL)
+        output_add_incident(&withdrawal);
+    else
+        write_through(&withdrawal);
 }

@@ -17,6 +17,9 @@ void publish_annotate(struct snapshot *snapshot, uint32_t site);
  */
 void publish_final(struct snapshot *snapshot);
 
+/* Only queues it, so that a slow disk cannot keep this thread from a fault. */
+void publish_stall(struct snapshot *snapshot);
+
 /* Says in the trace that the last incident was no failure. */
 void publish_withdrawal(enum gtrace_incident_kind kind, uint64_t time_ns);
 

@@ -1,13 +1,19 @@
-noinst_LTLIBRARIES = libsupport.la libtrace.la libanalyze.la libreport.la libprobes.la liboutput.la
+noinst_LTLIBRARIES = \
+	libsupport.la libtrace.la libsymbols.la libdebuginfo.la libanalyze.la libreport.la \
+	libprobes.la liboutput.la
 
+libsupport_la_LIBADD = -liberty
 libsupport_la_SOURCES = \
 	src/support/arena.c src/support/arena.h \
 	src/support/array.c src/support/array.h \
 	src/support/buffer.c src/support/buffer.h \
+	src/support/clock.c src/support/clock.h \
 	src/support/compiler.h \
+	src/support/demangle.c src/support/demangle.h \
 	src/support/lock.h \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
+	src/support/regular_file.c src/support/regular_file.h \
 	src/support/shell.c src/support/shell.h \
 	src/support/text.c src/support/text.h \
 	src/support/units.c src/support/units.h
@@ -35,51 +41,63 @@ libtrace_la_SOURCES = \
 	src/trace/walk.c src/trace/walk.h \
 	src/trace/writer.c src/trace/writer.h
 
-libanalyze_la_SOURCES = \
-	src/analyze/accusation.c src/analyze/accusation.h \
-	src/analyze/advice.c src/analyze/advice.h \
-	src/analyze/arguments.c src/analyze/arguments.h \
-	src/analyze/background.h \
-	src/analyze/blame.c src/analyze/blame.h \
-	src/analyze/candidates.c src/analyze/candidates.h \
-	src/analyze/changes.c \
-	src/analyze/diagnosis.c src/analyze/diagnosis.h \
-	src/analyze/errors.c src/analyze/errors.h \
-	src/analyze/finding.c src/analyze/finding.h \
-	src/analyze/frames.c src/analyze/frames.h \
-	src/analyze/hardware.c src/analyze/hardware.h \
-	src/analyze/index.c src/analyze/index.h \
-	src/analyze/job.c src/analyze/job.h \
-	src/analyze/job_cause.c \
-	src/analyze/job_member.c \
-	src/analyze/job_parts.h \
-	src/analyze/job_runs.c \
-	src/analyze/keep.c src/analyze/keep.h \
-	src/analyze/ledger.c src/analyze/ledger.h \
-	src/analyze/memory_answer.c src/analyze/memory_answer.h \
-	src/analyze/names.c src/analyze/names.h \
-	src/analyze/neighbours.c \
-	src/analyze/ordering.c src/analyze/ordering.h \
-	src/analyze/profile.c src/analyze/profile.h \
-	src/analyze/profile_histogram.c src/analyze/profile_histogram.h \
-	src/analyze/profile_idle.c src/analyze/profile_idle.h \
-	src/analyze/profile_rows.c src/analyze/profile_rows.h \
-	src/analyze/prototype.c src/analyze/prototype.h \
-	src/analyze/rank.c src/analyze/rank.h \
-	src/analyze/remark.h \
-	src/analyze/replay.c src/analyze/replay.h \
-	src/analyze/sanitizer.c \
-	src/analyze/summary.c src/analyze/summary.h \
-	src/analyze/timing.c src/analyze/timing.h \
-	src/analyze/words.c src/analyze/words.h \
-	src/analyze/work.c src/analyze/work.h
+libsymbols_la_SOURCES = \
+	src/symbols/elf_image.c src/symbols/elf_image.h \
+	src/symbols/symbol_table.c src/symbols/symbol_table.h
 
-libreport_la_LIBADD = $(DW_LIBS) $(JANSSON_LIBS) -liberty
+# The part of src/symbols/ that needs elfutils, which libgtrace.so does without.
+libdebuginfo_la_LIBADD = $(DW_LIBS)
+libdebuginfo_la_SOURCES = \
+	src/symbols/dwarf_frames.c src/symbols/dwarf_frames.h \
+	src/symbols/elf_file.c src/symbols/elf_file.h \
+	src/symbols/local_file.c src/symbols/local_file.h \
+	src/symbols/resolver.c src/symbols/resolver.h
+
+libanalyze_la_SOURCES = \
+	src/analyze/blame/blame.c src/analyze/blame/blame.h \
+	src/analyze/blame/candidates.c src/analyze/blame/candidates.h \
+	src/analyze/blame/rank.c src/analyze/blame/rank.h \
+	src/analyze/common/dictionary_merge.c src/analyze/common/dictionary_merge.h \
+	src/analyze/common/errors.c src/analyze/common/errors.h \
+	src/analyze/common/frames.c src/analyze/common/frames.h \
+	src/analyze/common/names.c src/analyze/common/names.h \
+	src/analyze/common/remark.h \
+	src/analyze/common/words.c src/analyze/common/words.h \
+	src/analyze/diagnosis/advice.c src/analyze/diagnosis/advice.h \
+	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
+	src/analyze/diagnosis/memory_answer.c src/analyze/diagnosis/memory_answer.h \
+	src/analyze/diagnosis/sanitizer.c \
+	src/analyze/findings/accusation.c src/analyze/findings/accusation.h \
+	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
+	src/analyze/findings/background.h \
+	src/analyze/findings/changes.c \
+	src/analyze/findings/finding.c src/analyze/findings/finding.h \
+	src/analyze/findings/hardware.c src/analyze/findings/hardware.h \
+	src/analyze/findings/neighbours.c \
+	src/analyze/incident/index.c src/analyze/incident/index.h \
+	src/analyze/incident/ordering.c src/analyze/incident/ordering.h \
+	src/analyze/incident/prototype.c src/analyze/incident/prototype.h \
+	src/analyze/incident/replay.c src/analyze/incident/replay.h \
+	src/analyze/incident/timing.c src/analyze/incident/timing.h \
+	src/analyze/incident/work.c src/analyze/incident/work.h \
+	src/analyze/job/cause.c \
+	src/analyze/job/job.c src/analyze/job/job.h \
+	src/analyze/job/member.c \
+	src/analyze/job/parts.h \
+	src/analyze/job/runs.c \
+	src/analyze/usage/histogram.c src/analyze/usage/histogram.h \
+	src/analyze/usage/idle.c src/analyze/usage/idle.h \
+	src/analyze/usage/live_memory.c src/analyze/usage/live_memory.h \
+	src/analyze/usage/profile.c src/analyze/usage/profile.h \
+	src/analyze/usage/profile_rows.c src/analyze/usage/profile_rows.h \
+	src/analyze/usage/summary.c src/analyze/usage/summary.h
+
+libreport_la_LIBADD = $(JANSSON_LIBS)
 libreport_la_SOURCES = \
-	src/report/dwarf_frames.c src/report/dwarf_frames.h \
-	src/report/elf_file.c src/report/elf_file.h \
-	src/report/event_log.c src/report/event_log.h \
-	src/report/gaps.c src/report/gaps.h \
+	src/report/common/gaps.c src/report/common/gaps.h \
+	src/report/common/report.h \
+	src/report/common/style.c src/report/common/style.h \
+	src/report/common/wording.c src/report/common/wording.h \
 	src/report/html/flame.c \
 	src/report/html/markup.c src/report/html/markup.h \
 	src/report/html/memory_chart.c \
@@ -88,34 +106,29 @@ libreport_la_SOURCES = \
 	src/report/html/stack.c \
 	src/report/html/streams.c \
 	src/report/html/verdict.c \
-	src/report/json.c src/report/json.h \
-	src/report/json_call.c \
-	src/report/json_incident.c \
-	src/report/json_memory.c \
-	src/report/json_parts.h \
-	src/report/json_report.c \
-	src/report/local_file.c src/report/local_file.h \
-	src/report/names.c src/report/names.h \
+	src/report/json/call.c \
+	src/report/json/incident.c \
+	src/report/json/json.c src/report/json/json.h \
+	src/report/json/memory.c \
+	src/report/json/parts.h \
+	src/report/json/report.c \
+	src/report/log/event_log.c src/report/log/event_log.h \
 	src/report/profile/columns.c src/report/profile/columns.h \
 	src/report/profile/folded.c src/report/profile/folded.h \
 	src/report/profile/report.c src/report/profile/report.h \
 	src/report/profile/top.h \
 	src/report/profile/top_data.c \
 	src/report/profile/top_text.c \
-	src/report/report.h \
-	src/report/style.c src/report/style.h \
-	src/report/symbols.c src/report/symbols.h \
-	src/report/text_blame.c \
-	src/report/text_job.c \
-	src/report/text_memory.c \
-	src/report/text_parts.h \
-	src/report/text_report.c \
-	src/report/text_run.c \
-	src/report/text_stack.c \
+	src/report/text/blame.c \
+	src/report/text/job.c \
+	src/report/text/memory.c \
+	src/report/text/page.h \
+	src/report/text/report.c \
+	src/report/text/run.c \
+	src/report/text/stack.c \
 	src/report/timeline/memory.c src/report/timeline/memory.h \
 	src/report/timeline/timeline.c src/report/timeline/timeline.h \
-	src/report/timeline/tracks.c src/report/timeline/tracks.h \
-	src/report/wording.c src/report/wording.h
+	src/report/timeline/tracks.c src/report/timeline/tracks.h
 nodist_libreport_la_SOURCES = stylesheet.c
 EXTRA_DIST += src/report/html/page.css
 CLEANFILES += stylesheet.c
@@ -129,59 +142,57 @@ stylesheet.c: $(srcdir)/src/report/html/page.css
 # What the recorder shares with `gtrace doctor`. It needs no CUDA headers.
 libprobes_la_LIBADD = -ldl
 libprobes_la_SOURCES = \
-	src/record/cupti_search.c src/record/cupti_search.h \
-	src/record/nvml/library.c src/record/nvml/library.h \
-	src/record/profile/range_profiler.c src/record/profile/range_profiler.h \
-	src/record/profile/range_profiler_abi.h \
+	src/record/cuda/cupti_search.c src/record/cuda/cupti_search.h \
+	src/record/cuda/nvml/library.c src/record/cuda/nvml/library.h \
+	src/record/profile/counters/range_profiler.c src/record/profile/counters/range_profiler.h \
+	src/record/profile/counters/range_profiler_abi.h \
 	src/record/profile/refusal.c src/record/profile/refusal.h \
-	src/record/stack/python_layout.c src/record/stack/python_layout.h
+	src/record/stack/python/layout.c src/record/stack/python/layout.h
 
 liboutput_la_SOURCES = \
-	src/record/output/claim.c src/record/output/claim.h \
-	src/record/output/file.c src/record/output/file.h \
-	src/record/output/handle.c src/record/output/handle.h \
-	src/record/output/lineage.c src/record/output/lineage.h \
-	src/record/output/log.c src/record/output/log.h \
-	src/record/output/names.c src/record/output/names.h \
-	src/record/output/output.c src/record/output/output.h \
-	src/record/output/process.c src/record/output/process.h \
-	src/record/output/rank.c src/record/output/rank.h \
-	src/record/output/trim.c src/record/output/trim.h
+	src/record/writer/claim.c src/record/writer/claim.h \
+	src/record/writer/file.c src/record/writer/file.h \
+	src/record/writer/handle.c src/record/writer/handle.h \
+	src/record/writer/lineage.c src/record/writer/lineage.h \
+	src/record/writer/log.c src/record/writer/log.h \
+	src/record/writer/names.c src/record/writer/names.h \
+	src/record/writer/output.c src/record/writer/output.h \
+	src/record/writer/process.c src/record/writer/process.h \
+	src/record/writer/rank.c src/record/writer/rank.h \
+	src/record/writer/trim.c src/record/writer/trim.h
 
 EXTRA_DIST += src/record/libgtrace.map
 if HAVE_CUDA
 noinst_LTLIBRARIES += libstack.la
 libstack_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libstack_la_SOURCES = \
-	src/record/stack/elf_image.c src/record/stack/elf_image.h \
+	src/record/stack/autograd_stack.c src/record/stack/autograd_stack.h \
 	src/record/stack/frame.c src/record/stack/frame.h \
-	src/record/stack/interpreter.c src/record/stack/interpreter.h \
-	src/record/stack/loader.c src/record/stack/loader.h \
-	src/record/stack/loan.c src/record/stack/loan.h \
 	src/record/stack/lock.c src/record/stack/lock.h \
-	src/record/stack/module.c src/record/stack/module.h \
-	src/record/stack/native.c src/record/stack/native.h \
-	src/record/stack/notebook.c src/record/stack/notebook.h \
-	src/record/stack/peek.c src/record/stack/peek.h \
-	src/record/stack/python_lines.c \
-	src/record/stack/python_object.c src/record/stack/python_object.h \
-	src/record/stack/python_stack.c src/record/stack/python_stack.h \
+	src/record/stack/native/loader.c src/record/stack/native/loader.h \
+	src/record/stack/native/module.c src/record/stack/native/module.h \
+	src/record/stack/native/rule.c src/record/stack/native/rule.h \
+	src/record/stack/native/unwind.c src/record/stack/native/unwind.h \
+	src/record/stack/python/frames.c src/record/stack/python/frames.h \
+	src/record/stack/python/interpreter.c src/record/stack/python/interpreter.h \
+	src/record/stack/python/lines.c \
+	src/record/stack/python/notebook.c src/record/stack/python/notebook.h \
+	src/record/stack/python/object.c src/record/stack/python/object.h \
 	src/record/stack/raw_key.h \
-	src/record/stack/regular_file.c src/record/stack/regular_file.h \
+	src/record/stack/safe_read.c src/record/stack/safe_read.h \
 	src/record/stack/site.c src/record/stack/site.h \
 	src/record/stack/site_annotate.c \
 	src/record/stack/site_export.c src/record/stack/site_export.h \
 	src/record/stack/site_table.c src/record/stack/site_table.h \
-	src/record/stack/source.c src/record/stack/source.h \
-	src/record/stack/step.c src/record/stack/step.h \
-	src/record/stack/symbol_table.c src/record/stack/symbol_table.h
+	src/record/stack/source.c src/record/stack/source.h
 
 lib_LTLIBRARIES = libgtrace.la
 libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
-libgtrace_la_SOURCES = src/record/inject.c
+libgtrace_la_SOURCES = src/record/main.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
-	librecord.la libstack.la liboutput.la libprobes.la libanalyze.la libtrace.la libsupport.la
+	librecord.la libstack.la liboutput.la libprobes.la libanalyze.la libsymbols.la libtrace.la \
+	libsupport.la
 # nodelete: its threads and handlers outlive any dlclose.
 libgtrace_la_LDFLAGS = $(AM_LDFLAGS) $(LIBRARY_RUNPATH) -module -avoid-version -Wl,-z,nodelete \
 	-Wl,--as-needed -Wl,--version-script=$(srcdir)/src/record/libgtrace.map
@@ -190,10 +201,11 @@ EXTRA_libgtrace_la_DEPENDENCIES = src/record/libgtrace.map
 noinst_LTLIBRARIES += librecord.la
 librecord_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 librecord_la_SOURCES = \
-	src/record/allocations.c src/record/allocations.h \
+	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
 	src/record/calls/call.h \
 	src/record/calls/capture.c src/record/calls/capture.h \
 	src/record/calls/catalogue.c src/record/calls/catalogue.h \
+	src/record/calls/compile.c src/record/calls/compile.h \
 	src/record/calls/copies.c src/record/calls/copies.h \
 	src/record/calls/dispatch.c src/record/calls/dispatch.h \
 	src/record/calls/failure.c src/record/calls/failure.h \
@@ -203,22 +215,21 @@ librecord_la_SOURCES = \
 	src/record/calls/memory.c \
 	src/record/calls/newer.h \
 	src/record/calls/ordering.c \
-	src/record/calls/resources.c src/record/calls/resources.h \
-	src/record/calls/runtime.c src/record/calls/runtime.h \
-	src/record/clock.c src/record/clock.h \
-	src/record/collector.c src/record/collector.h \
-	src/record/cubin.c src/record/cubin.h \
-	src/record/devices.c src/record/devices.h \
-	src/record/driver.c src/record/driver.h \
-	src/record/exporter.c src/record/exporter.h \
-	src/record/graph/compile.c src/record/graph/compile.h \
-	src/record/graph/exec.c src/record/graph/exec.h \
-	src/record/graph/layout.c src/record/graph/layout.h \
-	src/record/graph/marker_code.c src/record/graph/marker_code.h \
-	src/record/graph/markers.c src/record/graph/markers.h \
-	src/record/graph/origins.c src/record/graph/origins.h \
-	src/record/graph/version.c src/record/graph/version.h \
-	src/record/graph/work.c src/record/graph/work.h \
+	src/record/cuda/cubin.c src/record/cuda/cubin.h \
+	src/record/cuda/devices.c src/record/cuda/devices.h \
+	src/record/cuda/driver.c src/record/cuda/driver.h \
+	src/record/cuda/libraries.c src/record/cuda/libraries.h \
+	src/record/cuda/nvml/health.c src/record/cuda/nvml/health.h \
+	src/record/cuda/nvml/utilization.c src/record/cuda/nvml/utilization.h \
+	src/record/cuda/nvml/xids.c src/record/cuda/nvml/xids.h \
+	src/record/cuda/pinned.c src/record/cuda/pinned.h \
+	src/record/cupti/resources.c src/record/cupti/resources.h \
+	src/record/cupti/runtime.c src/record/cupti/runtime.h \
+	src/record/cupti/subscription.c src/record/cupti/subscription.h \
+	src/record/host/notice.c src/record/host/notice.h \
+	src/record/host/own_thread.c src/record/host/own_thread.h \
+	src/record/host/settings.c src/record/host/settings.h \
+	src/record/host/stops.c src/record/host/stops.h \
 	src/record/incident/announce.c src/record/incident/announce.h \
 	src/record/incident/audit.c src/record/incident/audit.h \
 	src/record/incident/hang.c src/record/incident/hang.h \
@@ -227,42 +238,41 @@ librecord_la_SOURCES = \
 	src/record/incident/publish.c src/record/incident/publish.h \
 	src/record/incident/signals.c src/record/incident/signals.h \
 	src/record/incident/snapshot.c src/record/incident/snapshot.h \
-	src/record/journal.c src/record/journal.h \
-	src/record/kernel.c src/record/kernel.h \
-	src/record/libraries.c src/record/libraries.h \
-	src/record/notice.c src/record/notice.h \
-	src/record/nvml/health.c src/record/nvml/health.h \
-	src/record/nvml/utilization.c src/record/nvml/utilization.h \
-	src/record/nvml/xids.c src/record/nvml/xids.h \
-	src/record/operation.c src/record/operation.h \
-	src/record/own_thread.c src/record/own_thread.h \
-	src/record/profile/activity.c src/record/profile/activity.h \
-	src/record/profile/counters.c src/record/profile/counters.h \
-	src/record/profile/launch_choice.c src/record/profile/launch_choice.h \
+	src/record/profile/counters/counters.c src/record/profile/counters/counters.h \
+	src/record/profile/counters/launch_choice.c src/record/profile/counters/launch_choice.h \
 	src/record/profile/nvtx.c \
-	src/record/profile/occupancy.c src/record/profile/occupancy.h \
-	src/record/profile/origins.c src/record/profile/origins.h \
 	src/record/profile/profile.c src/record/profile/profile.h \
 	src/record/profile/ranges.c src/record/profile/ranges.h \
-	src/record/profile/spans.c src/record/profile/spans.h \
-	src/record/profile/timing.c src/record/profile/timing.h \
-	src/record/profile/window.c src/record/profile/window.h \
-	src/record/progress/connections.c src/record/progress/connections.h \
-	src/record/progress/context.c src/record/progress/context.h \
+	src/record/profile/timing/activity.c src/record/profile/timing/activity.h \
+	src/record/profile/timing/occupancy.c src/record/profile/timing/occupancy.h \
+	src/record/profile/timing/origins.c src/record/profile/timing/origins.h \
+	src/record/profile/timing/spans.c src/record/profile/timing/spans.h \
+	src/record/profile/timing/timing.c src/record/profile/timing/timing.h \
 	src/record/progress/frontier.c src/record/progress/frontier.h \
+	src/record/progress/graph_markers.c src/record/progress/graph_markers.h \
 	src/record/progress/mark.c src/record/progress/mark.h \
-	src/record/progress/pinned.c src/record/progress/pinned.h \
+	src/record/progress/marker_code.c src/record/progress/marker_code.h \
 	src/record/progress/query.c src/record/progress/query.h \
-	src/record/progress/queue.c src/record/progress/queue.h \
 	src/record/progress/sampler.c src/record/progress/sampler.h \
-	src/record/progress/stops.c src/record/progress/stops.h \
-	src/record/progress/stream.c src/record/progress/stream.h \
-	src/record/progress/unrecognised.c src/record/progress/unrecognised.h \
-	src/record/progress/watched.c src/record/progress/watched.h \
 	src/record/progress/watcher.c src/record/progress/watcher.h \
-	src/record/rivals.c src/record/rivals.h \
-	src/record/settings.c src/record/settings.h \
-	src/record/subscription.c src/record/subscription.h \
-	src/record/thread.c src/record/thread.h \
-	src/record/totals.c src/record/totals.h
+	src/record/state/allocations.c src/record/state/allocations.h \
+	src/record/state/connections.c src/record/state/connections.h \
+	src/record/state/context.c src/record/state/context.h \
+	src/record/state/exporter.c src/record/state/exporter.h \
+	src/record/state/graph/exec.c src/record/state/graph/exec.h \
+	src/record/state/graph/layout.c src/record/state/graph/layout.h \
+	src/record/state/graph/origins.c src/record/state/graph/origins.h \
+	src/record/state/graph/version.c src/record/state/graph/version.h \
+	src/record/state/graph/work.c src/record/state/graph/work.h \
+	src/record/state/journal.c src/record/state/journal.h \
+	src/record/state/kernel.c src/record/state/kernel.h \
+	src/record/state/operation.c src/record/state/operation.h \
+	src/record/state/profile_window.c src/record/state/profile_window.h \
+	src/record/state/queue.c src/record/state/queue.h \
+	src/record/state/stream.c src/record/state/stream.h \
+	src/record/state/thread.c src/record/state/thread.h \
+	src/record/state/unrecognised.c src/record/state/unrecognised.h \
+	src/record/state/watched.c src/record/state/watched.h \
+	src/record/writer/collector.c src/record/writer/collector.h \
+	src/record/writer/totals.c src/record/writer/totals.h
 endif

@@ -1,42 +1,44 @@
 bin_PROGRAMS = gtrace
-gtrace_CPPFLAGS = $(AM_CPPFLAGS) -DGTRACE_BINDIR='"$(bindir)"' -DGTRACE_LIBDIR='"$(libdir)"'
+gtrace_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tools \
+	-DGTRACE_BINDIR='"$(bindir)"' -DGTRACE_LIBDIR='"$(libdir)"'
 gtrace_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_RUNPATH)
 # Each library comes before those that it uses.
-gtrace_LDADD = libreport.la libprobes.la libanalyze.la libtrace.la libsupport.la
+gtrace_LDADD = \
+	libprobes.la libreport.la libanalyze.la libdebuginfo.la libsymbols.la libtrace.la libsupport.la
 gtrace_SOURCES = \
-	tools/child.c tools/child.h \
-	tools/command.c tools/command.h \
-	tools/doctor.c \
-	tools/doctor_checks.c tools/doctor_checks.h \
-	tools/doctor_cuda.c \
-	tools/doctor_driver.h \
-	tools/doctor_facts.h \
-	tools/doctor_freeze.c \
-	tools/doctor_isolate.c \
-	tools/doctor_python.c \
-	tools/doctor_rivals.c \
-	tools/env.c \
-	tools/examine.c tools/examine.h \
-	tools/export.c \
-	tools/folder.c tools/folder.h \
-	tools/help.c \
-	tools/html.c tools/html.h \
-	tools/input.c tools/input.h \
-	tools/library.c tools/library.h \
-	tools/log.c \
-	tools/main.c \
-	tools/mem.c \
-	tools/operands.c tools/operands.h \
-	tools/options.c \
-	tools/output.c tools/output.h \
-	tools/parallel.c tools/parallel.h \
-	tools/profiling.c tools/profiling.h \
-	tools/progress.c tools/progress.h \
-	tools/run.c \
-	tools/show.c \
-	tools/survey.c tools/survey.h \
-	tools/top.c \
-	tools/variables.c tools/variables.h
+	tools/cli/child.c tools/cli/child.h \
+	tools/cli/command.c tools/cli/command.h \
+	tools/cli/help.c \
+	tools/cli/library.c tools/cli/library.h \
+	tools/cli/options.c \
+	tools/cli/output.c tools/cli/output.h \
+	tools/cli/parallel.c tools/cli/parallel.h \
+	tools/cli/progress.c tools/cli/progress.h \
+	tools/cli/variables.c tools/cli/variables.h \
+	tools/cmd/doctor.c \
+	tools/cmd/env.c \
+	tools/cmd/export.c \
+	tools/cmd/html.c tools/cmd/html.h \
+	tools/cmd/log.c \
+	tools/cmd/mem.c \
+	tools/cmd/run.c \
+	tools/cmd/show.c \
+	tools/cmd/top.c \
+	tools/doctor/checks.c tools/doctor/checks.h \
+	tools/doctor/conflicts.c \
+	tools/doctor/cuda.c \
+	tools/doctor/driver.h \
+	tools/doctor/facts.h \
+	tools/doctor/freeze.c \
+	tools/doctor/isolate.c \
+	tools/doctor/python.c \
+	tools/load/folder.c tools/load/folder.h \
+	tools/load/input.c tools/load/input.h \
+	tools/load/job.c tools/load/job.h \
+	tools/load/operands.c tools/load/operands.h \
+	tools/load/profiling.c tools/load/profiling.h \
+	tools/load/trace.c tools/load/trace.h \
+	tools/main.c
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/completion/gtrace

@@ -1,9 +1,9 @@
 #include "config.h"
 
-#include "command.h"
-#include "output.h"
+#include "cli/command.h"
+#include "cli/output.h"
 
-#include "report/style.h"
+#include "report/common/style.h"
 #include "support/text.h"
 
 #include <stdlib.h>

@@ -86,7 +86,7 @@ def run(build, tmp_path):
 def test_layout_matches_the_headers(python, build, source_dir, tmp_path):
     if not Path(python["INCLUDEPY"], "Python.h").exists():
         pytest.skip("this Python has no headers")
-    sources = [PROGRAMS / "python_layout.c", source_dir / "src/record/stack/python_layout.c"]
+    sources = [PROGRAMS / "python_layout.c", source_dir / "src/record/stack/python/layout.c"]
     includes = [f"-I{python['INCLUDEPY']}", f"-I{source_dir / 'src'}"]
     compiler = shlex.split(build.variable("CC"))
     subprocess.run([*compiler, *includes, *sources, "-o", tmp_path / "check"], check=True)

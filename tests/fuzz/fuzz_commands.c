@@ -1,7 +1,7 @@
 /* Runs every subcommand that reads a trace, and with them all analysis and reports. */
-#include "input.h"
+#include "load/input.h"
 
-#include "command.h"
+#include "cli/command.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "input.h"
+#include "load/input.h"
 
 #include "support/buffer.h"
 

@@ -1,6 +1,6 @@
 #include "capture.h"
 
-#include "record/clock.h"
+#include "support/clock.h"
 
 #include <check.h>
 #include <dlfcn.h>

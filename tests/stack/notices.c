@@ -1,5 +1,5 @@
 /* Stands in for the recorder's notices, so that stacks can be tested alone. */
-#include "record/notice.h"
+#include "record/host/notice.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "probe.h"
 
-#include "record/clock.h"
 #include "record/stack/site_export.h"
 #include "support/buffer.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -10,7 +10,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
-#include "record/stack/python_layout.h"
+#include "record/stack/python/layout.h"
 
 #include <stddef.h>
 

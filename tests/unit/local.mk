@@ -43,7 +43,7 @@ tests_unit_test_codec_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_LDADD = $(UNIT_LDADD)
 tests_unit_test_reader_LDADD = $(UNIT_LDADD)
 tests_unit_test_support_LDADD = $(UNIT_LDADD)
-tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cubin.c
+tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 
 ANALYZE_LDADD = libanalyzetests.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_blame_LDADD = $(ANALYZE_LDADD)
@@ -53,11 +53,11 @@ tests_unit_test_findings_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_frames_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_job_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_profile_LDADD = $(ANALYZE_LDADD)
-tests_unit_test_formats_LDADD = libreport.la $(UNIT_LDADD)
-tests_unit_test_names_LDADD = libreport.la $(UNIT_LDADD)
+tests_unit_test_formats_LDADD = libreport.la libanalyze.la $(UNIT_LDADD)
+tests_unit_test_names_LDADD = $(UNIT_LDADD)
 
 OUTPUT_TEST_FILES = \
-	src/record/clock.c src/record/notice.c src/record/own_thread.c src/record/settings.c
+	src/record/host/notice.c src/record/host/own_thread.c src/record/host/settings.c
 tests_unit_test_claim_SOURCES = tests/unit/test_claim.c $(OUTPUT_TEST_FILES)
 tests_unit_test_claim_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_claim_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fcntl
@@ -77,10 +77,10 @@ unit_tests += \
 tests_unit_test_native_stack_LDADD = tests/stack/libcapture.la $(UNIT_LDADD)
 tests_unit_test_site_LDADD = tests/stack/libcapture.la $(UNIT_LDADD)
 tests_unit_test_site_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=dl_iterate_phdr
-tests_unit_test_occupancy_SOURCES = tests/unit/test_occupancy.c src/record/profile/occupancy.c
+tests_unit_test_occupancy_SOURCES = tests/unit/test_occupancy.c src/record/profile/timing/occupancy.c
 tests_unit_test_occupancy_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_unit_test_occupancy_LDADD = $(UNIT_LDADD)
-tests_unit_test_origins_SOURCES = tests/unit/test_origins.c src/record/profile/origins.c
+tests_unit_test_origins_SOURCES = tests/unit/test_origins.c src/record/profile/timing/origins.c
 tests_unit_test_origins_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_origins_LDADD = $(UNIT_LDADD)
 endif

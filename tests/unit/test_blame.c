@@ -1,5 +1,5 @@
+#include "analyze/incident/timing.h"
 #include "analyze/scene.h"
-#include "analyze/timing.h"
 #include "support/suite.h"
 
 static struct blame expect(enum confidence confidence, size_t count, uint64_t first)

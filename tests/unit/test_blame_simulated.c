@@ -1,6 +1,6 @@
 /* Blame against a simulated GPU. SIMULATED_FAULTS=100000 in the environment runs the long set. */
-#include "analyze/blame.h"
-#include "analyze/diagnosis.h"
+#include "analyze/blame/blame.h"
+#include "analyze/diagnosis/diagnosis.h"
 #include "analyze/simulator.h"
 #include "support/suite.h"
 

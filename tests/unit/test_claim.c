@@ -2,9 +2,9 @@
 #include "support/image.h"
 #include "support/suite.h"
 
-#include "record/output/claim.h"
-#include "record/output/process.h"
-#include "record/settings.h"
+#include "record/host/settings.h"
+#include "record/writer/claim.h"
+#include "record/writer/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

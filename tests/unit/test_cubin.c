@@ -1,6 +1,6 @@
 #include "support/suite.h"
 
-#include "record/cubin.h"
+#include "record/cuda/cubin.h"
 #include "support/map.h"
 
 #include <elf.h>

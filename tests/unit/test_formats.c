@@ -1,7 +1,7 @@
 #include "support/suite.h"
 
-#include "report/json.h"
-#include "report/style.h"
+#include "report/common/style.h"
+#include "report/json/json.h"
 #include "support/shell.h"
 #include "support/units.h"
 

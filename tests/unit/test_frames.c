@@ -1,6 +1,6 @@
-#include "analyze/frames.h"
-#include "analyze/names.h"
-#include "analyze/prototype.h"
+#include "analyze/common/frames.h"
+#include "analyze/common/names.h"
+#include "analyze/incident/prototype.h"
 #include "support/build.h"
 #include "support/suite.h"
 

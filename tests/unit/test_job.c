@@ -1,4 +1,4 @@
-#include "analyze/job.h"
+#include "analyze/job/job.h"
 #include "analyze/scene.h"
 #include "support/suite.h"
 

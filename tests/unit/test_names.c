@@ -1,7 +1,7 @@
 #include "support/suite.h"
 
-#include "report/names.h"
 #include "support/buffer.h"
+#include "support/demangle.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Native stacks of unusual shapes, compared with libunwind's own walk where it has one. */
 #include "../stack/capture.h"
-#include "record/stack/native.h"
+#include "record/stack/native/unwind.h"
 #include "support/suite.h"
 
 #include <alloca.h>

@@ -1,4 +1,4 @@
-#include "record/profile/occupancy.h"
+#include "record/profile/timing/occupancy.h"
 #include "support/suite.h"
 
 #include <cuda_occupancy.h>

@@ -1,5 +1,5 @@
-#include "record/profile/origins.h"
 #include "record/profile/ranges.h"
+#include "record/profile/timing/origins.h"
 #include "record/stack/site.h"
 #include "support/suite.h"
 

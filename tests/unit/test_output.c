@@ -2,10 +2,10 @@
 #include "support/build.h"
 #include "support/suite.h"
 
-#include "record/clock.h"
-#include "record/notice.h"
-#include "record/output/output.h"
-#include "record/settings.h"
+#include "record/host/notice.h"
+#include "record/host/settings.h"
+#include "record/writer/output.h"
+#include "support/clock.h"
 #include "support/map.h"
 #include "trace/reader.h"
 

@@ -2,7 +2,7 @@
 #include "support/build.h"
 #include "support/suite.h"
 
-#include "analyze/profile.h"
+#include "analyze/usage/profile.h"
 
 static const struct trace_checkpoint no_checkpoint;
 

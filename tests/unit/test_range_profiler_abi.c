@@ -1,5 +1,5 @@
 /* Holds gtrace's declarations of the range profiler against NVIDIA's, as this file compiles. */
-#include "record/profile/range_profiler_abi.h"
+#include "record/profile/counters/range_profiler_abi.h"
 
 #include <cupti_version.h>
 

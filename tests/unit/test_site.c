@@ -1,6 +1,6 @@
 /* Interning, modules, export and annotation, alone and among threads, forks and unloads. */
 #include "../stack/capture.h"
-#include "record/clock.h"
+#include "support/clock.h"
 #include "support/suite.h"
 
 #include <dlfcn.h>

@@ -3,7 +3,7 @@
 #define GTRACE_RECORD_CALLS_CALL_H
 
 #include "record/calls/newer.h"
-#include "record/thread.h"
+#include "record/state/thread.h"
 
 #include <stddef.h>
 

@@ -1,9 +1,9 @@
 #include "record/calls/capture.h"
 
-#include "record/driver.h"
-#include "record/libraries.h"
+#include "record/cuda/driver.h"
+#include "record/cuda/libraries.h"
+#include "record/host/settings.h"
 #include "record/profile/profile.h"
-#include "record/settings.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 #include "record/calls/catalogue.h"
 
-#include "record/driver.h"
+#include "record/cuda/driver.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,17 +1,17 @@
 #include "record/calls/dispatch.h"
 
-#include "record/allocations.h"
 #include "record/calls/capture.h"
 #include "record/calls/catalogue.h"
 #include "record/calls/failure.h"
-#include "record/clock.h"
-#include "record/driver.h"
-#include "record/journal.h"
+#include "record/cuda/driver.h"
+#include "record/host/settings.h"
 #include "record/profile/profile.h"
 #include "record/progress/mark.h"
 #include "record/progress/query.h"
-#include "record/progress/unrecognised.h"
-#include "record/settings.h"
+#include "record/state/allocations.h"
+#include "record/state/journal.h"
+#include "record/state/unrecognised.h"
+#include "support/clock.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>

@@ -1,13 +1,13 @@
 #include "record/calls/failure.h"
 
-#include "analyze/errors.h"
-#include "record/clock.h"
-#include "record/graph/markers.h"
+#include "analyze/common/errors.h"
+#include "record/host/notice.h"
 #include "record/incident/incident.h"
-#include "record/journal.h"
-#include "record/notice.h"
+#include "record/progress/graph_markers.h"
 #include "record/progress/query.h"
 #include "record/stack/site.h"
+#include "record/state/journal.h"
+#include "support/clock.h"
 
 #include <string.h>
 

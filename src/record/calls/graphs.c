@@ -1,10 +1,10 @@
 /* Calls that capture, compile, update and replay graphs. */
 #include "record/calls/call.h"
 #include "record/calls/capture.h"
-#include "record/graph/compile.h"
-#include "record/graph/exec.h"
-#include "record/graph/origins.h"
-#include "record/progress/unrecognised.h"
+#include "record/calls/compile.h"
+#include "record/state/graph/exec.h"
+#include "record/state/graph/origins.h"
+#include "record/state/unrecognised.h"
 
 #include <string.h>
 

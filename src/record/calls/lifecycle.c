@@ -1,19 +1,19 @@
 /* Calls that begin or end contexts, streams and code, or concern other tools. */
 #include "record/calls/lifecycle.h"
 
-#include "record/allocations.h"
+#include "record/adapters/profiler_conflict.h"
 #include "record/calls/call.h"
-#include "record/clock.h"
-#include "record/devices.h"
-#include "record/driver.h"
+#include "record/cuda/devices.h"
+#include "record/cuda/driver.h"
+#include "record/cupti/subscription.h"
+#include "record/host/settings.h"
 #include "record/incident/incident.h"
 #include "record/profile/profile.h"
-#include "record/progress/connections.h"
 #include "record/progress/watcher.h"
-#include "record/rivals.h"
-#include "record/settings.h"
 #include "record/stack/site.h"
-#include "record/subscription.h"
+#include "record/state/allocations.h"
+#include "record/state/connections.h"
+#include "support/clock.h"
 
 static struct {
     _Atomic(CUcontext) handle;

@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_CALLS_LIFECYCLE_H
 #define GTRACE_RECORD_CALLS_LIFECYCLE_H
 
-#include "record/progress/context.h"
+#include "record/state/context.h"
 
 /*
  * Before a call that may destroy the context: gives its work a moment to finish or to fault, and

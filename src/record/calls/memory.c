@@ -1,9 +1,9 @@
 /* Allocations and frees. */
 #include "record/calls/call.h"
-#include "record/devices.h"
-#include "record/driver.h"
-#include "record/graph/marker_code.h"
-#include "record/settings.h"
+#include "record/cuda/devices.h"
+#include "record/cuda/driver.h"
+#include "record/host/settings.h"
+#include "record/progress/marker_code.h"
 
 #include <string.h>
 

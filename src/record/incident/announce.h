@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_INCIDENT_ANNOUNCE_H
 #define GTRACE_RECORD_INCIDENT_ANNOUNCE_H
 
-#include "analyze/blame.h"
+#include "analyze/blame/blame.h"
 
 void announce(const struct trace_incident *incident, const struct blame *blame,
               struct arena *arena);

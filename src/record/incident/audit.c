@@ -1,10 +1,10 @@
 #include "record/incident/audit.h"
 
-#include "analyze/arguments.h"
-#include "analyze/words.h"
-#include "record/clock.h"
+#include "analyze/common/words.h"
+#include "analyze/findings/arguments.h"
+#include "record/host/notice.h"
 #include "record/incident/snapshot.h"
-#include "record/notice.h"
+#include "support/clock.h"
 #include "support/text.h"
 #include "trace/lookup.h"
 

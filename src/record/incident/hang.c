@@ -1,14 +1,14 @@
 #include "record/incident/hang.h"
 
-#include "record/clock.h"
+#include "record/cupti/subscription.h"
+#include "record/host/settings.h"
+#include "record/host/stops.h"
 #include "record/incident/publish.h"
 #include "record/progress/frontier.h"
-#include "record/progress/stops.h"
-#include "record/progress/watched.h"
 #include "record/progress/watcher.h"
-#include "record/settings.h"
-#include "record/subscription.h"
-#include "record/thread.h"
+#include "record/state/thread.h"
+#include "record/state/watched.h"
+#include "support/clock.h"
 #include "trace/lookup.h"
 
 /* A stall is recorded this early, in case the job is killed. A job that has many waits longer. */

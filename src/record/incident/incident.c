@@ -1,17 +1,17 @@
 #include "record/incident/incident.h"
 
-#include "record/clock.h"
-#include "record/devices.h"
+#include "record/cuda/devices.h"
+#include "record/cuda/nvml/health.h"
+#include "record/cupti/subscription.h"
+#include "record/host/own_thread.h"
+#include "record/host/settings.h"
 #include "record/incident/audit.h"
 #include "record/incident/hang.h"
 #include "record/incident/publish.h"
-#include "record/nvml/health.h"
-#include "record/own_thread.h"
 #include "record/profile/profile.h"
 #include "record/progress/query.h"
 #include "record/progress/watcher.h"
-#include "record/settings.h"
-#include "record/subscription.h"
+#include "support/clock.h"
 
 #define CALLER_PATIENCE_NS (2 * NS_PER_SECOND)
 #define LOOK_EVERY_NS (250 * NS_PER_MS)

@@ -8,9 +8,9 @@
 #ifndef GTRACE_RECORD_INCIDENT_INCIDENT_H
 #define GTRACE_RECORD_INCIDENT_INCIDENT_H
 
-#include "record/operation.h"
-#include "record/progress/context.h"
 #include "record/stack/site.h"
+#include "record/state/context.h"
+#include "record/state/operation.h"
 
 bool incident_start(void);
 

@@ -1,10 +1,10 @@
 #include "record/incident/publish.h"
 
-#include "record/clock.h"
-#include "record/collector.h"
+#include "record/host/settings.h"
 #include "record/incident/announce.h"
-#include "record/output/output.h"
-#include "record/settings.h"
+#include "record/writer/collector.h"
+#include "record/writer/output.h"
+#include "support/clock.h"
 #include "trace/lookup.h"
 
 #define SYMBOL_PATIENCE_NS (700 * NS_PER_MS)

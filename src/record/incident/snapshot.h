@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_INCIDENT_SNAPSHOT_H
 #define GTRACE_RECORD_INCIDENT_SNAPSHOT_H
 
-#include "record/exporter.h"
+#include "record/state/exporter.h"
 
 struct snapshot {
     struct exporter exporter;

@@ -1,14 +1,14 @@
 #include "record/profile/profile.h"
 
-#include "record/clock.h"
-#include "record/notice.h"
-#include "record/profile/counters.h"
-#include "record/profile/launch_choice.h"
-#include "record/profile/origins.h"
-#include "record/profile/spans.h"
-#include "record/profile/timing.h"
-#include "record/profile/window.h"
-#include "record/settings.h"
+#include "record/host/notice.h"
+#include "record/host/settings.h"
+#include "record/profile/counters/counters.h"
+#include "record/profile/counters/launch_choice.h"
+#include "record/profile/timing/origins.h"
+#include "record/profile/timing/spans.h"
+#include "record/profile/timing/timing.h"
+#include "record/state/profile_window.h"
+#include "support/clock.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #ifndef GTRACE_RECORD_PROFILE_PROFILE_H
 #define GTRACE_RECORD_PROFILE_PROFILE_H
 
-#include "record/operation.h"
+#include "record/state/operation.h"
 
 #include <cuda.h>
 

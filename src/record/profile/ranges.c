@@ -1,9 +1,9 @@
 #include "record/profile/ranges.h"
 
-#include "record/clock.h"
-#include "record/collector.h"
-#include "record/profile/window.h"
+#include "record/state/profile_window.h"
+#include "record/writer/collector.h"
 #include "support/buffer.h"
+#include "support/clock.h"
 #include "support/map.h"
 
 #include <pthread.h>

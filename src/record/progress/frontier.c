@@ -1,8 +1,8 @@
 #include "record/progress/frontier.h"
 
-#include "record/driver.h"
-#include "record/graph/version.h"
+#include "record/cuda/driver.h"
 #include "record/progress/query.h"
+#include "record/state/graph/version.h"
 #include "support/lock.h"
 
 /* With so few marks beyond its pace, a stream has probably run empty. */

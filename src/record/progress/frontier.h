@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_PROGRESS_FRONTIER_H
 #define GTRACE_RECORD_PROGRESS_FRONTIER_H
 
-#include "record/progress/stream.h"
+#include "record/state/stream.h"
 
 /*
  * Queries the stream's events, removes the operations that have finished, and notes the frontier.

@@ -1,12 +1,12 @@
 #include "record/progress/mark.h"
 
-#include "record/clock.h"
-#include "record/driver.h"
-#include "record/journal.h"
-#include "record/progress/connections.h"
-#include "record/progress/watched.h"
+#include "record/cuda/driver.h"
+#include "record/host/settings.h"
 #include "record/progress/watcher.h"
-#include "record/settings.h"
+#include "record/state/connections.h"
+#include "record/state/journal.h"
+#include "record/state/watched.h"
+#include "support/clock.h"
 #include "support/lock.h"
 
 static CUresult record_event(struct stream *stream, uint64_t position, CUevent *recorded)

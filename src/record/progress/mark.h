@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_PROGRESS_MARK_H
 #define GTRACE_RECORD_PROGRESS_MARK_H
 
-#include "record/progress/stream.h"
+#include "record/state/stream.h"
 
 /*
  * Marks the stream, stamps the operation's returned_ns, journals it and gives it to the watcher.

@@ -1,10 +1,10 @@
 #include "record/progress/query.h"
 
-#include "analyze/errors.h"
-#include "analyze/timing.h"
-#include "record/clock.h"
-#include "record/driver.h"
-#include "record/progress/stops.h"
+#include "analyze/common/errors.h"
+#include "analyze/incident/timing.h"
+#include "record/cuda/driver.h"
+#include "record/host/stops.h"
+#include "support/clock.h"
 
 #include <fcntl.h>
 #include <pthread.h>

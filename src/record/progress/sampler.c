@@ -1,7 +1,7 @@
 #include "record/progress/sampler.h"
 
-#include "record/graph/version.h"
-#include "record/journal.h"
+#include "record/state/graph/version.h"
+#include "record/state/journal.h"
 #include "support/lock.h"
 #include "trace/lookup.h"
 

@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_PROGRESS_SAMPLER_H
 #define GTRACE_RECORD_PROGRESS_SAMPLER_H
 
-#include "record/progress/stream.h"
+#include "record/state/stream.h"
 
 /* For the watcher, just after it found the stream's frontier. */
 void sampler_charge(struct stream *stream, uint64_t weight_ns);

@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_PROGRESS_WATCHER_H
 #define GTRACE_RECORD_PROGRESS_WATCHER_H
 
-#include "record/progress/context.h"
+#include "record/state/context.h"
 
 bool watcher_start(void);
 

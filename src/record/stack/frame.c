@@ -1,8 +1,8 @@
 #include "record/stack/frame.h"
 
-#include "record/stack/module.h"
-#include "record/stack/notebook.h"
-#include "record/stack/python_object.h"
+#include "record/stack/native/module.h"
+#include "record/stack/python/notebook.h"
+#include "record/stack/python/object.h"
 #include "record/stack/source.h"
 #include "support/map.h"
 

@@ -5,8 +5,8 @@
 #ifndef GTRACE_RECORD_STACK_FRAME_H
 #define GTRACE_RECORD_STACK_FRAME_H
 
-#include "record/stack/native.h"
-#include "record/stack/python_stack.h"
+#include "record/stack/native/unwind.h"
+#include "record/stack/python/frames.h"
 
 struct frame {
     uint64_t key;        /* a hash of the contents */

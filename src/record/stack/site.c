@@ -1,9 +1,9 @@
 #include "record/stack/site.h"
 
-#include "record/stack/loader.h"
-#include "record/stack/loan.h"
+#include "record/stack/autograd_stack.h"
 #include "record/stack/lock.h"
-#include "record/stack/module.h"
+#include "record/stack/native/loader.h"
+#include "record/stack/native/module.h"
 #include "support/map.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
-#include "record/clock.h"
 #include "record/stack/site_export.h"
 #include "record/stack/source.h"
-#include "record/stack/symbol_table.h"
+#include "support/clock.h"
+#include "symbols/symbol_table.h"
 
 #include <string.h>
 

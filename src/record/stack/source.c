@@ -1,7 +1,7 @@
 #include "record/stack/source.h"
 
-#include "record/stack/regular_file.h"
 #include "support/map.h"
+#include "support/regular_file.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "report/html/markup.h"
 
-#include "analyze/words.h"
+#include "analyze/common/words.h"
 #include "support/text.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "report/html/page.h"
 
-#include "analyze/words.h"
+#include "analyze/common/words.h"
+#include "report/common/wording.h"
 #include "report/profile/columns.h"
-#include "report/wording.h"
 #include "support/units.h"
 
 #include <inttypes.h>

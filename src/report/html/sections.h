@@ -2,9 +2,9 @@
 #ifndef GTRACE_REPORT_HTML_SECTIONS_H
 #define GTRACE_REPORT_HTML_SECTIONS_H
 
+#include "report/common/report.h"
 #include "report/html/markup.h"
 #include "report/profile/report.h"
-#include "report/report.h"
 
 /* The headline, the suspects with their stacks, and the next step. */
 void html_verdict(struct html *html, const struct report *report);

@@ -1,6 +1,6 @@
-#include "analyze/frames.h"
+#include "analyze/common/frames.h"
+#include "report/common/wording.h"
 #include "report/html/sections.h"
-#include "report/wording.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>

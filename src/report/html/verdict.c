@@ -1,8 +1,8 @@
-#include "analyze/frames.h"
-#include "analyze/words.h"
+#include "analyze/common/frames.h"
+#include "analyze/common/words.h"
+#include "report/common/wording.h"
 #include "report/html/sections.h"
-#include "report/names.h"
-#include "report/wording.h"
+#include "support/demangle.h"
 #include "support/units.h"
 #include "trace/lookup.h"
 

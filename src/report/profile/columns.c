@@ -1,6 +1,6 @@
 #include "report/profile/columns.h"
 
-#include "analyze/words.h"
+#include "analyze/common/words.h"
 #include "support/units.h"
 
 const char *profile_percent_text(const struct profile_average *average, struct arena *arena)

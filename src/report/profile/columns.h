@@ -2,7 +2,7 @@
 #ifndef GTRACE_REPORT_PROFILE_COLUMNS_H
 #define GTRACE_REPORT_PROFILE_COLUMNS_H
 
-#include "analyze/profile.h"
+#include "analyze/usage/profile.h"
 
 enum {
     PROFILE_MAX_COLUMNS = 10

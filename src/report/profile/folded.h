@@ -2,7 +2,7 @@
 #ifndef GTRACE_REPORT_PROFILE_FOLDED_H
 #define GTRACE_REPORT_PROFILE_FOLDED_H
 
-#include "analyze/profile.h"
+#include "analyze/usage/profile.h"
 
 #include <stdio.h>
 

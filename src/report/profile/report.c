@@ -1,9 +1,9 @@
 #include "report/profile/report.h"
 
-#include "analyze/words.h"
-#include "report/gaps.h"
-#include "report/names.h"
-#include "report/wording.h"
+#include "analyze/common/words.h"
+#include "report/common/gaps.h"
+#include "report/common/wording.h"
+#include "support/demangle.h"
 
 #include <string.h>
 

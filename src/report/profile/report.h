@@ -2,7 +2,7 @@
 #ifndef GTRACE_REPORT_PROFILE_REPORT_H
 #define GTRACE_REPORT_PROFILE_REPORT_H
 
-#include "analyze/profile.h"
+#include "analyze/usage/profile.h"
 #include "trace/reader.h"
 
 /* All zeros is empty. Set profile.options before the first reading. */

@@ -1,7 +1,7 @@
 /* A profile's tables for programs. A row is built once, as a JSON object, for both formats. */
-#include "report/json.h"
+#include "report/common/wording.h"
+#include "report/json/json.h"
 #include "report/profile/top.h"
-#include "report/wording.h"
 #include "support/text.h"
 
 #include <string.h>

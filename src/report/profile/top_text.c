@@ -1,8 +1,8 @@
 /* A profile's tables for a terminal. */
-#include "analyze/words.h"
+#include "analyze/common/words.h"
+#include "report/common/style.h"
 #include "report/profile/columns.h"
 #include "report/profile/top.h"
-#include "report/style.h"
 
 enum {
     GAP = 2,

@@ -1,6 +1,6 @@
 #include "report/timeline/memory.h"
 
-#include "analyze/index.h"
+#include "analyze/incident/index.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef GTRACE_REPORT_TIMELINE_MEMORY_H
 #define GTRACE_REPORT_TIMELINE_MEMORY_H
 
-#include "analyze/profile_idle.h"
+#include "analyze/usage/idle.h"
 #include "report/timeline/tracks.h"
 
 /* All zeros is empty. */

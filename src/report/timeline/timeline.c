@@ -1,9 +1,9 @@
 #include "report/timeline/timeline.h"
 
-#include "analyze/frames.h"
-#include "analyze/words.h"
-#include "report/names.h"
-#include "report/wording.h"
+#include "analyze/common/frames.h"
+#include "analyze/common/words.h"
+#include "report/common/wording.h"
+#include "support/demangle.h"
 #include "support/units.h"
 #include "trace/lookup.h"
 

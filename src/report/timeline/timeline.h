@@ -2,8 +2,8 @@
 #ifndef GTRACE_REPORT_TIMELINE_TIMELINE_H
 #define GTRACE_REPORT_TIMELINE_TIMELINE_H
 
-#include "analyze/diagnosis.h"
-#include "analyze/profile.h"
+#include "analyze/diagnosis/diagnosis.h"
+#include "analyze/usage/profile.h"
 #include "report/timeline/memory.h"
 #include "trace/reader.h"
 

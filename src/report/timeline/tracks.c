@@ -1,8 +1,8 @@
 #include "report/timeline/tracks.h"
 
-#include "analyze/names.h"
-#include "analyze/words.h"
-#include "report/json.h"
+#include "analyze/common/names.h"
+#include "analyze/common/words.h"
+#include "report/json/json.h"
 #include "support/text.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
  * copy had on an H200, and any other those of a plain matrix product.
  */
 #include "internal.h"
-#include "record/profile/range_profiler_abi.h"
+#include "record/profile/counters/range_profiler_abi.h"
 
 #include <math.h>
 #include <stdio.h>

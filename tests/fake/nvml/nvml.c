@@ -3,7 +3,7 @@
  * errors), mig (CUDA's devices are slices) or bare (every optional query is unsupported). CUDA's
  * device N is physical GPU N + 2.
  */
-#include "record/nvml/library.h"
+#include "record/cuda/nvml/library.h"
 #include "support/lock.h"
 
 #include <stdio.h>

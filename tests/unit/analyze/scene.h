@@ -2,7 +2,7 @@
 #ifndef GTRACE_TESTS_SCENE_H
 #define GTRACE_TESTS_SCENE_H
 
-#include "analyze/diagnosis.h"
+#include "analyze/diagnosis/diagnosis.h"
 
 #define DEVICE_BASE 0x7f0000000000ULL /* inside the driver's unreadable reservation */
 #define HEAP_ADDRESS 0x550000001000ULL

@@ -1,0 +1,187 @@
+#include "analyze/blame/blame.h"
+
+#include "analyze/blame/candidates.h"
+#include "analyze/blame/rank.h"
+#include "analyze/common/errors.h"
+#include "analyze/common/words.h"
+#include "analyze/incident/timing.h"
+#include "trace/lookup.h"
+
+const char *confidence_name(enum confidence confidence)
+{
+    static const char *const names[] = {
+        [CONFIDENCE_NONE] = "none",
+        [CONFIDENCE_RANGE] = "range",
+        [CONFIDENCE_LIKELY] = "likely",
+        [CONFIDENCE_EXACT] = "exact",
+    };
+    return names[confidence];
+}
+
+/* Why the cause may be something that is in no list, or NULL. */
+static const char *blind_spot(const struct trace_incident *incident, struct arena *arena)
+{
+    if (incident->error == ERROR_CONTAINED)
+        return "This error can come from a bad access to another GPU's memory, but also from that "
+               "GPU or the link to it";
+    if (error_info(incident->error)->outside)
+        return "This error comes from outside the program, so running work is not guilty of it";
+    if (incident->shared_server && incident->kind == GTRACE_INCIDENT_FAULT)
+        return "Under MPS another process's fault ends this one's work too";
+    if (incident->unrecognised_call)
+        return words_format(arena, "%s may have enqueued work that gtrace cannot see",
+                            incident->unrecognised_call);
+    array_for_each(stream, &incident->streams) {
+        if (stream->dropped)
+            return "More work was unfinished than gtrace keeps, so some is missing from the list";
+    }
+    return NULL;
+}
+
+static const char *lateness(const struct trace_incident *incident, enum gtrace_markers markers,
+                            struct arena *arena)
+{
+    static const char *const causes[] = {
+        [GTRACE_DELAY_HELD] = "gtrace's watcher was late, held behind a driver call",
+        [GTRACE_DELAY_STOPPED] = "The process was stopped as the error appeared",
+        [GTRACE_DELAY_PAUSED] = "The machine was paused as the error appeared",
+    };
+    size_t delay = incident_delay(incident);
+    bool has_remedy = markers == GTRACE_MARKERS_EVENTS && incident->suits_memory_markers;
+    return words_format(arena, "%s, so any work that gtrace had not seen finish could be the one%s",
+                        delay < COUNT_OF(causes) && causes[delay] ? causes[delay]
+                                                                  : "gtrace's watcher was late",
+                        has_remedy ? " (GTRACE_MARKERS=memory does not depend on timing)" : "");
+}
+
+/* Why the list cannot be narrowed to what was really running, or NULL. */
+static const char *blur(const struct blame *blame, const struct trace_incident *incident,
+                        enum gtrace_markers markers, const struct doubts *doubts,
+                        struct arena *arena)
+{
+    if (markers == GTRACE_MARKERS_OFF)
+        return "GTRACE_MARKERS is off, so any work that was not seen to finish could be the one";
+    if (incident_was_unwatched(incident))
+        return words_format(
+            arena,
+            "gtrace could not look at the streams for the last %s, while the driver "
+            "was busy with another call, so some of this work may have finished",
+            words_duration(arena, incident->unwatched_ns));
+    if (doubts->late)
+        return lateness(incident, markers, arena);
+    if (doubts->device_launch)
+        return "The replay may have launched another graph from the GPU, which gtrace cannot "
+               "follow";
+    if (!doubts->unmarked_graph || (blame->suspects.count == 1 && blame->suspects.items[0].node))
+        return NULL;
+    if (!doubts->unmarked_because)
+        return "The graph has no markers, so any of its nodes could be the one";
+    return words_format(arena,
+                        "The graph has no markers (%s), so any of its nodes could be the one",
+                        doubts->unmarked_because);
+}
+
+/* Why a sole suspect is not certain, or NULL. */
+static const char *misfit(const struct blame *blame, const struct trace_incident *incident,
+                          const struct doubts *doubts)
+{
+    if (blame->suspects.count > 1)
+        return NULL;
+    if (doubts->unknown_work)
+        return "The only unfinished work is of a kind that gtrace cannot see into";
+    if (suspect_cannot_raise(&blame->suspects.items[0], incident))
+        return "Only a kernel can raise this error, but the only unfinished work is not one";
+    return NULL;
+}
+
+static void conclude(struct blame *blame, enum confidence confidence, const char *reason,
+                     const char *evidence, struct arena *arena)
+{
+    blame->confidence = confidence;
+    blame->why = evidence ? words_format(arena, "%s; %s.", reason, evidence)
+                          : words_format(arena, "%s.", reason);
+}
+
+static bool launches_kernels(const struct trace_incident *incident, const struct suspect *suspect)
+{
+    return trace_kernel(&incident->dictionary, suspect->signature->kernel)->launches_kernels;
+}
+
+static bool needs_freeze(const struct trace_incident *incident, enum gtrace_markers markers)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    struct blame without = {0};
+    candidates_find(&without, incident, markers, false, &scratch);
+    return without.suspects.count != 1;
+}
+
+/* Whether the list has several nodes of a graph that could have had a marker after each. */
+static bool markers_would_help(const struct blame *blame)
+{
+    const struct trace_graph *seen = NULL;
+    array_for_each(suspect, &blame->suspects) {
+        if (suspect->node && suspect->graph == seen)
+            return true;
+        if (suspect->node && suspect->graph->markable)
+            seen = suspect->graph;
+    }
+    return false;
+}
+
+static void judge(struct blame *blame, const struct trace_incident *incident,
+                  enum gtrace_markers markers, struct arena *arena)
+{
+    struct doubts doubts = candidates_find(blame, incident, markers, true, arena);
+    const char *evidence = rank_suspects(blame, incident, arena);
+    const char *unseen = blind_spot(incident, arena);
+    bool hang = incident_is_standstill(incident);
+    size_t count = blame->suspects.count;
+    if (!count) {
+        const char *idle = hang ? "The stalled streams only wait their turn behind other work"
+                                : "No work of this process that can fault was running";
+        conclude(blame, CONFIDENCE_NONE,
+                 unseen ? words_format(arena, "%s. %s", idle, unseen) : idle, NULL, arena);
+        return;
+    }
+    const char *limit = unseen ? unseen : blur(blame, incident, markers, &doubts, arena);
+    if (!limit)
+        limit = misfit(blame, incident, &doubts);
+    if (limit) {
+        bool ranked = count > 1 && !error_info(incident->error)->outside;
+        conclude(blame, CONFIDENCE_RANGE, limit, ranked ? evidence : NULL, arena);
+    } else if (count == 1 && launches_kernels(incident, blame->suspects.items)) {
+        conclude(blame, CONFIDENCE_LIKELY,
+                 "It is the only launch that was running, but it launches kernels from the GPU, "
+                 "and the cause may be in one of those",
+                 NULL, arena);
+    } else if (count == 1) {
+        blame->rests_on_freeze = !hang && needs_freeze(incident, markers);
+        conclude(blame, CONFIDENCE_EXACT,
+                 hang ? "It alone holds up a stalled stream"
+                      : "Nothing else could have been running when the GPU stopped",
+                 NULL, arena);
+    } else {
+        const char *several =
+            words_format(arena, "%s operations %s", words_count(arena, count),
+                         hang ? "hold up stalled streams" : "could have been running");
+        conclude(blame, evidence ? CONFIDENCE_LIKELY : CONFIDENCE_RANGE, several,
+                 evidence ? evidence : "nothing singles one out", arena);
+    }
+}
+
+void blame_incident(struct blame *blame, const struct trace_incident *incident,
+                    enum gtrace_markers markers, struct arena *arena)
+{
+    *blame = (struct blame){.why = "No GPU work failed."};
+    if (incident->withdrawn_ns ||
+        (incident->kind != GTRACE_INCIDENT_FAULT && !incident_is_standstill(incident)))
+        return;
+    judge(blame, incident, markers, arena);
+    if (markers_would_help(blame))
+        blame->why = words_format(arena, "%s GTRACE_GRAPH_STRIDE=1 tells a graph's nodes apart.",
+                                  blame->why);
+    if (arena->failed) {
+        blame->confidence = blame->suspects.count ? CONFIDENCE_RANGE : CONFIDENCE_NONE;
+        blame->why = "Memory ran out during the analysis, so the list may be incomplete.";
+    }
+}

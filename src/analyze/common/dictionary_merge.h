@@ -1,0 +1,29 @@
+/* Copies entries out of a segment's dictionary into one that outlives it. Private to analysis. */
+#ifndef GTRACE_ANALYZE_COMMON_DICTIONARY_MERGE_H
+#define GTRACE_ANALYZE_COMMON_DICTIONARY_MERGE_H
+
+#include "support/map.h"
+#include "trace/model.h"
+
+/* Equal entries get one id, whichever segment they came from. */
+struct keeper {
+    struct trace_dictionary *kept;
+    struct arena *arena;
+    const struct trace_dictionary *source;
+    struct map by_content;
+    struct map by_source_id;
+};
+
+void keeper_deinit(struct keeper *keeper);
+void keeper_set_source(struct keeper *keeper, const struct trace_dictionary *source);
+
+/* The signature's id in the kept dictionary. 0, and a failed arena, when memory runs out. */
+uint32_t keep_signature(struct keeper *keeper, uint32_t id);
+
+/* Equal for sites that come down to one line; without line numbers, only for the same site. */
+uint64_t line_key(const struct trace_dictionary *dictionary, uint32_t site);
+
+/* The hash of a string, which may be NULL. */
+uint64_t hash_text(uint64_t hash, const char *text);
+
+#endif

@@ -1,0 +1,39 @@
+/* What CUDA's error codes mean. Thread-safe. */
+#ifndef GTRACE_ANALYZE_COMMON_ERRORS_H
+#define GTRACE_ANALYZE_COMMON_ERRORS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The CUresult values that analysis reasons about. */
+enum {
+    ERROR_OUT_OF_MEMORY = 2,
+    ERROR_ECC = 214,
+    ERROR_NVLINK = 220,
+    ERROR_CONTAINED = 226,
+    ERROR_ILLEGAL_ADDRESS = 700,
+    ERROR_TIMEOUT = 702,
+    ERROR_ASSERT = 710,
+    ERROR_STACK = 714,
+    ERROR_ILLEGAL_INSTRUCTION = 715,
+    ERROR_MISALIGNED = 716,
+    ERROR_ADDRESS_SPACE = 717,
+    ERROR_INVALID_PC = 718,
+    ERROR_LAUNCH_FAILED = 719,
+};
+
+struct error_info {
+    uint32_t code;
+    const char *name;  /* "CUDA_ERROR_ASSERT" */
+    const char *words; /* "device-side assert", in lower case unless it starts with a name */
+    bool sticky;       /* it ends the context */
+    bool outside;      /* hardware or another process can cause it, with no guilty work here */
+    bool hardware;
+    bool kernels_only; /* a copy or a memset cannot raise it */
+    bool bad_pointer;  /* a bad pointer argument can raise it */
+};
+
+/* Never NULL. A code that is not in the table gets a row with code 0 and a general name. */
+const struct error_info *error_info(uint32_t code);
+
+#endif

@@ -1,0 +1,57 @@
+/*
+ * Which frames are the user's, and what a stack says about the work. Names may be mangled or not.
+ * Any id is safe, 0 included. Thread-safe.
+ */
+#ifndef GTRACE_ANALYZE_COMMON_FRAMES_H
+#define GTRACE_ANALYZE_COMMON_FRAMES_H
+
+#include "trace/model.h"
+
+/* False for libraries, the interpreter, generated code, launch stubs and start-up code. */
+bool frame_is_users(const struct trace_dictionary *dictionary, const struct trace_frame *frame);
+
+/* How many of a site's innermost native frames are the CUDA runtime's and nvcc's launch stubs. */
+size_t site_stub_depth(const struct trace_dictionary *dictionary, uint32_t site);
+
+/* Whether a launch was of a kernel that a library or a compiler wrote, rather than the user. */
+bool launch_is_librarys(const struct trace_dictionary *dictionary,
+                        const struct trace_signature *launch);
+
+/* Whether one of the site's native frames is in a module whose file name starts like this. */
+bool site_passes_through(const struct trace_dictionary *dictionary, uint32_t site,
+                         const char *module);
+
+/* "cell 12", or "cell" when its number is unknown, for a notebook's frame; otherwise NULL. */
+const char *frame_notebook_cell(const struct trace_frame *frame, struct arena *arena);
+
+/*
+ * The one frame to show for a site: the user's innermost Python frame; failing that the user's
+ * innermost native frame; failing that the innermost Python frame outside the frameworks, or any.
+ * NULL when there is none.
+ */
+const struct trace_frame *site_user_frame(const struct trace_dictionary *dictionary, uint32_t site);
+
+/*
+ * The innermost Python frame in an installed package that is no framework, such as a library of
+ * models. NULL when there is none, or a frame of the user's lies further in.
+ */
+const struct trace_frame *site_package_frame(const struct trace_dictionary *dictionary,
+                                             uint32_t site);
+
+/* "model.py:19", "cell 12, line 3", "main" or "app+0x1a2b". Never NULL. */
+const char *frame_location(const struct trace_dictionary *dictionary,
+                           const struct trace_frame *frame, struct arena *arena);
+
+/* The location of site_user_frame(), or NULL when there is none. */
+const char *site_location(const struct trace_dictionary *dictionary, uint32_t site,
+                          struct arena *arena);
+
+/* The framework's operator, such as "at::native::embedding_symint", or NULL. */
+const char *site_operator(const struct trace_dictionary *dictionary, uint32_t site,
+                          struct arena *arena);
+
+/* The autograd node that was running, such as "GatherBackward0", or NULL. */
+const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32_t site,
+                               struct arena *arena);
+
+#endif

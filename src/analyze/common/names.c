@@ -1,0 +1,135 @@
+#include "analyze/common/names.h"
+
+#include <string.h>
+
+static void append(struct name *name, const char *text, size_t length)
+{
+    size_t used = strlen(name->text);
+    size_t room = sizeof(name->text) - 1 - used;
+    length = length < room ? length : room;
+    memcpy(name->text + used, text, length);
+    name->text[used + length] = '\0';
+}
+
+static bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+size_t name_read_length(const char **cursor)
+{
+    size_t length = 0;
+    while (is_digit(**cursor) && length < 100000)
+        length = length * 10 + (size_t)(*(*cursor)++ - '0');
+    return strnlen(*cursor, length) == length ? length : 0;
+}
+
+static struct name from_mangled(const char *cursor)
+{
+    struct name name = {""};
+    cursor += strspn(cursor, "Z"); /* a lambda goes by the function around it */
+    bool nested = *cursor == 'N';
+    cursor += strspn(cursor, "NKVRO");
+    if (name_starts_with(cursor, "St")) {
+        append(&name, "std", 3);
+        cursor += 2;
+    }
+    do {
+        cursor += *cursor == 'L';
+        size_t length = name_read_length(&cursor);
+        if (!length)
+            break;
+        if (!name_starts_with_any(cursor, "_GLOBAL__N|_INTERNAL_")) {
+            if (name.text[0])
+                append(&name, "::", 2);
+            append(&name, cursor, length);
+        }
+        cursor += length;
+    } while (nested);
+    return name;
+}
+
+static struct name from_plain(const char *cursor)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    struct name name = {""};
+    size_t depth = 0;
+    bool complete = false;
+    for (; *cursor; cursor++) {
+        if (name_starts_with(cursor, anonymous)) {
+            cursor += sizeof(anonymous) - 2;
+        } else if (*cursor == '<') {
+            depth++;
+            complete = true;
+        } else if (depth) {
+            depth -= *cursor == '>';
+        } else if (*cursor == '(') {
+            break;
+        } else if (*cursor == ' ') { /* what came before was the return type */
+            name.text[0] = '\0';
+            complete = false;
+        } else if (!complete) {
+            append(&name, cursor, 1);
+        }
+    }
+    return name;
+}
+
+struct name name_qualified(const char *symbol)
+{
+    if (name_starts_with(symbol, "_Z")) {
+        struct name name = from_mangled(symbol + 2);
+        if (name.text[0])
+            return name;
+    }
+    return from_plain(symbol ? symbol : "");
+}
+
+struct name name_bare(const char *symbol)
+{
+    struct name name = name_qualified(symbol);
+    const char *colon = strrchr(name.text, ':');
+    if (colon && colon[1])
+        memmove(name.text, colon + 1, strlen(colon));
+    return name;
+}
+
+bool name_is_collective(const char *kernel)
+{
+    return name_contains_any(kernel, "ncclKernel|ncclDevKernel|ncclSymDevKernel|ncclSymkDevKernel");
+}
+
+const char *name_of_file(const char *path)
+{
+    if (!path)
+        return "";
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool name_starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool matches_any(const char *text, const char *list, bool anywhere)
+{
+    size_t size = text ? strlen(text) : 0;
+    while (size && *list) {
+        size_t length = strcspn(list, "|");
+        if (anywhere ? memmem(text, size, list, length) != NULL : strncmp(text, list, length) == 0)
+            return true;
+        list += length + (list[length] == '|');
+    }
+    return false;
+}
+
+bool name_starts_with_any(const char *text, const char *list)
+{
+    return matches_any(text, list, false);
+}
+
+bool name_contains_any(const char *text, const char *list)
+{
+    return matches_any(text, list, true);
+}

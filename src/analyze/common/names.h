@@ -1,0 +1,36 @@
+/* Reads C++ names without a demangler, which libgtrace.so cannot link. NULL is an empty name. */
+#ifndef GTRACE_ANALYZE_COMMON_NAMES_H
+#define GTRACE_ANALYZE_COMMON_NAMES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct name {
+    char text[256];
+};
+
+/*
+ * A function's name with its namespaces, up to its first template argument or parameter:
+ * "at::native::gather". The symbol may be mangled or not. A long name is cut short.
+ */
+struct name name_qualified(const char *symbol);
+
+/* The same without namespaces: "gather". */
+struct name name_bare(const char *symbol);
+
+/* Reads the length before a mangled identifier, and moves to the identifier. 0 if there is none. */
+size_t name_read_length(const char **cursor);
+
+/* Whether this is one of NCCL's kernels, which run until their peers arrive. */
+bool name_is_collective(const char *kernel);
+
+/* The last part of a path. */
+const char *name_of_file(const char *path);
+
+bool name_starts_with(const char *text, const char *prefix);
+
+/* A list is words with '|' between them. */
+bool name_starts_with_any(const char *text, const char *list);
+bool name_contains_any(const char *text, const char *list);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * Numbers and things in plain words. Thread-safe. No result is NULL: when the arena refuses, it is
+ * an empty string.
+ */
+#ifndef GTRACE_ANALYZE_COMMON_WORDS_H
+#define GTRACE_ANALYZE_COMMON_WORDS_H
+
+#include "trace/model.h"
+
+const char *words_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+
+const char *words_count(struct arena *arena, uint64_t count); /* "18,204" */
+const char *words_bytes(struct arena *arena, uint64_t bytes); /* "64 MiB", "1.5 GiB" */
+const char *words_duration(struct arena *arena, uint64_t ns); /* "350 ms", "41.2 s", "2 h 5 min" */
+const char *words_signal(struct arena *arena, uint32_t signal); /* "SIGSEGV" */
+
+/* "1 launch", "3 launches". */
+const char *words_counted(struct arena *arena, uint64_t count, const char *one, const char *many);
+
+/* A kernel's bare name, or "a copy", "a graph replay", "a wait for an event"... */
+const char *words_work(struct arena *arena, const struct trace_dictionary *dictionary,
+                       const struct trace_signature *signature);
+
+/* " at model.py:19", or "" when the line is unknown. */
+const char *words_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site);
+
+/* `thread 4121 "python"`. */
+const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,
+                         uint32_t thread);
+
+/* Adds an item to a list, which starts as "". */
+const char *words_join(struct arena *arena, const char *list, const char *separator,
+                       const char *item);
+
+/* The text with a capital first letter. */
+const char *words_capital(struct arena *arena, const char *text);
+
+#endif

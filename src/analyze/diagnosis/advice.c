@@ -1,0 +1,193 @@
+#include "analyze/diagnosis/advice.h"
+
+#include "analyze/blame/rank.h"
+#include "analyze/common/frames.h"
+#include "analyze/common/names.h"
+#include "analyze/common/words.h"
+#include "analyze/findings/hardware.h"
+#include "analyze/incident/work.h"
+#include "trace/lookup.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* In advice, an @ stands for the suspect's line: " at model.py:19", or nothing. */
+
+static const char *const for_finding[] = {
+    [FINDING_FREED_POINTER] = "Keep the buffer alive for as long as the work enqueued@ can run.",
+    [FINDING_HOST_POINTER] = "Copy the data to the GPU, and pass the device pointer@.",
+    [FINDING_NULL_POINTER] =
+        "Check that the buffer passed@ was allocated, and that this succeeded.",
+    [FINDING_WRONG_DEVICE] = "Set the device in every thread before it launches, as the one@ must.",
+    [FINDING_MISALIGNED_POINTER] = "Check the offset that is added to the pointer passed@.",
+    [FINDING_WILD_POINTER] = "Check that the pointer passed@ was initialised.",
+    [FINDING_STREAM_RACE] =
+        ("Order the two streams with an event. In PyTorch, call record_stream() "
+         "on the tensors used@, or wait_stream() before dropping them."),
+};
+
+static const char for_freed_in_graph[] =
+    "A graph keeps the addresses that it captured. Keep the buffers used@ alive while it is "
+    "replayed, and copy new data into them.";
+static const char for_big_buffer[] =
+    "A buffer of this kernel is over 2 GiB, so a 32-bit offset may have overflowed. Compute the "
+    "offsets in 64 bits in the kernel launched@.";
+static const char for_hardware[] =
+    "Suspect the card. Run on another GPU, and give this report to its administrator.";
+
+/* The first row that fits wins. Names are sought in the kernel's name and in its operator's. */
+static const struct {
+    uint32_t error;
+    const char *names;
+    const char *text;
+} for_error[] = {
+    {ERROR_ASSERT, "binary_cross_entropy",
+     "An input or a target is probably outside 0 to 1, or NaN. Apply a sigmoid before the loss@, "
+     "or "
+     "use the with_logits form."},
+    {ERROR_ASSERT, "nll_loss|cross_entropy|ClassNLL|MultiMargin|multilabel_margin",
+     "A class label is probably outside 0 to classes - 1. Check the targets and ignore_index@."},
+    {ERROR_ASSERT, "multinomial|Multinomial|renormRowsL1|bernoulli|poisson",
+     "The probabilities probably hold NaN, infinity or a negative value. Check the logits that are "
+     "sampled@."},
+    {ERROR_ASSERT, "assert_async",
+     "A check on a tensor's values failed. If the call@ samples, look for NaN or infinity in its "
+     "probabilities."},
+    {ERROR_ASSERT, "masked_scatter",
+     "The mask probably selects more elements than the source has. Check both@."},
+    {ERROR_ASSERT, "index|Index|gather|scatter|embedding|Embedding|take_|put_kernel|one_hot",
+     "An index is probably outside its table. Check the indices passed@."},
+    {ERROR_ASSERT, "triton_poi_|triton_red_|triton_per_",
+     "An index is probably outside its table. Check the indices passed to the compiled function@."},
+    {ERROR_ASSERT, NULL,
+     "The kernel printed the condition that failed on stderr. Check the inputs passed@ against "
+     "it."},
+    {ERROR_ILLEGAL_ADDRESS, "gemm|gemv|nvjet|cutlass",
+     "Check the sizes, leading dimensions and devices of the matrices passed@."},
+    {ERROR_ILLEGAL_ADDRESS, NULL,
+     "An access probably ran outside its buffer. Check the sizes, indices and grid passed@."},
+    {ERROR_MISALIGNED, NULL,
+     "A pointer was probably cast to a wider type than its offset allows. Check the slices and "
+     "strides passed@."},
+    {ERROR_TIMEOUT, NULL,
+     "A watchdog ended a long kernel. Split the work launched@, or use a GPU without a display."},
+    {ERROR_STACK, NULL,
+     "Look for deep recursion or an overrun local array in the kernel launched@."},
+    {ERROR_ILLEGAL_INSTRUCTION, NULL,
+     "Look for a trap, a misused barrier or code built for another GPU in the kernel launched@."},
+    {ERROR_ADDRESS_SPACE, NULL,
+     "Look for an atomic or a copy on the wrong kind of memory in the kernel launched@."},
+    {ERROR_INVALID_PC, NULL,
+     "Look for a bad function pointer, or an object with virtual functions built on the host, in "
+     "the kernel launched@."},
+    {ERROR_LAUNCH_FAILED, NULL,
+     "Look for a trap, or an access outside shared memory, in the kernel launched@."},
+};
+
+static const char *const for_stalled[] = {
+    [GTRACE_KIND_LAUNCH] = ("Look for a loop that never ends, or a flag that is never set, in the "
+                            "kernel launched@. If it is only slow, raise GTRACE_HANG_SECONDS."),
+    [GTRACE_KIND_WAIT_VALUE] = "Find what should write the value that is awaited@.",
+    [GTRACE_KIND_HOST_FUNCTION] =
+        ("Check whether the host function enqueued@ waits for a lock, the "
+         "GIL or CUDA itself."),
+    [GTRACE_KIND_WAIT_EVENT] = "Find the work that comes before the event awaited@.",
+};
+
+static const char *fill(const char *advice, const struct diagnosis *diagnosis, struct arena *arena)
+{
+    const char *slot = strchr(advice, '@');
+    if (!slot)
+        return advice;
+    const struct blame *blame = &diagnosis->blame;
+    const char *place = blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
+                                !blame->suspects.items[0].findings.count
+                            ? " at the suspects' lines"
+                            : words_at(arena, &diagnosis->incident->dictionary,
+                                       blame->suspects.items[0].signature->site);
+    return words_format(arena, "%.*s%s%s", (int)(slot - advice), advice, place, slot + 1);
+}
+
+static bool has_big_buffer(const struct trace_incident *incident, const struct suspect *suspect)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    struct incident_index *index = incident_index_build(incident, &scratch);
+    if (!index)
+        return false;
+    index_start_check(index);
+    struct work work = work_of(index, suspect->operation, suspect->node);
+    for (struct word word = {0}; work_next_word(&work, &word);) {
+        struct address_facts facts = work_address(&work, &word);
+        if (facts.class == ADDRESS_LIVE &&
+            facts.allocation->size - (word.value - facts.allocation->address) > 1ULL << 31)
+            return true;
+    }
+    return false;
+}
+
+static const char *for_fault(const struct trace_incident *incident, const struct suspect *suspect,
+                             struct arena *arena)
+{
+    const struct finding *finding = suspect->findings.count ? suspect->findings.items : NULL;
+    if (finding && finding->kind == FINDING_FREED_POINTER && suspect->node)
+        return for_freed_in_graph;
+    if (finding && finding_accuses(finding->kind))
+        return for_finding[finding->kind];
+    if (suspect->signature->kind == GTRACE_KIND_COPY ||
+        suspect->signature->kind == GTRACE_KIND_MEMSET)
+        return "Check the addresses and the size passed@, and that the buffers outlive the work.";
+    if (incident->error == ERROR_ILLEGAL_ADDRESS && has_big_buffer(incident, suspect))
+        return for_big_buffer;
+    const char *kernel = trace_kernel(&incident->dictionary, suspect->signature->kernel)->name;
+    const char *called = site_operator(&incident->dictionary, suspect->signature->site, arena);
+    for (size_t i = 0; i < COUNT_OF(for_error); i++) {
+        const char *names = for_error[i].names;
+        if (for_error[i].error == incident->error &&
+            (!names || name_contains_any(kernel, names) || name_contains_any(called, names)))
+            return for_error[i].text;
+    }
+    return NULL;
+}
+
+static const char *for_hang(const struct trace_incident *incident, const struct suspect *suspect)
+{
+    uint32_t kind = suspect->signature->kind;
+    if (work_is_collective(&incident->dictionary, suspect->signature))
+        return "Run gtrace show on the folder of all ranks' traces, to see which did not arrive.";
+    return kind < COUNT_OF(for_stalled) ? for_stalled[kind] : NULL;
+}
+
+static const char *for_crash(const struct trace_incident *incident)
+{
+    if (incident->signal == SIGABRT)
+        return "Read the message printed before the abort. If it names a pointer, gtrace show "
+               "--address gives its history.";
+    return "The bug is in host code. Start from the crashing thread's stack.";
+}
+
+const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
+        return "Shrink the batch or the biggest holders, and check for other processes on the GPU. "
+               "gtrace mem shows memory by line.";
+    if (!verdict_is_failure(diagnosis->verdict))
+        return NULL;
+    if (remarks_blame_hardware(&diagnosis->hardware) ||
+        (diagnosis->error && diagnosis->error->hardware))
+        return for_hardware;
+    if (diagnosis->verdict == VERDICT_CRASH)
+        return for_crash(incident);
+    if (incident->error == ERROR_CONTAINED)
+        return "Check this program's accesses to other GPUs' memory, and look for a peer that "
+               "failed or freed its memory first.";
+    if (diagnosis->error && diagnosis->error->outside)
+        return "Look for an earlier failure in the other processes and devices that share this GPU "
+               "or its links.";
+    if (!diagnosis->blame.suspects.count)
+        return NULL;
+    const struct suspect *suspect = diagnosis->blame.suspects.items;
+    const char *advice = diagnosis->verdict == VERDICT_HANG ? for_hang(incident, suspect)
+                                                            : for_fault(incident, suspect, arena);
+    return advice ? fill(advice, diagnosis, arena) : NULL;
+}

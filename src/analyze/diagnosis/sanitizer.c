@@ -1,0 +1,100 @@
+#include "analyze/diagnosis/advice.h"
+
+#include "analyze/common/names.h"
+#include "support/shell.h"
+#include "trace/lookup.h"
+
+#include <string.h>
+
+enum {
+    MAX_KERNELS = 4,
+    LONGEST_EXACT_NAME = 60, /* a longer one is matched by its bare name */
+};
+
+static void append_word(struct buffer *command, const char *word)
+{
+    buffer_printf(command, " ");
+    shell_append_word(command, word);
+}
+
+static bool append_filter(struct buffer *command, const char *kernel)
+{
+    CLEANUP(buffer_deinit) struct buffer filter = {0};
+    if (strlen(kernel) <= LONGEST_EXACT_NAME)
+        buffer_printf(&filter, "kne=%s", kernel);
+    else
+        buffer_printf(&filter, "kns=%s", name_bare(kernel).text);
+    if (filter.failed || strchr(buffer_text(&filter), ',')) /* a comma starts another filter */
+        return false;
+    buffer_printf(command, " --kernel-name");
+    append_word(command, buffer_text(&filter));
+    return true;
+}
+
+static bool append_filters(struct buffer *command, const struct diagnosis *diagnosis)
+{
+    const struct blame *blame = &diagnosis->blame;
+    size_t count = blame->confidence == CONFIDENCE_RANGE ? blame->suspects.count : 1;
+    const char *listed[MAX_KERNELS];
+    size_t listed_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = blame->suspects.items[i].signature->kernel;
+        const char *kernel = trace_kernel(&diagnosis->incident->dictionary, id)->name;
+        for (size_t j = 0; j < listed_count; j++)
+            kernel = listed[j] == kernel ? NULL : kernel;
+        if (!kernel)
+            continue;
+        if (listed_count == MAX_KERNELS || !append_filter(command, kernel))
+            return false;
+        listed[listed_count++] = kernel;
+    }
+    return listed_count > 0;
+}
+
+/* It finds bad accesses, which is no news once a bad pointer is known, and runs whole programs. */
+static bool would_help(const struct diagnosis *diagnosis)
+{
+    const struct error_info *error = diagnosis->error;
+    const struct trace_process *process = diagnosis->facts.process;
+    if (!error || error->outside || error->code == ERROR_ASSERT || error->code == ERROR_TIMEOUT ||
+        !diagnosis->blame.suspects.count || !process || !process->command.count ||
+        name_starts_with(process->command.items[0], "-"))
+        return false;
+    array_for_each(finding, &diagnosis->blame.suspects.items[0].findings) {
+        if (finding_accuses(finding->kind) && !finding->guess)
+            return false;
+    }
+    array_for_each(word, &process->command) {
+        if (name_starts_with_any(*word, "ipykernel|--multiprocessing-fork"))
+            return false;
+    }
+    return true;
+}
+
+/* PyTorch's cache hides overruns within its pools, but graphs cannot be captured without it. */
+static bool should_disable_cache(const struct diagnosis *diagnosis)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    if (diagnosis->counts.replays)
+        return false;
+    array_for_each(module, &incident->dictionary.modules) {
+        if (name_starts_with(name_of_file(module->path), "libc10_cuda"))
+            return true;
+    }
+    return false;
+}
+
+const char *sanitizer_command_for(const struct diagnosis *diagnosis, struct arena *arena)
+{
+    if (!would_help(diagnosis))
+        return NULL;
+    CLEANUP(buffer_deinit) struct buffer command = {0};
+    if (should_disable_cache(diagnosis))
+        buffer_printf(&command, "PYTORCH_NO_CUDA_MEMORY_CACHING=1 ");
+    buffer_printf(&command, "compute-sanitizer");
+    if (!append_filters(&command, diagnosis))
+        return NULL;
+    array_for_each(word, &diagnosis->facts.process->command)
+        append_word(&command, *word ? *word : "");
+    return command.failed ? NULL : arena_strdup(arena, buffer_text(&command));
+}

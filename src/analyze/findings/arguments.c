@@ -1,0 +1,390 @@
+/*
+ * A word that looks like a bad pointer is often nothing of the kind: structs carry padding and
+ * stale bytes, and many pointers are optional. So a word is accused only on grounds: its declared
+ * type, its company, or what it held in the kernel's earlier launches.
+ */
+#include "analyze/findings/arguments.h"
+
+#include "analyze/common/errors.h"
+#include "analyze/common/frames.h"
+#include "analyze/common/names.h"
+#include "analyze/findings/accusation.h"
+#include "analyze/incident/ordering.h"
+#include "trace/lookup.h"
+
+enum {
+    MAX_ACCUSATIONS = 8,
+    SMALL_STRUCT = 32, /* bytes: too few to have much unused room */
+    POINTER_ARRAY = 128,
+    MAX_GUESSES = 3, /* more than this is garbage, not mistakes */
+};
+
+enum judgement {
+    INNOCENT,
+    LAST_RESORT, /* a guess that stands only if there is nothing better */
+    GUESS,
+    FACT,
+};
+
+struct check {
+    struct work work;
+    struct arena *arena;
+    struct prototype prototype;
+    struct launch_history history;
+    const struct trace_device *device; /* may be NULL */
+    bool librarys;
+    bool has_valid_pointer;
+    bool may_guess; /* the error is one that any bad pointer raises */
+    struct {
+        struct accusation accusation;
+        enum judgement judgement;
+    } accused[MAX_ACCUSATIONS];
+    size_t accused_count;
+};
+
+/* Why a word may be taken for a pointer that the kernel uses. */
+struct grounds {
+    bool whole;     /* it is a parameter by itself */
+    bool declared;  /* as a pointer */
+    bool among;     /* its parameter is nothing but GPU addresses */
+    bool habit;     /* it was a valid pointer in the kernel's earlier launches */
+    bool tolerated; /* it was as bad in a launch that finished */
+};
+
+static uint32_t memory_of(const struct check *check, const struct trace_allocation *allocation)
+{
+    uint32_t signature = allocation ? allocation->signature : 0;
+    return trace_signature(check->work.index->dictionary, signature)->memory;
+}
+
+static bool is_on_another_gpu(const struct check *check, const struct trace_allocation *allocation)
+{
+    const struct trace_signature *owner =
+        trace_signature(check->work.index->dictionary, allocation->signature);
+    bool peer = check->device && owner->device < 64 && (check->device->peers >> owner->device & 1);
+    return memory_is_on_device(owner->memory) && owner->memory != GTRACE_MEMORY_MANAGED &&
+           owner->device != check->work.signature->device && !peer;
+}
+
+static bool is_valid(const struct check *check, struct address_facts facts)
+{
+    return facts.class == ADDRESS_LIVE && !is_on_another_gpu(check, facts.allocation);
+}
+
+static bool is_array_of_pointers(const struct check *check, const struct word *word)
+{
+    if (word->size > POINTER_ARRAY || word->size % sizeof(uint64_t))
+        return false;
+    for (size_t offset = 0; offset < word->size; offset += sizeof(uint64_t)) {
+        struct word other = {.value = argument_word(check->work.arguments, word->start + offset)};
+        if (!work_address(&check->work, &other).allocation)
+            return false;
+    }
+    return true;
+}
+
+static bool is_as_bad(const struct check *check, const struct accusation *accusation,
+                      uint64_t value, struct address_facts facts)
+{
+    if (accusation->kind == FINDING_MISALIGNED_POINTER)
+        return address_alignment(value) <= address_alignment(accusation->word.value);
+    return facts.class == accusation->facts.class && !is_valid(check, facts);
+}
+
+/* A library reuses one kernel for many jobs, so only launches of the same job set a habit. */
+static void consult_history(const struct check *check, const struct accusation *accusation,
+                            struct grounds *grounds)
+{
+    const struct trace_signature *now = check->work.signature;
+    size_t valid = 0, alike = 0;
+    for (size_t i = 0; i < check->history.count && !grounds->tolerated; i++) {
+        const struct trace_operation *launch = check->history.launches[i];
+        const struct trace_signature *then =
+            trace_signature(check->work.index->dictionary, launch->signature);
+        uint64_t value = argument_word(&launch->arguments, accusation->word.position);
+        struct address_facts facts = index_address(check->work.index, value, launch->entered_ns);
+        /* What is foreign memory here was at home on the GPU that the launch ran on. */
+        grounds->tolerated =
+            is_as_bad(check, accusation, value, facts) &&
+            (accusation->kind != FINDING_WRONG_DEVICE || then->device == now->device);
+        valid += facts.class == ADDRESS_LIVE;
+        alike += then->site == now->site && then->grid[0] == now->grid[0];
+    }
+    grounds->habit = !grounds->tolerated && valid && valid == check->history.count &&
+                     (!check->librarys || alike >= 2);
+}
+
+static bool ends_another_buffer(const struct check *check, uint64_t address)
+{
+    struct word last_byte = {.value = address - 1};
+    struct address_facts before = work_address(&check->work, &last_byte);
+    if (before.class != ADDRESS_LIVE)
+        return false;
+    for (struct word word = {0}; work_next_word(&check->work, &word);) {
+        if (word.value >= before.allocation->address && word.value < address)
+            return true;
+    }
+    return false;
+}
+
+static bool was_freed_under_graph(const struct check *check,
+                                  const struct trace_allocation *allocation)
+{
+    const struct trace_incident *incident = check->work.index->incident;
+    uint32_t graph = check->work.operation->graph;
+    if (!allocation || !check->work.node || !graph || graph > incident->graphs.count)
+        return false;
+    uint64_t built_ns = incident->graphs.items[graph - 1].built_ns;
+    return allocation->time_ns <= built_ns && built_ns <= allocation->freed_ns;
+}
+
+static enum judgement judge_freed(const struct check *check, struct accusation *accusation,
+                                  struct grounds grounds)
+{
+    const struct trace_allocation *allocation = accusation->facts.allocation;
+    bool trusted = grounds.declared || grounds.among || grounds.habit;
+    if (accusation->facts.class == ADDRESS_LIVE)
+        return trusted || !check->librarys ? GUESS : INNOCENT;
+    if (was_freed_under_graph(check, allocation))
+        return trusted || !check->librarys ? FACT : GUESS;
+    /* Small freed blocks stay mapped, so a launch can get away with using one. */
+    if (grounds.tolerated && (check->librarys || !grounds.whole))
+        return INNOCENT;
+    if (!grounds.habit && ends_another_buffer(check, accusation->word.value)) {
+        accusation->may_be_an_end = true;
+        return check->librarys || grounds.tolerated ? INNOCENT : GUESS;
+    }
+    if (trusted)
+        return FACT;
+    if (!check->librarys)
+        return GUESS;
+    return !check->history.count && allocation && accusation->word.value == allocation->address
+               ? LAST_RESORT
+               : INNOCENT;
+}
+
+static enum judgement judge_host(const struct check *check, struct accusation *accusation,
+                                 struct grounds grounds)
+{
+    if (grounds.declared || (!check->librarys && (grounds.whole || grounds.habit)))
+        return FACT;
+    if (grounds.habit)
+        return GUESS;
+    bool plausible = !check->librarys && !check->history.count && accusation->word.value % 4 == 0 &&
+                     !name_starts_with(accusation->facts.mapping->path, "[stack") &&
+                     (accusation->word.size <= SMALL_STRUCT || !check->has_valid_pointer);
+    return plausible ? LAST_RESORT : INNOCENT;
+}
+
+static enum judgement judge_null(const struct check *check, struct accusation *accusation,
+                                 struct grounds grounds)
+{
+    if (accusation->word.value && !grounds.declared)
+        return INNOCENT;
+    if (grounds.habit)
+        return check->librarys ? GUESS : FACT;
+    if (check->librarys)
+        return INNOCENT;
+    if (grounds.declared)
+        return check->has_valid_pointer ? LAST_RESORT : GUESS;
+    bool plausible =
+        grounds.whole || (accusation->word.size <= SMALL_STRUCT && !check->has_valid_pointer);
+    return plausible && !check->history.count ? LAST_RESORT : INNOCENT;
+}
+
+static enum judgement judge_wrong_device(const struct check *check, struct accusation *accusation,
+                                         struct grounds grounds)
+{
+    bool trusted = grounds.declared || grounds.among || grounds.habit || !check->has_valid_pointer;
+    if (!trusted && check->librarys)
+        return INNOCENT;
+    /* Pools and mapped ranges are opened to peers by calls that are not traced. */
+    bool known = memory_of(check, accusation->facts.allocation) == GTRACE_MEMORY_DEVICE;
+    return trusted && known ? FACT : GUESS;
+}
+
+static enum judgement judge_misaligned(const struct check *check, struct accusation *accusation,
+                                       struct grounds grounds)
+{
+    uint32_t alignment = address_alignment(accusation->word.value);
+    if (grounds.declared && accusation->type.alignment > alignment)
+        return FACT;
+    if (check->work.index->incident->error != ERROR_MISALIGNED)
+        return INNOCENT;
+    if (grounds.habit)
+        return GUESS;
+    return grounds.declared || grounds.among || !check->librarys ? LAST_RESORT : INNOCENT;
+}
+
+static enum judgement judge_wild(const struct check *check, struct accusation *accusation,
+                                 struct grounds grounds)
+{
+    (void)accusation;
+    return !check->librarys && (grounds.declared || (grounds.whole && grounds.habit)) ? GUESS
+                                                                                      : INNOCENT;
+}
+
+/* Stream-ordered frees and unmapping do not wait for work that is already enqueued. */
+static bool was_freed_meanwhile(const struct check *check,
+                                const struct trace_allocation *allocation)
+{
+    struct incident_index *index = check->work.index;
+    uint32_t memory = memory_of(check, allocation);
+    if (!allocation->freed_by || (memory != GTRACE_MEMORY_POOL && memory != GTRACE_MEMORY_MAPPED) ||
+        trace_signature(index->dictionary, allocation->freed_by)->stream ==
+            trace_signature(index->dictionary, check->work.operation->signature)->stream ||
+        !index_is_pending(index, check->work.operation) ||
+        !index_spend(index, index->incident->recent.count))
+        return false;
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    const bool *ordered = ordering_around(index, check->work.operation, &scratch);
+    for (size_t i = 0; ordered && i < index->incident->recent.count; i++) {
+        const struct trace_operation *call = &index->incident->recent.items[i];
+        if (call->signature == allocation->freed_by && call->values[0] == allocation->address &&
+            call->entered_ns >= check->work.operation->entered_ns)
+            return !ordered[i] && index_had_its_turn(index, call);
+    }
+    return false;
+}
+
+static bool gpu_can_read(const struct check *check, struct address_facts facts)
+{
+    if (!check->device || !check->device->reads_pageable_memory)
+        return false;
+    if (facts.class == ADDRESS_HOST)
+        return facts.mapping->readable;
+    return facts.class == ADDRESS_FREED &&
+           memory_of(check, facts.allocation) == GTRACE_MEMORY_REGISTERED;
+}
+
+/* Sets the kind of bad pointer that the word looks like, if any. */
+static bool looks_bad(const struct check *check, struct accusation *accusation)
+{
+    static const enum finding_kind kinds[] = {
+        [ADDRESS_NULL] = FINDING_NULL_POINTER,
+        [ADDRESS_FREED] = FINDING_FREED_POINTER,
+        [ADDRESS_HOST] = FINDING_HOST_POINTER,
+        [ADDRESS_WILD] = FINDING_WILD_POINTER,
+    };
+    struct address_facts facts = accusation->facts;
+    if (facts.class == ADDRESS_UNKNOWN || gpu_can_read(check, facts))
+        return false;
+    if (facts.class != ADDRESS_LIVE)
+        accusation->kind = kinds[facts.class];
+    else if (is_on_another_gpu(check, facts.allocation))
+        accusation->kind = FINDING_WRONG_DEVICE;
+    else if (was_freed_meanwhile(check, facts.allocation))
+        accusation->kind = FINDING_FREED_POINTER;
+    else if (address_alignment(accusation->word.value) < 16)
+        accusation->kind = FINDING_MISALIGNED_POINTER;
+    else
+        return false;
+    return true;
+}
+
+static enum judgement judge_parameter(const struct check *check, struct accusation *accusation)
+{
+    static enum judgement (*const judges[])(const struct check *, struct accusation *,
+                                            struct grounds) = {
+        [FINDING_FREED_POINTER] = judge_freed,
+        [FINDING_HOST_POINTER] = judge_host,
+        [FINDING_NULL_POINTER] = judge_null,
+        [FINDING_WRONG_DEVICE] = judge_wrong_device,
+        [FINDING_MISALIGNED_POINTER] = judge_misaligned,
+        [FINDING_WILD_POINTER] = judge_wild,
+    };
+    const struct word *word = &accusation->word;
+    if (word->parameter && word->parameter <= PROTOTYPE_LENGTH)
+        accusation->type = check->prototype.parameters[word->parameter - 1];
+    struct grounds grounds = {
+        .whole = word->size == sizeof(uint64_t),
+        .declared = accusation->type.class == TYPE_POINTER,
+        .among = accusation->facts.allocation && is_array_of_pointers(check, word),
+    };
+    consult_history(check, accusation, &grounds);
+    if ((grounds.tolerated && accusation->kind != FINDING_FREED_POINTER) ||
+        (accusation->type.class == TYPE_NUMBER && !grounds.habit))
+        return INNOCENT;
+    accusation->was_good = grounds.habit && accusation->kind != FINDING_WRONG_DEVICE;
+    return judges[accusation->kind](check, accusation, grounds);
+}
+
+/* The driver checks the addresses of a copy or a memset, but cannot know of a free to come. */
+static enum judgement judge_address(const struct check *check, const struct accusation *accusation)
+{
+    if (accusation->kind != FINDING_FREED_POINTER ||
+        !memory_is_on_device(memory_of(check, accusation->facts.allocation)))
+        return INNOCENT;
+    return accusation->facts.class == ADDRESS_FREED ? FACT : GUESS;
+}
+
+/* Keeps the best few, when there are more than a report can show. */
+static void keep(struct check *check, const struct accusation *accusation, enum judgement judgement)
+{
+    size_t slot = check->accused_count;
+    if (slot == MAX_ACCUSATIONS) {
+        for (slot = 0; slot < MAX_ACCUSATIONS && check->accused[slot].judgement >= judgement;)
+            slot++;
+    } else {
+        check->accused_count++;
+    }
+    if (slot < MAX_ACCUSATIONS) {
+        check->accused[slot].accusation = *accusation;
+        check->accused[slot].accusation.guess = judgement != FACT;
+        check->accused[slot].judgement = judgement;
+    }
+}
+
+static void check_word(struct check *check, const struct word *word)
+{
+    struct accusation accusation = {.word = *word, .facts = work_address(&check->work, word)};
+    if (!looks_bad(check, &accusation))
+        return;
+    enum judgement judgement =
+        word->role ? judge_address(check, &accusation) : judge_parameter(check, &accusation);
+    bool may_guess = check->may_guess || accusation.kind == FINDING_MISALIGNED_POINTER;
+    if (judgement == FACT || (judgement != INNOCENT && may_guess))
+        keep(check, &accusation, judgement);
+}
+
+static void report(const struct check *check, finding_list *findings)
+{
+    size_t counts[FACT + 1] = {0};
+    for (size_t i = 0; i < check->accused_count; i++)
+        counts[check->accused[i].judgement]++;
+    for (enum judgement level = FACT; level > INNOCENT; level--) {
+        if ((level != FACT && counts[level] > MAX_GUESSES) ||
+            (level == LAST_RESORT && counts[FACT] + counts[GUESS]))
+            return;
+        for (size_t i = 0; i < check->accused_count; i++) {
+            if (check->accused[i].judgement == level)
+                accusation_report(&check->work, &check->accused[i].accusation, findings,
+                                  check->arena);
+        }
+    }
+}
+
+void arguments_check(struct incident_index *index, const struct trace_operation *operation,
+                     const struct trace_node *node, finding_list *findings, struct arena *arena)
+{
+    uint32_t error = index->incident->error;
+    if (error && !error_info(error)->bad_pointer)
+        return;
+    index_start_check(index);
+    struct check check = {
+        .work = work_of(index, operation, node),
+        .arena = arena,
+        .may_guess = !error || error == ERROR_ILLEGAL_ADDRESS,
+    };
+    const struct work *work = &check.work;
+    check.device = incident_device(index->incident, work->signature->device);
+    check.librarys = launch_is_librarys(index->dictionary, work->signature);
+    prototype_read(&check.prototype, work->kernel);
+    index_history(index, operation, work->signature->kernel, work->arguments->count,
+                  &check.history);
+    for (struct word word = {0}; !check.has_valid_pointer && work_next_word(work, &word);)
+        check.has_valid_pointer = is_valid(&check, work_address(work, &word));
+    for (struct word word = {0}; work_next_word(work, &word);)
+        check_word(&check, &word);
+    report(&check, findings);
+}

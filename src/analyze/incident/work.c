@@ -1,0 +1,100 @@
+#include "analyze/incident/work.h"
+
+#include "analyze/common/words.h"
+#include "trace/lookup.h"
+
+#include <inttypes.h>
+
+enum {
+    WORD_SIZE = sizeof(uint64_t),
+    MAX_ARGUMENT_BYTES = 32 * 1024, /* CUDA's own limit */
+};
+
+struct work work_of(struct incident_index *index, const struct trace_operation *operation,
+                    const struct trace_node *node)
+{
+    const struct trace_signature *signature =
+        trace_signature(index->dictionary, node ? node->signature : operation->signature);
+    return (struct work){
+        .index = index,
+        .operation = operation,
+        .node = node,
+        .signature = signature,
+        .kernel = trace_kernel(index->dictionary, signature->kernel),
+        .arguments = node ? &node->arguments : &operation->arguments,
+        .values = node ? node->values : operation->values,
+    };
+}
+
+static bool next_address(const struct work *work, struct word *word)
+{
+    static const struct {
+        const char *role;
+        size_t value;
+        bool only_read;
+    } addresses[] = {{"destination", 0, false}, {"source", 2, true}};
+    uint32_t kind = work->signature->kind;
+    size_t count = kind == GTRACE_KIND_COPY ? 2 : kind == GTRACE_KIND_MEMSET ? 1 : 0;
+    if (word->next_position >= count)
+        return false;
+    word->role = addresses[word->next_position].role;
+    word->only_read = addresses[word->next_position].only_read;
+    word->value = work->values[addresses[word->next_position++].value];
+    word->size = WORD_SIZE;
+    return true;
+}
+
+/* Moves on to the parameter that holds the whole word. Parameters come in order of offset. */
+static bool find_parameter(const struct trace_kernel *kernel, struct word *word)
+{
+    while (word->start + word->size < word->position + WORD_SIZE) {
+        if (word->parameter >= kernel->parameters.count)
+            return false;
+        const struct trace_parameter *next = &kernel->parameters.items[word->parameter++];
+        word->start = next->offset;
+        word->size = next->size;
+    }
+    return word->start <= word->position;
+}
+
+bool work_next_word(const struct work *work, struct word *word)
+{
+    if (work->signature->kind != GTRACE_KIND_LAUNCH)
+        return next_address(work, word);
+    if (!work->kernel->parameters.count)
+        word->size = work->arguments->count;
+    while (word->next_position + WORD_SIZE <= work->arguments->count &&
+           word->next_position < MAX_ARGUMENT_BYTES) {
+        word->position = word->next_position;
+        word->next_position += WORD_SIZE;
+        if (find_parameter(work->kernel, word)) {
+            word->value = argument_word(work->arguments, word->position);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct address_facts work_address(const struct work *work, const struct word *word)
+{
+    return index_address(work->index, word->value, work->operation->entered_ns);
+}
+
+const char *word_name(const struct word *word, struct arena *arena)
+{
+    if (word->role)
+        return words_format(arena, "the %s", word->role);
+    if (!word->parameter)
+        return words_format(arena, "offset %zu of the parameters", word->position);
+    if (word->size == WORD_SIZE)
+        return words_format(arena, "parameter %" PRIu32, word->parameter);
+    return words_format(arena, "offset %zu of parameter %" PRIu32, word->position - word->start,
+                        word->parameter);
+}
+
+void word_tag(const struct word *word, struct finding *finding)
+{
+    finding->address = word->value;
+    finding->parameter = word->parameter;
+    finding->offset = (uint32_t)(word->position - word->start);
+}

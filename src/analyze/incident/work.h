@@ -1,0 +1,46 @@
+/* An operation or a graph node, as the words that it was given. Private to analysis. */
+#ifndef GTRACE_ANALYZE_INCIDENT_WORK_H
+#define GTRACE_ANALYZE_INCIDENT_WORK_H
+
+#include "analyze/incident/index.h"
+#include "analyze/incident/prototype.h"
+
+struct work {
+    struct incident_index *index;
+    const struct trace_operation *operation; /* for a node, the replay */
+    const struct trace_node *node;
+    const struct trace_signature *signature;
+    const struct trace_kernel *kernel;
+    const trace_bytes *arguments;
+    const uint64_t *values;
+};
+
+/* Eight aligned bytes of a kernel's parameters, or an address of a copy or a memset. */
+struct word {
+    uint64_t value;
+    const char *role;   /* "destination" or "source"; NULL for a kernel's */
+    bool only_read;     /* known only of a copy's source */
+    size_t position;    /* in the arguments */
+    uint32_t parameter; /* from 1; 0 when the kernel's layout is unknown */
+    size_t start;       /* where that parameter is in the arguments */
+    size_t size;
+
+    size_t next_position;
+};
+
+struct work work_of(struct incident_index *index, const struct trace_operation *operation,
+                    const struct trace_node *node);
+
+/* Moves to the next word. Start from all zeros. */
+bool work_next_word(const struct work *work, struct word *word);
+
+/* What the word pointed to when the work was enqueued. */
+struct address_facts work_address(const struct work *work, const struct word *word);
+
+/* "parameter 2", "offset 8 of parameter 3", "the destination". */
+const char *word_name(const struct word *word, struct arena *arena);
+
+/* Says in a finding which word it is about. */
+void word_tag(const struct word *word, struct finding *finding);
+
+#endif

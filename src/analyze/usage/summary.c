@@ -1,0 +1,284 @@
+#include "analyze/usage/summary.h"
+
+#include "analyze/common/dictionary_merge.h"
+#include "analyze/common/errors.h"
+#include "analyze/common/words.h"
+#include "analyze/usage/live_memory.h"
+#include "trace/lookup.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_HISTORY = 32
+};
+
+struct summary_state {
+    struct keeper keeper;
+    struct ledger ledger;
+    struct map errors; /* positions in summary->errors plus one, by call, site and code */
+    uint32_t refused_tid;
+};
+
+void summary_deinit(struct summary *summary)
+{
+    if (summary->state) {
+        keeper_deinit(&summary->state->keeper);
+        ledger_deinit(&summary->state->ledger);
+        map_deinit(&summary->state->errors);
+    }
+    arena_deinit(&summary->arena);
+    *summary = (struct summary){0};
+}
+
+static uint32_t memory_of(const struct summary *summary, uint32_t signature)
+{
+    return trace_signature(&summary->dictionary, signature)->memory;
+}
+
+static bool takes_room(uint32_t memory)
+{
+    return memory != GTRACE_MEMORY_RESERVED && memory != GTRACE_MEMORY_PHYSICAL;
+}
+
+static void add_to_history(struct summary *summary, const struct trace_allocation *allocation)
+{
+    uint32_t memory = memory_of(summary, allocation->signature);
+    if (!summary->address || summary->address - allocation->address >= allocation->size ||
+        memory == GTRACE_MEMORY_PHYSICAL)
+        return;
+    array_for_each(known, &summary->history) {
+        if (!known->freed_by && known->address == allocation->address &&
+            known->signature == allocation->signature)
+            return; /* from a checkpoint as well as from its event */
+    }
+    if (summary->history.count == MAX_HISTORY) {
+        memmove(summary->history.items, summary->history.items + 1,
+                --summary->history.count * sizeof(*allocation));
+        summary->history_omitted++;
+    }
+    (void)array_append(&summary->arena, &summary->history, *allocation);
+}
+
+static void add_allocation(struct summary *summary, struct trace_allocation allocation)
+{
+    allocation.signature = keep_signature(&summary->state->keeper, allocation.signature);
+    uint32_t memory = memory_of(summary, allocation.signature);
+    struct memory_refusal *refusal = &summary->refusal;
+    if (refusal->signature && memory != GTRACE_MEMORY_RESERVED &&
+        allocation.time_ns >= refusal->time_ns && allocation.size >= refusal->bytes)
+        refusal->recovered = true;
+    add_to_history(summary, &allocation);
+    if (takes_room(memory))
+        ledger_allocate(&summary->state->ledger, allocation.signature, allocation.address,
+                        allocation.size);
+}
+
+static void add_free(struct summary *summary, const struct trace_signature *call,
+                     const struct trace_event *event)
+{
+    uint64_t address = event->values[0];
+    uint64_t span = call->memory == GTRACE_MEMORY_MAPPED ? event->values[1] : 0;
+    array_for_each(held, &summary->history) {
+        if (!held->freed_by && (held->address == address || held->address - address < span) &&
+            takes_room(memory_of(summary, held->signature)) == takes_room(call->memory)) {
+            held->freed_by = keep_signature(&summary->state->keeper, event->signature);
+            held->freed_ns = event->time_ns;
+        }
+    }
+    if (takes_room(call->memory))
+        ledger_free(&summary->state->ledger, address, span);
+}
+
+static void note_refusal(struct summary *summary, const struct trace_error_total *error)
+{
+    const struct trace_signature *call = trace_signature(&summary->dictionary, error->signature);
+    summary->refusal = (struct memory_refusal){
+        .signature = error->signature,
+        .time_ns = error->last_ns,
+        .bytes = error->bytes,
+    };
+    summary->state->refused_tid = trace_thread(&summary->dictionary, call->thread)->tid;
+}
+
+/* Gives the row that it went into, or NULL. */
+static const struct trace_error_total *add_error(struct summary *summary,
+                                                 struct trace_error_total error)
+{
+    struct summary_state *state = summary->state;
+    error.signature = keep_signature(&state->keeper, error.signature);
+    const struct trace_signature *call = trace_signature(&summary->dictionary, error.signature);
+    uint64_t key = hash_mix(hash_text(0, call->call), (uint64_t)call->site << 32 | error.code);
+    uint64_t number = map_get(&state->errors, key);
+    if (number) {
+        struct trace_error_total *total = &summary->errors.items[number - 1];
+        error.count += total->count;
+        error.first_ns = total->first_ns;
+        *total = error;
+        return total;
+    }
+    if (!array_append(&summary->arena, &summary->errors, error))
+        return NULL;
+    if (!map_put(&state->errors, key, summary->errors.count))
+        summary->arena.failed = true;
+    return &summary->errors.items[summary->errors.count - 1];
+}
+
+static void add_error_event(struct summary *summary, const struct trace_event *event)
+{
+    struct trace_error_total error = {
+        .signature = event->signature,
+        .code = (uint32_t)event->values[0],
+        .bytes = event->values[1],
+        .count = 1,
+        .first_ns = event->time_ns,
+        .last_ns = event->time_ns,
+    };
+    const struct trace_error_total *total = add_error(summary, error);
+    if (total && total->code == ERROR_OUT_OF_MEMORY) {
+        note_refusal(summary, total);
+        ledger_mark_refusal(&summary->state->ledger);
+    }
+}
+
+/* Other threads launch for a moment more while a program dies of the refusal. */
+static void add_launch(struct summary *summary, const struct trace_signature *call,
+                       const struct trace_event *event)
+{
+    struct memory_refusal *refusal = &summary->refusal;
+    if (refusal->signature && !refusal->carried_on)
+        refusal->carried_on = event->time_ns > refusal->time_ns + NS_PER_SECOND ||
+                              trace_thread(summary->state->keeper.source, call->thread)->tid ==
+                                  summary->state->refused_tid;
+}
+
+static bool start(struct summary *summary)
+{
+    if (summary->state)
+        return true;
+    summary->state = arena_alloc(&summary->arena, 1, sizeof(*summary->state));
+    if (!summary->state)
+        return false;
+    summary->state->keeper =
+        (struct keeper){.kept = &summary->dictionary, .arena = &summary->arena};
+    summary->state->ledger.summary = summary;
+    return true;
+}
+
+/* Gives whether they hold a refusal that no event has shown. */
+static bool take_errors(struct summary *summary, const struct trace_checkpoint *checkpoint)
+{
+    bool refused = false;
+    summary->errors.count = 0;
+    map_deinit(&summary->state->errors);
+    array_for_each(error, &checkpoint->errors) {
+        const struct trace_error_total *total = add_error(summary, *error);
+        if (total && total->code == ERROR_OUT_OF_MEMORY &&
+            total->last_ns >= summary->refusal.time_ns + NS_PER_US) {
+            note_refusal(summary, total);
+            refused = true;
+        }
+    }
+    return refused;
+}
+
+void summary_start_segment(struct summary *summary, const struct trace_dictionary *dictionary,
+                           const struct trace_checkpoint *checkpoint)
+{
+    if (!start(summary))
+        return;
+    struct ledger *ledger = &summary->state->ledger;
+    keeper_set_source(&summary->state->keeper, dictionary);
+    bool refused = take_errors(summary, checkpoint);
+    ledger_clear(ledger);
+    uint64_t latest_ns = 0;
+    array_for_each(allocation, &checkpoint->allocations) {
+        add_allocation(summary, *allocation);
+        latest_ns = allocation->time_ns > latest_ns ? allocation->time_ns : latest_ns;
+    }
+    if (checkpoint->allocations.count)
+        ledger_tick(ledger, latest_ns);
+    if (refused)
+        ledger_mark_refusal(ledger);
+}
+
+void summary_add_event(struct summary *summary, const struct trace_event *event)
+{
+    if (!summary->state)
+        return;
+    const struct trace_signature *call =
+        trace_signature(summary->state->keeper.source, event->signature);
+    if (call->kind == GTRACE_KIND_ERROR)
+        add_error_event(summary, event);
+    if (call->flags & GTRACE_FLAG_CAPTURED)
+        return;
+    if (call->kind == GTRACE_KIND_LAUNCH || call->kind == GTRACE_KIND_GRAPH_LAUNCH)
+        add_launch(summary, call, event);
+    else if (call->kind == GTRACE_KIND_ALLOC)
+        add_allocation(summary, (struct trace_allocation){.address = event->values[0],
+                                                          .size = event->values[1],
+                                                          .signature = event->signature,
+                                                          .time_ns = event->time_ns});
+    else if (call->kind == GTRACE_KIND_FREE)
+        add_free(summary, call, event);
+    else
+        return;
+    ledger_tick(&summary->state->ledger, event->time_ns);
+}
+
+static int compare_errors(const void *left, const void *right)
+{
+    const struct trace_error_total *a = left, *b = right;
+    if (a->first_ns != b->first_ns)
+        return a->first_ns < b->first_ns ? -1 : 1;
+    return (a->signature > b->signature) - (a->signature < b->signature);
+}
+
+void summary_finish(struct summary *summary)
+{
+    if (!summary->state)
+        return;
+    ledger_finish(&summary->state->ledger);
+    if (summary->errors.count)
+        qsort(summary->errors.items, summary->errors.count, sizeof(*summary->errors.items),
+              compare_errors);
+}
+
+static const char *memory_name(uint32_t memory)
+{
+    static const char *const names[] = {
+        [GTRACE_MEMORY_PINNED] = "pinned host memory",
+        [GTRACE_MEMORY_REGISTERED] = "registered host memory",
+        [GTRACE_MEMORY_MANAGED] = "managed memory",
+        [GTRACE_MEMORY_IPC] = "another process's GPU memory",
+        [GTRACE_MEMORY_RESERVED] = "reserved addresses with nothing mapped there",
+    };
+    return memory < COUNT_OF(names) && names[memory] ? names[memory] : "GPU memory";
+}
+
+const char *summary_describe_address(const struct summary *summary, struct arena *arena)
+{
+    const struct trace_dictionary *dictionary = &summary->dictionary;
+    const struct trace_allocation *latest = NULL;
+    array_for_each(held, &summary->history) {
+        if (!latest || takes_room(memory_of(summary, held->signature)))
+            latest = held;
+    }
+    if (!latest)
+        return words_format(arena, "0x%" PRIx64 " is in no allocation that this trace holds.",
+                            summary->address);
+    const struct trace_signature *owner = trace_signature(dictionary, latest->signature);
+    uint64_t offset = summary->address - latest->address;
+    const char *fate = "is still live";
+    if (latest->freed_by)
+        fate = words_format(
+            arena, "was freed%s, %s into the run",
+            words_at(arena, dictionary, trace_signature(dictionary, latest->freed_by)->site),
+            words_duration(arena, latest->freed_ns));
+    return words_format(
+        arena, "0x%" PRIx64 " is %s %s of %s, which was allocated%s and %s.", summary->address,
+        offset ? words_counted(arena, offset, "byte into", "bytes into") : "the start of",
+        words_bytes(arena, latest->size), memory_name(owner->memory),
+        words_at(arena, dictionary, owner->site), fate);
+}

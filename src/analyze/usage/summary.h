@@ -1,0 +1,74 @@
+/*
+ * What a run's events add up to: errors, memory by line, growth, and one address's history. Feed it
+ * every segment, or only the last for a quick answer. Not thread-safe.
+ */
+#ifndef GTRACE_ANALYZE_USAGE_SUMMARY_H
+#define GTRACE_ANALYZE_USAGE_SUMMARY_H
+
+#include "trace/model.h"
+
+/* The live allocations of one line, of one class of memory, on one device. */
+struct memory_holder {
+    uint32_t signature; /* of one of its allocations: the site, memory kind and device */
+    bool on_device;     /* otherwise it is host memory, or another process's */
+    uint64_t bytes;
+    uint64_t count;
+    uint64_t bytes_at_peak;
+    uint64_t growth_per_second; /* nonzero only if it grew steadily */
+};
+
+struct memory_point {
+    uint64_t time_ns;
+    uint64_t device_bytes; /* the most that was live from this point until the next */
+};
+
+/* The latest allocation that failed for want of memory. */
+struct memory_refusal {
+    uint32_t signature; /* 0 when none did */
+    uint64_t time_ns;
+    uint64_t bytes;                      /* 0 when unknown */
+    uint64_t device_bytes;               /* live at that moment */
+    bool recovered;                      /* as much was allocated later */
+    bool carried_on;                     /* the program launched more work afterwards */
+    ARRAY(struct memory_holder) holders; /* at that moment, biggest first */
+};
+
+struct summary {
+    /* Every id in the summary is in this dictionary, which outlives the segments. */
+    struct trace_dictionary dictionary;
+
+    /* The rest is valid after summary_finish(). */
+    ARRAY(struct trace_error_total) errors; /* in order of first appearance */
+    struct memory_refusal refusal;
+    ARRAY(struct memory_holder) holders; /* at the end or at the peak; biggest now first */
+    uint64_t device_bytes;               /* live at the end, on all devices */
+    uint64_t host_bytes;                 /* pinned and registered */
+    uint64_t peak_bytes;                 /* of device memory, within what was fed */
+    uint64_t peak_ns;
+    ARRAY(struct memory_point) timeline; /* at most 512, evenly spaced */
+    uint64_t growth_per_second;          /* of device memory; nonzero only if it grew steadily */
+
+    /* Set before the first segment to get the history of an address. */
+    uint64_t address;
+    ARRAY(struct trace_allocation) history; /* the latest that held it, oldest first */
+    uint64_t history_omitted;
+
+    struct arena arena; /* arena.failed means that the summary is incomplete */
+    struct summary_state *state;
+};
+
+/* All zeros is empty. A summary must not move between its first segment and its finish. */
+void summary_deinit(struct summary *summary);
+
+/* The dictionary may grow between calls, and must stay valid until the next segment starts. */
+void summary_start_segment(struct summary *summary, const struct trace_dictionary *dictionary,
+                           const struct trace_checkpoint *checkpoint);
+void summary_add_event(struct summary *summary, const struct trace_event *event);
+
+/* Call once. Native frames that were given lines in summary->dictionary are grouped by them. */
+void summary_finish(struct summary *summary);
+
+/* One sentence on what summary->address is: inside a live allocation, freed, or never seen. */
+const char *summary_describe_address(const struct summary *summary, struct arena *arena);
+
+#endif

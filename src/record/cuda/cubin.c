@@ -1,0 +1,182 @@
+#include "record/cuda/cubin.h"
+
+#include "support/arena.h"
+#include "support/lock.h"
+#include "support/map.h"
+
+#include <elf.h>
+#include <string.h>
+
+enum {
+    MOST_KERNELS = 1 << 16,
+    STO_CUDA_ENTRY = 0x10,
+    MAX_CALL_DEPTH = 64,
+};
+
+/* In rising order: of two kernels with one name, the higher answer stands. */
+enum reach {
+    CANNOT_ASSERT = 1,
+    CALLS_OTHERS,
+    ASSERTS,
+};
+
+struct span {
+    const char *data;
+    size_t size;
+};
+
+struct cubin {
+    struct span symbols;
+    struct span names;
+    struct span calls; /* pairs of symbol indices: caller, callee */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map reach_by_name, launchers_by_name;
+
+static struct span part(struct span whole, uint64_t offset, uint64_t size)
+{
+    if (offset > whole.size || size > whole.size - offset)
+        return (struct span){0};
+    return (struct span){whole.data + offset, size};
+}
+
+/* Copied, because an image need not be aligned. */
+static bool read_item(struct span items, size_t index, void *item, size_t size)
+{
+    struct span bytes = part(items, index * size, size);
+    if (bytes.data)
+        memcpy(item, bytes.data, size);
+    return bytes.data;
+}
+
+static const char *name_at(struct span names, size_t offset)
+{
+    return offset < names.size && !names.data[names.size - 1] ? names.data + offset : "";
+}
+
+static struct span section_contents(struct span image, struct span headers, size_t index)
+{
+    Elf64_Shdr header;
+    if (!read_item(headers, index, &header, sizeof(header)))
+        return (struct span){0};
+    return part(image, header.sh_offset, header.sh_size);
+}
+
+static struct cubin find_sections(struct span image)
+{
+    struct cubin cubin = {0};
+    Elf64_Ehdr file;
+    if (!read_item(image, 0, &file, sizeof(file)) || memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 ||
+        file.e_ident[EI_CLASS] != ELFCLASS64)
+        return cubin;
+    struct span headers = part(image, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr));
+    struct span section_names = section_contents(image, headers, file.e_shstrndx);
+    Elf64_Shdr header;
+    for (size_t i = 0; read_item(headers, i, &header, sizeof(header)); i++) {
+        if (header.sh_type == SHT_SYMTAB && !cubin.symbols.data) {
+            cubin.symbols = section_contents(image, headers, i);
+            cubin.names = section_contents(image, headers, header.sh_link);
+        } else if (strcmp(name_at(section_names, header.sh_name), ".nv.callgraph") == 0) {
+            cubin.calls = section_contents(image, headers, i);
+        }
+    }
+    return cubin;
+}
+
+/* 0, the null symbol, if there is none. */
+static size_t find_symbol(const struct cubin *cubin, const char *name)
+{
+    Elf64_Sym symbol;
+    for (size_t i = 1; read_item(cubin->symbols, i, &symbol, sizeof(symbol)); i++) {
+        if (strcmp(name_at(cubin->names, symbol.st_name), name) == 0)
+            return i;
+    }
+    return 0;
+}
+
+static void trace_calls(const struct cubin *cubin, uint8_t *reach, size_t count)
+{
+    size_t assert_symbol = find_symbol(cubin, "__assertfail");
+    memset(reach, assert_symbol && !cubin->calls.data ? CALLS_OTHERS : CANNOT_ASSERT, count);
+    uint32_t call[2];
+    for (size_t i = 0; assert_symbol && read_item(cubin->calls, i, call, sizeof(call)); i++) {
+        if (call[0] < count && reach[call[0]] != ASSERTS)
+            reach[call[0]] = call[1] == assert_symbol ? ASSERTS : CALLS_OTHERS;
+    }
+}
+
+/* The pairs after the section's second heading, {0, -2}, are not calls. */
+static bool spread_to_callers(const struct cubin *cubin, bool *launches, size_t count)
+{
+    bool spread = false;
+    uint32_t call[2];
+    for (size_t i = 0; read_item(cubin->calls, i, call, sizeof(call)); i++) {
+        if (call[1] == UINT32_MAX - 1)
+            break;
+        if (call[0] < count && call[1] < count && launches[call[1]] && !launches[call[0]])
+            spread = launches[call[0]] = true;
+    }
+    return spread;
+}
+
+static void find_launchers(const struct cubin *cubin, bool *launches, size_t count)
+{
+    bool any = false;
+    Elf64_Sym symbol;
+    for (size_t i = 0; i < count && read_item(cubin->symbols, i, &symbol, sizeof(symbol)); i++) {
+        const char *name = name_at(cubin->names, symbol.st_name);
+        launches[i] = (strncmp(name, "__cuda", 6) == 0 || strncmp(name, "cuda", 4) == 0) &&
+                      strstr(name, "LaunchDevice");
+        any |= launches[i];
+    }
+    for (int depth = 0; any && depth < MAX_CALL_DEPTH; depth++)
+        any = spread_to_callers(cubin, launches, count);
+}
+
+static void remember(const char *name, enum reach reach, bool launches)
+{
+    uint64_t key = hash_bytes(0, name, strlen(name));
+    HOLD(&lock);
+    if (reach_by_name.count >= MOST_KERNELS)
+        map_deinit(&reach_by_name);
+    if (map_get(&reach_by_name, key) < reach)
+        map_put(&reach_by_name, key, reach);
+    if (launches && launchers_by_name.count < MOST_KERNELS)
+        map_put(&launchers_by_name, key, 1);
+}
+
+void cubin_scan(const void *image, size_t size)
+{
+    struct cubin cubin = find_sections((struct span){image, image ? size : 0});
+    size_t count = cubin.symbols.size / sizeof(Elf64_Sym);
+    struct arena arena CLEANUP(arena_deinit) = {0};
+    uint8_t *reach = arena_alloc(&arena, count, sizeof(*reach));
+    bool *launches = arena_alloc(&arena, count, sizeof(*launches));
+    if (!reach || !launches)
+        return;
+    find_launchers(&cubin, launches, count);
+    trace_calls(&cubin, reach, count);
+    Elf64_Sym symbol;
+    for (size_t i = 0; i < count && read_item(cubin.symbols, i, &symbol, sizeof(symbol)); i++) {
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & STO_CUDA_ENTRY)
+            remember(name_at(cubin.names, symbol.st_name), reach[i], launches[i]);
+    }
+}
+
+enum gtrace_assertion cubin_assertion(uint64_t name_hash)
+{
+    static const enum gtrace_assertion answers[] = {
+        [CANNOT_ASSERT] = GTRACE_ASSERTION_ABSENT,
+        [CALLS_OTHERS] = GTRACE_ASSERTION_UNKNOWN,
+        [ASSERTS] = GTRACE_ASSERTION_PRESENT,
+    };
+    HOLD(&lock);
+    return answers[map_get(&reach_by_name, name_hash)];
+}
+
+bool cubin_launches_kernels(uint64_t name_hash)
+{
+    HOLD(&lock);
+    return map_get(&launchers_by_name, name_hash);
+}

@@ -1,0 +1,110 @@
+/*
+ * The driver and CUPTI functions that the recorder calls. Call them only with inside_gtrace set,
+ * and never the driver's from a resource callback.
+ */
+#ifndef GTRACE_RECORD_CUDA_DRIVER_H
+#define GTRACE_RECORD_CUDA_DRIVER_H
+
+#include "support/compiler.h"
+
+#include <cuda.h>
+#include <cupti.h>
+#include <stdbool.h>
+
+/* Versioned names are spelt out, since CUDA 12 and 13 give the plain ones different meanings. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuCtxFromGreenCtx)                                                                           \
+    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxPopCurrent_v2)                                                                          \
+    X(cuCtxPushCurrent_v2)                                                                         \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetName)                                                                             \
+    X(cuDeviceGetPCIBusId)                                                                         \
+    X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuDeviceTotalMem_v2)                                                                         \
+    X(cuDriverGetVersion)                                                                          \
+    X(cuEventCreate)                                                                               \
+    X(cuEventQuery)                                                                                \
+    X(cuEventRecord)                                                                               \
+    X(cuFuncGetName)                                                                               \
+    X(cuFuncGetParamInfo)                                                                          \
+    X(cuGraphAddDependencies_v2)                                                                   \
+    X(cuGraphAddKernelNode_v2)                                                                     \
+    X(cuGraphChildGraphNodeGetGraph)                                                               \
+    X(cuGraphDestroyNode)                                                                          \
+    X(cuGraphGetNodes)                                                                             \
+    X(cuGraphGetRootNodes)                                                                         \
+    X(cuGraphKernelNodeGetAttribute)                                                               \
+    X(cuGraphKernelNodeGetParams_v2)                                                               \
+    X(cuGraphKernelNodeSetAttribute)                                                               \
+    X(cuGraphMemcpyNodeGetParams)                                                                  \
+    X(cuGraphMemsetNodeGetParams)                                                                  \
+    X(cuGraphNodeGetDependencies_v2)                                                               \
+    X(cuGraphNodeGetType)                                                                          \
+    X(cuGraphRemoveDependencies_v2)                                                                \
+    X(cuKernelGetName)                                                                             \
+    X(cuKernelGetParamInfo)                                                                        \
+    X(cuMemGetAddressRange_v2)                                                                     \
+    X(cuMemGetInfo_v2)                                                                             \
+    X(cuMemHostAlloc)                                                                              \
+    X(cuMemHostGetDevicePointer_v2)                                                                \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleLoadData)                                                                            \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamGetCtx)                                                                              \
+    X(cuStreamGetFlags)                                                                            \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamWriteValue32_v2)                                                                     \
+    X(cuThreadExchangeStreamCaptureMode)
+
+#define CUPTI_FUNCTIONS(X)                                                                         \
+    X(cuptiEnableCallback)                                                                         \
+    X(cuptiGetCallbackName)                                                                        \
+    X(cuptiGetDeviceId)                                                                            \
+    X(cuptiGetGraphNodeId)                                                                         \
+    X(cuptiGetResultString)                                                                        \
+    X(cuptiGetStreamIdEx)                                                                          \
+    X(cuptiGetVersion)                                                                             \
+    X(cuptiSubscribe)                                                                              \
+    X(cuptiUnsubscribe)
+
+struct driver {
+#define DECLARE(function) __typeof__(function) *function;
+    DRIVER_FUNCTIONS(DECLARE)
+    CUPTI_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+extern struct driver driver;
+
+/* A function that the library lacks fails, as any other call may. */
+#define DRIVER(function, ...)                                                                      \
+    (driver.function ? driver.function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND)
+#define CUPTI(function, ...)                                                                       \
+    (driver.function ? driver.function(__VA_ARGS__) : CUPTI_ERROR_NOT_SUPPORTED)
+
+void driver_bind_cuda(void);
+
+/* False when the callback interface is missing. */
+bool driver_bind_cupti(void);
+
+/*
+ * Makes a context current, in relaxed capture mode, so that gtrace's calls cannot invalidate
+ * another thread's capture.
+ */
+struct driver_scope {
+    bool pushed;
+    bool relaxed;
+    CUstreamCaptureMode mode;
+};
+
+struct driver_scope driver_scope_enter(CUcontext context);
+void driver_scope_leave(struct driver_scope *scope);
+
+/* Until the end of the scope. */
+#define USE_CONTEXT(context)                                                                       \
+    struct driver_scope driver_scope CLEANUP(driver_scope_leave) __attribute__((unused)) =         \
+        driver_scope_enter(context)
+
+#endif

@@ -1,0 +1,86 @@
+#include "record/cupti/resources.h"
+
+#include "record/calls/compile.h"
+#include "record/calls/dispatch.h"
+#include "record/calls/lifecycle.h"
+#include "record/cuda/cubin.h"
+#include "record/cuda/driver.h"
+#include "record/profile/profile.h"
+#include "record/state/graph/origins.h"
+#include "record/state/kernel.h"
+
+/* Also at creation: a call between a reset and the next use makes a record of the dead context. */
+static void context_ending(const CUpti_ResourceData *data)
+{
+    lifecycle_end_context(context_find(data->context));
+}
+
+static void module_loaded(const CUpti_ResourceData *data)
+{
+    const CUpti_ModuleResourceData *module = data->resourceDescriptor;
+    if (module)
+        cubin_scan(module->pCubin, module->cubinSize);
+}
+
+static void module_unloading(const CUpti_ResourceData *data)
+{
+    (void)data;
+    kernel_forget_functions();
+}
+
+/* The nodes that the driver makes for an executable graph are known only to the profile. */
+static void note_node(CUgraphNode node, struct site *site)
+{
+    uint64_t id;
+    if (profile_tier() != GTRACE_TIER_SAMPLED && site &&
+        CUPTI(cuptiGetGraphNodeId, node, &id) == CUPTI_SUCCESS)
+        profile_note_graph_node(id, site);
+    if (!compile_is_open())
+        origin_set(node, site);
+    site_release(site);
+}
+
+static void node_created(const CUpti_ResourceData *data)
+{
+    const CUpti_GraphData *graph = data->resourceDescriptor;
+    if (!compile_is_open())
+        note_node(graph->node, dispatch_node_created());
+}
+
+static void node_cloned(const CUpti_ResourceData *data)
+{
+    const CUpti_GraphData *graph = data->resourceDescriptor;
+    note_node(graph->node, origin_get(graph->originalNode));
+}
+
+static void node_ending(const CUpti_ResourceData *data)
+{
+    origin_set(((const CUpti_GraphData *)data->resourceDescriptor)->node, NULL);
+}
+
+static void graph_ending(const CUpti_ResourceData *data)
+{
+    origin_set_child(((const CUpti_GraphData *)data->resourceDescriptor)->graph, false);
+}
+
+static void (*const handlers[])(const CUpti_ResourceData *data) = {
+    [CUPTI_CBID_RESOURCE_CONTEXT_CREATED] = context_ending,
+    [CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING] = context_ending,
+    [CUPTI_CBID_RESOURCE_MODULE_LOADED] = module_loaded,
+    [CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING] = module_unloading,
+    [CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING] = graph_ending,
+    [CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED] = node_created,
+    [CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED] = node_cloned,
+    [CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING] = node_ending,
+};
+
+bool resources_wants(uint32_t callback_id)
+{
+    return callback_id < COUNT_OF(handlers) && handlers[callback_id];
+}
+
+void resources_dispatch(uint32_t callback_id, const CUpti_ResourceData *data)
+{
+    if (resources_wants(callback_id))
+        handlers[callback_id](data);
+}

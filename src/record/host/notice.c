@@ -1,0 +1,100 @@
+#include "record/host/notice.h"
+
+#include "support/clock.h"
+#include "support/lock.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_NOTES = 64,
+    STDERR_PATIENCE_MS = 200,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct arena strings;
+static struct trace_note notes[MOST_NOTES];
+static size_t note_count;
+
+/*
+ * After the application closes stderr, its next file gets that number. Such a file is nearly
+ * always close-on-exec, which an inherited or dup2'd stderr is not.
+ */
+static bool stderr_is_writable(void)
+{
+    int flags = fcntl(STDERR_FILENO, F_GETFD);
+    struct pollfd target = {.fd = STDERR_FILENO, .events = POLLOUT};
+    return flags >= 0 && !(flags & FD_CLOEXEC) && poll(&target, 1, STDERR_PATIENCE_MS) == 1 &&
+           target.revents == POLLOUT;
+}
+
+void notice_print(const char *text)
+{
+    if (!stderr_is_writable())
+        return;
+    sigset_t raised_by_writes, previous;
+    sigemptyset(&raised_by_writes);
+    sigaddset(&raised_by_writes, SIGPIPE);
+    sigaddset(&raised_by_writes, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised_by_writes, &previous);
+    if (write(STDERR_FILENO, text, strlen(text)) < 0 && (errno == EPIPE || errno == EFBIG))
+        sigtimedwait(&raised_by_writes, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+/* False if the same note is already kept, so that a repeated trouble is told once. */
+static bool keep(enum gtrace_note_kind kind, const char *text, const char *remedy)
+{
+    HOLD(&lock);
+    for (size_t i = 0; i < note_count; i++) {
+        if (notes[i].text && strcmp(notes[i].text, text) == 0)
+            return false;
+    }
+    /* The last place is saved for the note that changes the verdict. */
+    if (note_count >= MOST_NOTES - (kind != GTRACE_NOTE_NOT_TRACING))
+        return false;
+    notes[note_count++] = (struct trace_note){
+        .kind = kind,
+        .time_ns = clock_now(),
+        .text = arena_strdup(&strings, text),
+        .remedy = arena_strdup(&strings, remedy),
+    };
+    return true;
+}
+
+void notice_keep(enum gtrace_note_kind kind, const char *text, const char *remedy)
+{
+    keep(kind, text, remedy);
+}
+
+void notice(enum gtrace_note_kind kind, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    if (!keep(kind, text, NULL))
+        return;
+
+    struct buffer line CLEANUP(buffer_deinit) = {0};
+    buffer_printf(&line, "gtrace: ");
+    text_append_printable(&line, text);
+    buffer_printf(&line, "\n");
+    notice_print(buffer_text(&line));
+}
+
+size_t notice_export(struct trace_batch *batch, struct arena *arena, size_t first)
+{
+    HOLD(&lock);
+    for (size_t i = first; i < note_count; i++)
+        array_append(arena, &batch->notes, notes[i]);
+    return note_count;
+}

@@ -1,0 +1,19 @@
+/* What the library tells the user. Thread-safe. */
+#ifndef GTRACE_RECORD_HOST_NOTICE_H
+#define GTRACE_RECORD_HOST_NOTICE_H
+
+#include "trace/batch.h"
+
+/* Prints "gtrace: " and one printable line to stderr, and keeps the line for the trace. */
+void notice(enum gtrace_note_kind kind, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Keeps a note for the trace and prints nothing. The remedy may be NULL. */
+void notice_keep(enum gtrace_note_kind kind, const char *text, const char *remedy);
+
+/* Writes to stderr. A closed, broken or full one neither blocks for long nor raises SIGPIPE. */
+void notice_print(const char *text);
+
+/* Appends the kept notes from the `first` on, and gives how many there are in all. */
+size_t notice_export(struct trace_batch *batch, struct arena *arena, size_t first);
+
+#endif

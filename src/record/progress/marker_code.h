@@ -1,0 +1,25 @@
+/* The GPU code of graph markers. */
+#ifndef GTRACE_RECORD_PROGRESS_MARKER_CODE_H
+#define GTRACE_RECORD_PROGRESS_MARKER_CODE_H
+
+#include "record/state/context.h"
+
+/*
+ * A graph's slots in pinned memory are a 32-bit counter and then a flag for each node.
+ *
+ * mark_node(uint8_t *flag) sets its flag.
+ * mark_replay(uint32_t *counter, uint8_t *flags, uint32_t count) opens a replay. It adds one to the
+ * counter before it clears the flags and one after, so an odd counter means that they are stale.
+ */
+enum {
+    MARKER_FLAGS_OFFSET = 8,
+    MARK_REPLAY_THREADS = 64,
+};
+
+/*
+ * Whether the context, which may be NULL, has them. Loading code waits for running kernels, so it
+ * is done only if markers are wanted and no work is unfinished. Never call it inside a launch.
+ */
+bool marker_code_load(struct context *context);
+
+#endif

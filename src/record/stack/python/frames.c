@@ -1,0 +1,131 @@
+#include "record/stack/python/frames.h"
+
+#include "record/stack/python/object.h"
+#include "record/stack/raw_key.h"
+#include "support/map.h"
+
+enum {
+    MAX_WALKED = 4 * MAX_PYTHON_DEPTH, /* shims included; a changing stack may seem to loop */
+    REFERENCE_TAGS = 3,                /* from 3.14, the low bits of a reference are flags */
+    MEMO_SIZE = 64,
+};
+
+/* Inlined, so that the copy for the calling thread has only plain loads. */
+__attribute__((always_inline)) static inline void
+walk(struct python_stack *stack, struct python_layout layout, uintptr_t frame, struct peek *peek)
+{
+    size_t depth = 0;
+    for (size_t walked = 0; frame && walked < MAX_WALKED && depth < MAX_PYTHON_DEPTH; walked++) {
+        uintptr_t at = frame + layout.frame_instruction;
+        stack->frames[depth] = (struct python_frame){
+            .address = frame,
+            .code = peek_word(peek, frame + layout.frame_code) & ~(uintptr_t)REFERENCE_TAGS,
+            .instruction =
+                layout.instruction_size ? (uintptr_t)peek_int(peek, at) : peek_word(peek, at),
+        };
+        depth += !layout.frame_owner ||
+                 peek_byte(peek, frame + layout.frame_owner) < PYTHON_OWNER_FIRST_SHIM;
+        frame = peek_word(peek, frame + layout.frame_previous);
+    }
+    stack->depth = depth;
+}
+
+typedef uint64_t word_pair __attribute__((vector_size(16)));
+
+/* A sum, and a sum of those sums, which tells where each byte was. Vectors make it quick. */
+static uint64_t hash_contents(uintptr_t address, size_t size)
+{
+    const char *bytes = (const char *)address;
+    word_pair low, high;
+    const size_t stride = sizeof(low) + sizeof(high);
+    if (size < stride)
+        return hash_bytes(0, bytes, size);
+    const char *last = bytes + size - stride;
+    memcpy(&low, last, sizeof(low));
+    memcpy(&high, last + sizeof(low), sizeof(high));
+    word_pair low_sums = {0}, high_sums = {0};
+    for (; bytes < last; bytes += stride) {
+        word_pair next;
+        low_sums += low;
+        high_sums += high;
+        low += *(word_pair *)memcpy(&next, bytes, sizeof(next));
+        high += *(word_pair *)memcpy(&next, bytes + sizeof(next), sizeof(next));
+    }
+    uint64_t first = raw_key_add(raw_key_add(size, low[0]), low_sums[0]);
+    uint64_t second = raw_key_add(raw_key_add(size, high[0]), high_sums[0]);
+    first = raw_key_add(raw_key_add(first, low[1]), low_sums[1]);
+    second = raw_key_add(raw_key_add(second, high[1]), high_sums[1]);
+    return hash_mix(0, first) + second;
+}
+
+static uint64_t hash_string(const struct python_layout *layout, uintptr_t string)
+{
+    struct python_characters characters = python_characters_of(layout, string, NULL);
+    return hash_contents(characters.address, characters.count * characters.width);
+}
+
+/* All that decides a frame's file, function and line. */
+static uint64_t hash_code(const struct python_layout *layout, uintptr_t code)
+{
+    uintptr_t lines = peek_word(NULL, code + layout->code_lines);
+    uint64_t hash = (uint32_t)peek_int(NULL, code + layout->code_first_line);
+    hash = hash_mix(hash, hash_string(layout, peek_word(NULL, code + layout->code_file)));
+    hash = hash_mix(hash, hash_string(layout, peek_word(NULL, code + layout->code_name)));
+    return hash_mix(hash, hash_contents(lines + PYTHON_BYTES_DATA,
+                                        peek_word(NULL, lines + PYTHON_OBJECT_SIZE)));
+}
+
+/*
+ * A freed code object's address is soon reused, and so are those of its name and tables. Before
+ * 3.12 only the contents tell the two apart. A stack repeats a few functions, hence the memo.
+ */
+static uint64_t key_by_contents(const struct python_stack *stack,
+                                const struct python_layout *layout)
+{
+    uintptr_t hashed[MEMO_SIZE];
+    uint64_t filled = 0;
+    uint64_t key = 0;
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct python_frame *frame = &stack->frames[i];
+        size_t slot = raw_key_add(0, frame->code) % MEMO_SIZE;
+        if (!(filled >> slot & 1) || hashed[slot] != frame->code) {
+            key = hash_mix(key, hash_code(layout, frame->code));
+            hashed[slot] = frame->code;
+            filled |= 1ULL << slot;
+        }
+        key = raw_key_add(raw_key_add(key, frame->code), frame->instruction);
+    }
+    return key;
+}
+
+/* From 3.12 each code object has a serial number, unless they have run out. */
+static uint64_t key_by_versions(const struct python_stack *stack,
+                                const struct python_layout *layout)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct python_frame *frame = &stack->frames[i];
+        uint32_t version = (uint32_t)peek_int(NULL, frame->code + layout->code_version);
+        if (!version && peek_int(NULL, frame->code + layout->code_first_line))
+            return key_by_contents(stack, layout);
+        key = raw_key_add(raw_key_add(key, frame->instruction), version);
+    }
+    return key;
+}
+
+void python_walk_own(struct python_stack *stack, const struct python_layout *layout,
+                     uintptr_t frame)
+{
+    walk(stack, *layout, frame, NULL);
+    stack->key =
+        layout->code_version ? key_by_versions(stack, layout) : key_by_contents(stack, layout);
+}
+
+bool python_walk_other(struct python_stack *stack, const struct python_layout *layout,
+                       uintptr_t thread, struct peek *peek)
+{
+    peek_forget(peek);
+    walk(stack, *layout, python_top_frame(layout, thread, peek), peek);
+    stack->key = 0;
+    return !peek->failed;
+}

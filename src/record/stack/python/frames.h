@@ -1,0 +1,42 @@
+/* Walks a Python thread's frames, without the GIL and without changing anything. Thread-safe. */
+#ifndef GTRACE_RECORD_STACK_PYTHON_FRAMES_H
+#define GTRACE_RECORD_STACK_PYTHON_FRAMES_H
+
+#include "record/stack/python/layout.h"
+#include "record/stack/safe_read.h"
+
+enum {
+    MAX_PYTHON_DEPTH = 256
+};
+
+struct python_frame {
+    uintptr_t address;
+    uintptr_t code;
+    uintptr_t instruction; /* see python_layout.instruction_size */
+};
+
+struct python_stack {
+    uint64_t key; /* equal keys mean the same files, functions and lines */
+    size_t depth;
+    struct python_frame frames[MAX_PYTHON_DEPTH]; /* innermost first */
+};
+
+/* The calling thread's frames, from the innermost that python_top_frame() gave. */
+void python_walk_own(struct python_stack *stack, const struct python_layout *layout,
+                     uintptr_t frame);
+
+/*
+ * The frames of a thread state that may be changing or freed. There is no key, and the code
+ * objects are not checked. False if the walk led to unreadable memory.
+ */
+bool python_walk_other(struct python_stack *stack, const struct python_layout *layout,
+                       uintptr_t thread, struct peek *peek);
+
+static inline uintptr_t python_top_frame(const struct python_layout *layout, uintptr_t thread,
+                                         struct peek *peek)
+{
+    uintptr_t top = peek_word(peek, thread + layout->thread_frame);
+    return top && layout->has_cframe ? peek_word(peek, top + layout->cframe_frame) : top;
+}
+
+#endif

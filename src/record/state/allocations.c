@@ -1,0 +1,170 @@
+#include "record/state/allocations.h"
+
+#include "record/state/journal.h"
+#include "support/lock.h"
+
+#include <stdlib.h>
+
+enum {
+    FREED_KEPT = 4096
+};
+
+struct freed {
+    struct operation *alloc;
+    struct operation call;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map live; /* of struct operation, the ALLOC */
+static struct freed freed[FREED_KEPT];
+static uint64_t freed_count;
+static uint64_t device_bytes, peak_bytes, peak_ns;
+
+/* A reservation starts where its first mapping does, and a physical handle is no address at all. */
+static uint64_t key_of(uint64_t address, uint8_t memory)
+{
+    bool apart = memory == GTRACE_MEMORY_RESERVED || memory == GTRACE_MEMORY_PHYSICAL;
+    return apart ? hash_mix(hash_mix(0, memory), address) : address;
+}
+
+static uint64_t bytes_on_device(const struct operation *alloc)
+{
+    uint8_t memory = alloc->shape.memory;
+    bool on_device = memory == GTRACE_MEMORY_DEVICE || memory == GTRACE_MEMORY_MANAGED ||
+                     memory == GTRACE_MEMORY_POOL || memory == GTRACE_MEMORY_MAPPED;
+    return on_device ? alloc->values[1] : 0;
+}
+
+static void discard(struct operation *alloc)
+{
+    if (alloc)
+        operation_release(alloc);
+    free(alloc);
+}
+
+static struct operation *take_live(uint64_t key)
+{
+    struct operation *alloc = map_remove(&live, key);
+    if (alloc)
+        device_bytes -= bytes_on_device(alloc);
+    return alloc;
+}
+
+void allocations_add(const struct operation *alloc)
+{
+    uint64_t key = key_of(alloc->values[0], alloc->shape.memory);
+    struct operation *copy = malloc(sizeof(*copy));
+    HOLD(&lock);
+    /* Another thread's free of this address has happened, but its callback has not come yet. */
+    discard(take_live(key));
+    if (!copy || !map_put_pointer(&live, key, copy)) {
+        free(copy);
+        return;
+    }
+    *copy = *alloc;
+    operation_retain(copy);
+    device_bytes += bytes_on_device(copy);
+    if (device_bytes > peak_bytes) {
+        peak_bytes = device_bytes;
+        peak_ns = alloc->entered_ns;
+    }
+}
+
+/* Moves a live allocation to the freed ones, and gives its size. */
+static uint64_t retire(uint64_t key, const struct operation *call)
+{
+    struct freed *entry = &freed[freed_count++ % FREED_KEPT];
+    discard(entry->alloc);
+    operation_release(&entry->call);
+
+    *entry = (struct freed){take_live(key), *call};
+    operation_retain(call);
+    entry->call.shape.kind = GTRACE_KIND_FREE;
+    entry->call.shape.memory = entry->alloc->shape.memory;
+    entry->call.values[0] = entry->alloc->values[0];
+    entry->call.values[1] = entry->alloc->values[1];
+    journal_append(&entry->call, NULL);
+    return entry->alloc->values[1];
+}
+
+void allocations_free(const struct operation *call)
+{
+    HOLD(&lock);
+    uint64_t done = 0;
+    do {
+        uint64_t key = key_of(call->values[0] + done, call->shape.memory);
+        const struct operation *alloc = map_get_pointer(&live, key);
+        /* One that is newer than this call has reused the address. */
+        if (!alloc || alloc->returned_ns > call->entered_ns)
+            break;
+        done += retire(key, call);
+    } while (done < call->values[1]);
+
+    if (!done && call->values[0]) {
+        struct operation unmatched = *call;
+        journal_append(&unmatched, NULL);
+    }
+}
+
+/* Pools and virtual memory belong to the device, and outlive a context. */
+static bool ends_with_context(const struct operation *alloc, uint32_t context)
+{
+    uint8_t memory = alloc->shape.memory;
+    return alloc->shape.context == context && memory != GTRACE_MEMORY_POOL &&
+           memory != GTRACE_MEMORY_MAPPED && memory != GTRACE_MEMORY_RESERVED &&
+           memory != GTRACE_MEMORY_PHYSICAL;
+}
+
+void allocations_free_context(uint32_t context, const struct operation *call)
+{
+    struct arena arena CLEANUP(arena_deinit) = {0};
+    ARRAY(uint64_t) keys = {0};
+    HOLD(&lock);
+    map_for_each(entry, &live) {
+        if (ends_with_context(entry->pointer, context))
+            array_append(&arena, &keys, entry->key);
+    }
+    array_for_each(key, &keys)
+        retire(*key, call);
+}
+
+void allocations_export_peak(struct trace_status *status)
+{
+    HOLD(&lock);
+    status->peak_device_bytes = peak_bytes;
+    status->peak_ns = peak_ns;
+}
+
+static struct trace_allocation export_one(struct exporter *exporter, const struct operation *alloc)
+{
+    return (struct trace_allocation){
+        .address = alloc->values[0],
+        .size = alloc->values[1],
+        .signature = export_signature(exporter, alloc, NULL),
+        .time_ns = alloc->entered_ns,
+    };
+}
+
+void allocations_export_live(struct exporter *exporter, struct trace_checkpoint *checkpoint,
+                             struct arena *arena)
+{
+    HOLD(&lock);
+    map_for_each(entry, &live)
+        array_append(arena, &checkpoint->allocations, export_one(exporter, entry->pointer));
+}
+
+void allocations_export_all(struct exporter *exporter, struct trace_incident *incident)
+{
+    HOLD(&lock);
+    for (uint64_t i = freed_count > FREED_KEPT ? freed_count - FREED_KEPT : 0; i < freed_count;
+         i++) {
+        const struct freed *entry = &freed[i % FREED_KEPT];
+        struct trace_allocation exported = export_one(exporter, entry->alloc);
+        exported.freed_by = export_signature(exporter, &entry->call, NULL);
+        exported.freed_ns = entry->call.returned_ns;
+        array_append(&exporter->arena, &incident->allocations, exported);
+    }
+    map_for_each(entry, &live)
+        array_append(&exporter->arena, &incident->allocations,
+                     export_one(exporter, entry->pointer));
+}

@@ -1,0 +1,24 @@
+/* The memory that the application holds, and what it freed lately. Thread-safe. */
+#ifndef GTRACE_RECORD_STATE_ALLOCATIONS_H
+#define GTRACE_RECORD_STATE_ALLOCATIONS_H
+
+#include "record/state/exporter.h"
+
+/* Takes an ALLOC that succeeded. */
+void allocations_add(const struct operation *alloc);
+
+/*
+ * Takes a FREE that succeeded and journals it, with the size and kind of what it freed. An unmap
+ * is journalled once for each range that it covers.
+ */
+void allocations_free(const struct operation *call);
+
+/* Frees all that a context held, in the name of the call that destroys it. */
+void allocations_free_context(uint32_t context, const struct operation *call);
+
+void allocations_export_peak(struct trace_status *status);
+void allocations_export_live(struct exporter *exporter, struct trace_checkpoint *checkpoint,
+                             struct arena *arena);
+void allocations_export_all(struct exporter *exporter, struct trace_incident *incident);
+
+#endif

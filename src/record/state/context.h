@@ -1,0 +1,56 @@
+/* CUDA contexts, and what gtrace keeps in each. Thread-safe. */
+#ifndef GTRACE_RECORD_STATE_CONTEXT_H
+#define GTRACE_RECORD_STATE_CONTEXT_H
+
+#include "record/cuda/pinned.h"
+
+#include <cuda.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* Never freed, so a pointer stays good. The CUDA objects in it die when `ended` is set. */
+struct context {
+    CUcontext handle;
+    uint32_t number;
+    uint32_t device;
+    atomic_bool ended;
+    struct pinned pinned;
+    _Atomic(CUfunction) mark_node; /* NULL until the marker code is loaded; set last */
+    CUfunction mark_replay;
+    atomic_bool tried_marker_code;
+    CUevent sentinel; /* the watcher's own, when markers are off */
+    uint64_t sentinel_queried_ns;
+
+    pthread_mutex_t events_lock;
+    CUevent *spare_events;
+    size_t spare_count;
+    size_t spare_capacity;
+};
+
+/* To use a context's events or pinned memory from another thread, hold this for reading and check
+ * `ended` before each use. */
+extern pthread_rwlock_t context_lifetime;
+
+/* NULL if the context has not been used. Makes no CUDA call. */
+struct context *context_find(CUcontext handle);
+
+/*
+ * Finds the context, or sets it up at its first use: allocating later could map a range that the
+ * application has freed. Never waits for the GPU. NULL when memory runs out.
+ */
+struct context *context_get(CUcontext handle);
+
+/*
+ * Forgets the handle, which may be reused, and waits briefly for those who use its CUDA objects.
+ * Makes no CUDA call. False if it had ended already.
+ */
+bool context_end(struct context *context);
+
+/* For when the ends of contexts can no longer be seen. */
+void context_end_all(void);
+
+/* Takes up to `most` events, creating one if none is spare, and gives how many. */
+size_t context_take_events(struct context *context, CUevent *events, size_t most);
+void context_return_events(struct context *context, const CUevent *events, size_t count);
+
+#endif

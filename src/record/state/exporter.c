@@ -1,0 +1,130 @@
+#include "record/state/exporter.h"
+
+#include "record/cuda/cubin.h"
+#include "record/state/kernel.h"
+#include "trace/lookup.h"
+
+#include <string.h>
+
+void exporter_deinit(struct exporter *exporter)
+{
+    site_exporter_deinit(&exporter->sites);
+    map_deinit(&exporter->kernels);
+    map_deinit(&exporter->threads);
+    map_deinit(&exporter->streams);
+    map_deinit(&exporter->signatures);
+    arena_deinit(&exporter->arena);
+    *exporter = (struct exporter){0};
+}
+
+/* Appends the entry to a table of the dictionary, remembers it under the key, and gives its id. */
+#define DEFINE(exporter, table, key, entry)                                                        \
+    (array_append(&(exporter)->arena, &(exporter)->dictionary.table, entry)                        \
+         ? remember(&(exporter)->table, key, (exporter)->dictionary.table.count)                   \
+         : 0)
+
+static uint32_t remember(struct map *known, uint64_t key, size_t id)
+{
+    map_put(known, key, id);
+    return (uint32_t)id;
+}
+
+uint32_t export_site(struct exporter *exporter, const struct site *site)
+{
+    return site_export(&exporter->sites, site, &exporter->dictionary, &exporter->arena);
+}
+
+uint32_t export_kernel(struct exporter *exporter, const struct kernel *kernel)
+{
+    uint32_t id = kernel ? (uint32_t)map_get(&exporter->kernels, kernel->id) : 0;
+    if (id || !kernel)
+        return id;
+    struct trace_kernel entry = {
+        .name = arena_strdup(&exporter->arena, kernel->name),
+        .assertion = cubin_assertion(kernel->name_hash),
+        .launches_kernels = cubin_launches_kernels(kernel->name_hash),
+    };
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        array_append(&exporter->arena, &entry.parameters, kernel->parameters[i]);
+    return DEFINE(exporter, kernels, kernel->id, entry);
+}
+
+uint32_t export_thread(struct exporter *exporter, const struct operation_shape *shape)
+{
+    uint64_t key = hash_bytes(shape->tid, shape->thread_name, sizeof(shape->thread_name));
+    uint32_t id = (uint32_t)map_get(&exporter->threads, key);
+    if (id || !shape->tid)
+        return id;
+    struct trace_thread entry = {shape->tid, arena_strdup(&exporter->arena, shape->thread_name)};
+    return DEFINE(exporter, threads, key, entry);
+}
+
+uint32_t export_stream(struct exporter *exporter, uint32_t number, uint32_t flags)
+{
+    uint32_t id = (uint32_t)map_get(&exporter->streams, number);
+    if (id || !number)
+        return id;
+    struct trace_stream entry = {number, flags};
+    return DEFINE(exporter, streams, number, entry);
+}
+
+static uint64_t signature_key(const struct operation *operation, const char *label)
+{
+    _Static_assert(sizeof(operation->shape) == offsetof(struct operation_shape, stream_flags) + 1,
+                   "a shape is hashed whole, so it must end without padding");
+    uint64_t key = hash_bytes(0, &operation->shape, sizeof(operation->shape));
+    key = hash_mix(key, site_id(operation->site));
+    key = hash_mix(key, operation->kernel ? operation->kernel->id : 0);
+    return label ? hash_bytes(key, label, strlen(label)) : key;
+}
+
+uint32_t export_signature(struct exporter *exporter, const struct operation *operation,
+                          const char *label)
+{
+    uint64_t key = signature_key(operation, label);
+    uint32_t id = (uint32_t)map_get(&exporter->signatures, key);
+    if (id)
+        return id;
+    const struct operation_shape *shape = &operation->shape;
+    struct trace_signature entry = {
+        .kind = shape->kind,
+        .subject = shape->subject,
+        .flags = shape->flags,
+        .memory = shape->memory,
+        .value_count = trace_kind(shape->kind)->value_count,
+        .call = shape->call,
+        .label = arena_strdup(&exporter->arena, label),
+        .kernel = export_kernel(exporter, operation->kernel),
+        .site = export_site(exporter, operation->site),
+        .thread = export_thread(exporter, shape),
+        .stream = export_stream(exporter, shape->stream, shape->stream_flags),
+        .context = shape->context,
+        .device = shape->device,
+        .shared_bytes = shape->shared_bytes,
+        .registers = shape->registers,
+        .occupancy = shape->occupancy,
+    };
+    memcpy(entry.grid, shape->grid, sizeof(entry.grid));
+    memcpy(entry.block, shape->block, sizeof(entry.block));
+    return DEFINE(exporter, signatures, key, entry);
+}
+
+struct trace_operation export_operation(struct exporter *exporter,
+                                        const struct operation *operation)
+{
+    struct trace_operation exported = {
+        .id = operation->id,
+        .signature = export_signature(exporter, operation, NULL),
+        .entered_ns = operation->entered_ns,
+        .returned_ns = operation->returned_ns,
+        .novelty = operation->novelty,
+    };
+    memcpy(exported.values, operation->values, sizeof(exported.values));
+    return exported;
+}
+
+trace_bytes export_bytes(struct exporter *exporter, const uint8_t *bytes, size_t count)
+{
+    uint8_t *copy = count ? arena_copy(&exporter->arena, bytes, count) : NULL;
+    return (trace_bytes){.items = copy, .count = copy ? count : 0};
+}

@@ -1,0 +1,182 @@
+#include "record/state/kernel.h"
+
+#include "record/cuda/driver.h"
+#include "record/host/settings.h"
+#include "support/lock.h"
+#include "support/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef ARRAY(struct trace_parameter) parameter_list;
+
+static pthread_mutex_t interned_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map interned; /* by id; holds no reference */
+
+static pthread_rwlock_t functions_lock = PTHREAD_RWLOCK_INITIALIZER;
+static struct map functions; /* by handle; holds a reference */
+
+struct kernel *kernel_retain(struct kernel *kernel)
+{
+    if (kernel)
+        atomic_fetch_add_explicit(&kernel->references, 1, memory_order_relaxed);
+    return kernel;
+}
+
+void kernel_release(struct kernel *kernel)
+{
+    if (!kernel)
+        return;
+    unsigned references = atomic_load(&kernel->references);
+    while (references > 1) {
+        if (atomic_compare_exchange_weak(&kernel->references, &references, references - 1))
+            return;
+    }
+    /* The last reference goes under the lock, so that intern() cannot revive a freed kernel. */
+    HOLD(&interned_lock);
+    if (atomic_fetch_sub(&kernel->references, 1) == 1) {
+        map_remove(&interned, kernel->id);
+        free(kernel);
+    }
+}
+
+static struct kernel *create(const char *name, const parameter_list *parameters)
+{
+    size_t parameter_bytes = parameters->count * sizeof(*parameters->items);
+    size_t name_bytes = strlen(name) + 1;
+    struct kernel *kernel = calloc(1, sizeof(*kernel) + parameter_bytes + name_bytes);
+    if (!kernel)
+        return NULL;
+    kernel->parameters = (struct trace_parameter *)(kernel + 1);
+    kernel->name = memcpy((char *)(kernel + 1) + parameter_bytes, name, name_bytes);
+    kernel->collective = strstr(name, "ncclDevKernel") || strstr(name, "ncclKernel") ||
+                         strstr(name, "ncclSymk") || strstr(name, "ncclSymDevKernel");
+    array_for_each(parameter, parameters) {
+        kernel->parameters[kernel->parameter_count++] = *parameter;
+        if (parameter->offset + parameter->size > kernel->argument_bytes)
+            kernel->argument_bytes = parameter->offset + parameter->size;
+    }
+    return kernel;
+}
+
+static struct kernel *intern(const char *name, const parameter_list *parameters)
+{
+    uint64_t name_hash = hash_bytes(0, name, strlen(name));
+    uint64_t id =
+        hash_bytes(name_hash, parameters->items, parameters->count * sizeof(*parameters->items));
+    HOLD(&interned_lock);
+    struct kernel *kernel = map_get_pointer(&interned, id);
+    if (!kernel) {
+        kernel = create(name, parameters);
+        if (!kernel || !map_put_pointer(&interned, id, kernel)) {
+            free(kernel);
+            return NULL;
+        }
+        kernel->id = id;
+        kernel->name_hash = name_hash;
+    }
+    return kernel_retain(kernel);
+}
+
+struct kernel *kernel_for_name(const char *name)
+{
+    return intern(name, &(parameter_list){0});
+}
+
+/* The handle may be either type, and each type's functions refuse the other. */
+static bool ask_parameter(CUfunction function, size_t index, struct trace_parameter *parameter)
+{
+    size_t offset = 0, size = 0;
+    CUresult result = DRIVER(cuFuncGetParamInfo, function, index, &offset, &size);
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE)
+        result = DRIVER(cuKernelGetParamInfo, (CUkernel)function, index, &offset, &size);
+    *parameter = (struct trace_parameter){(uint32_t)offset, (uint32_t)size};
+    return result == CUDA_SUCCESS && offset + size <= MOST_ARGUMENT_BYTES;
+}
+
+static struct kernel *ask_driver(CUfunction function, const char *name)
+{
+    struct arena arena CLEANUP(arena_deinit) = {0};
+    parameter_list parameters = {0};
+    if (function && settings.markers != GTRACE_MARKERS_OFF) {
+        if (!name && DRIVER(cuFuncGetName, &name, function) != CUDA_SUCCESS &&
+            DRIVER(cuKernelGetName, &name, (CUkernel)function) != CUDA_SUCCESS)
+            name = NULL;
+        struct trace_parameter parameter;
+        while (!arena.failed && ask_parameter(function, parameters.count, &parameter))
+            array_append(&arena, &parameters, parameter);
+    }
+    return arena.failed ? NULL : intern(name ? name : "(unnamed kernel)", &parameters);
+}
+
+static struct kernel *find_function(CUfunction function)
+{
+    HOLD_FOR_READING(&functions_lock);
+    return kernel_retain(map_get_pointer(&functions, (uintptr_t)function));
+}
+
+struct kernel *kernel_for_function(CUfunction function, const char *name)
+{
+    struct kernel *kernel = find_function(function);
+    if (kernel)
+        return kernel;
+    kernel = ask_driver(function, name);
+    HOLD_FOR_WRITING(&functions_lock);
+    if (kernel && !map_get(&functions, (uintptr_t)function) &&
+        map_put_pointer(&functions, (uintptr_t)function, kernel))
+        kernel_retain(kernel);
+    return kernel;
+}
+
+void kernel_forget_functions(void)
+{
+    HOLD_FOR_WRITING(&functions_lock);
+    map_for_each(entry, &functions)
+        kernel_release(entry->pointer);
+    map_deinit(&functions);
+}
+
+static bool pack_buffer(const struct kernel *kernel, void **extra, uint8_t *packed)
+{
+    const void *buffer = NULL;
+    const size_t *size = NULL;
+    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            size = extra[1];
+        else
+            return false;
+    }
+    if (!buffer || !size || *size < kernel->argument_bytes)
+        return false;
+    memcpy(packed, buffer, kernel->argument_bytes);
+    return true;
+}
+
+bool kernel_pack_arguments(const struct kernel *kernel, void **parameters, void **extra,
+                           uint8_t *packed)
+{
+    if (!parameters)
+        return extra && pack_buffer(kernel, extra, packed);
+    memset(packed, 0, kernel->argument_bytes);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        if (!parameters[i])
+            return false;
+        memcpy(packed + kernel->parameters[i].offset, parameters[i], kernel->parameters[i].size);
+    }
+    return true;
+}
+
+uint32_t kernel_note_launch(struct kernel *kernel, const uint32_t grid[3], const uint32_t block[3])
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < 3; i++)
+        hash = hash_mix(hash, (uint64_t)grid[i] << 32 | block[i]);
+    atomic_uint_fast64_t *word = &kernel->shapes_seen[hash % COUNT_OF(kernel->shapes_seen)];
+    uint64_t bit = 1ULL << (hash >> 58);
+    if (atomic_load_explicit(word, memory_order_relaxed) & bit)
+        return 0;
+    atomic_fetch_or(word, bit);
+    return atomic_exchange(&kernel->launched, true) ? GTRACE_NEW_SHAPE : GTRACE_NEW_KERNEL;
+}

@@ -1,0 +1,54 @@
+/* Kernels, interned by name and counted by reference. Thread-safe. */
+#ifndef GTRACE_RECORD_STATE_KERNEL_H
+#define GTRACE_RECORD_STATE_KERNEL_H
+
+#include "trace/model.h"
+
+#include <cuda.h>
+#include <stdatomic.h>
+
+/* The driver's limit on a kernel's parameters. */
+enum {
+    MOST_ARGUMENT_BYTES = 32768
+};
+
+struct kernel {
+    uint64_t id; /* a hash of the name and the parameters */
+    uint64_t name_hash;
+    atomic_uint references;
+    char *name; /* mangled */
+    struct trace_parameter *parameters;
+    uint32_t parameter_count;
+    uint32_t argument_bytes;
+    bool collective;
+    atomic_bool launched;
+    atomic_uint_fast64_t shapes_seen[4]; /* a Bloom filter */
+};
+
+/*
+ * The kernel behind a CUfunction or CUkernel, with a reference for the caller. The name may be
+ * NULL, and is then asked of the driver. NULL when memory runs out.
+ */
+struct kernel *kernel_for_function(CUfunction function, const char *name);
+
+/* A kernel that is known only by name, with a reference for the caller. Makes no CUDA call. */
+struct kernel *kernel_for_name(const char *name);
+
+/* Both take NULL. */
+struct kernel *kernel_retain(struct kernel *kernel);
+void kernel_release(struct kernel *kernel);
+
+/*
+ * Packs a launch's parameters, given in either of the driver's two ways, into argument_bytes bytes.
+ * False if they are missing.
+ */
+bool kernel_pack_arguments(const struct kernel *kernel, void **parameters, void **extra,
+                           uint8_t *packed);
+
+/* Unloading code frees function handles for reuse. */
+void kernel_forget_functions(void);
+
+/* Notes a launch, and gives what was new about it: enum gtrace_novelty. */
+uint32_t kernel_note_launch(struct kernel *kernel, const uint32_t grid[3], const uint32_t block[3]);
+
+#endif

@@ -1,0 +1,239 @@
+#include "record/writer/collector.h"
+
+#include "record/adapters/profiler_conflict.h"
+#include "record/cuda/devices.h"
+#include "record/host/notice.h"
+#include "record/host/own_thread.h"
+#include "record/host/settings.h"
+#include "record/profile/profile.h"
+#include "record/progress/sampler.h"
+#include "record/state/allocations.h"
+#include "record/state/journal.h"
+#include "record/state/watched.h"
+#include "record/writer/output.h"
+#include "record/writer/totals.h"
+#include "support/clock.h"
+#include "support/lock.h"
+#include "trace/lookup.h"
+
+#include <string.h>
+
+#define BATCH_EVERY_NS (700 * NS_PER_MS)
+/* An idle trace still shows how long the process lived. */
+#define HEARTBEAT_NS (30 * NS_PER_SECOND)
+
+enum {
+    MOST_BATCH_EVENTS = 1 << 17,
+    /* `gtrace show` reads the whole last segment. */
+    MOST_SEGMENT_EVENTS = 1 << 20,
+    MOST_DICTIONARY_GROWTH = 8 << 20,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct exporter exporter;
+static struct totals totals;
+static struct trace_batch batch;
+static struct arena batch_arena;
+static struct trace_counts journal_counts;
+static uint64_t measurements;
+static uint64_t events_seen;
+
+static struct {
+    uint64_t events;
+    size_t checkpoint_bytes;
+    size_t notes;
+    uint64_t devices_revision;
+} segment;
+
+static atomic_uint_fast64_t flushes_asked, flushes_done;
+static atomic_bool stopping;
+
+static void begin_segment(void)
+{
+    exporter_deinit(&exporter);
+    memset(&segment, 0, sizeof(segment));
+    batch.segment++;
+    batch.starts_segment = true;
+    batch.defined_before = (struct trace_table_sizes){0};
+    batch.checkpoint.events_before = events_seen;
+    allocations_export_live(&exporter, &batch.checkpoint, &batch_arena);
+    totals_export(&totals, &exporter, &batch.checkpoint, &batch_arena);
+    segment.checkpoint_bytes = exporter.arena.size;
+}
+
+/* Points the batch at the entries that are new, and notes what the next batch starts from. */
+static struct trace_table_sizes take_definitions(void)
+{
+    struct trace_table_sizes sizes;
+#define TAKE(table)                                                                                \
+    sizes.table = (uint32_t)exporter.dictionary.table.count;                                       \
+    batch.definitions.table.count = sizes.table - batch.defined_before.table;                      \
+    batch.definitions.table.items =                                                                \
+        batch.definitions.table.count                                                              \
+            ? exporter.dictionary.table.items + batch.defined_before.table                         \
+            : NULL
+    TAKE(modules);
+    TAKE(frames);
+    TAKE(sites);
+    TAKE(kernels);
+    TAKE(threads);
+    TAKE(streams);
+    TAKE(signatures);
+#undef TAKE
+    return sizes;
+}
+
+static void gather_status(bool ended)
+{
+    batch.status = (struct trace_status){
+        .time_ns = clock_now(),
+        .counts = journal_counts,
+        .tier = profile_tier(),
+        .ended = ended,
+        .unfinished = ended ? watched_never_finished() : 0,
+    };
+    batch.status.counts.events += measurements;
+    batch.status.counts.lost += output_lost_events();
+    allocations_export_peak(&batch.status);
+}
+
+static bool dictionary_is_full(void)
+{
+    return exporter.arena.failed ||
+           exporter.arena.size > segment.checkpoint_bytes + MOST_DICTIONARY_GROWTH;
+}
+
+static void write_batch(bool ended)
+{
+    struct trace_table_sizes defined = take_definitions();
+    rivals_look_for(&batch.definitions);
+    segment.notes = notice_export(&batch, &batch_arena, segment.notes);
+    struct trace_device devices[MOST_DEVICES];
+    uint64_t revision = devices_revision();
+    if (revision != segment.devices_revision) {
+        segment.devices_revision = revision;
+        batch.devices.items = devices;
+        batch.devices.count = devices_copy(devices);
+    }
+    gather_status(ended);
+    bool queued = output_add_batch(&batch);
+
+    trace_columns_clear(&batch.events);
+    arena_deinit(&batch_arena);
+    batch = (struct trace_batch){
+        .segment = batch.segment,
+        .defined_before = defined,
+        .status = batch.status,
+        .events = batch.events,
+    };
+    if (!queued || segment.events >= MOST_SEGMENT_EVENTS || dictionary_is_full() ||
+        output_wants_segment())
+        begin_segment();
+}
+
+/* A batch must be a small part of a small trace, or trimming could not keep to the limit. */
+static uint64_t most_batch_events(void)
+{
+    uint64_t share = 1024 + settings.max_size / 64;
+    return settings.max_size && share < MOST_BATCH_EVENTS ? share : MOST_BATCH_EVENTS;
+}
+
+static void add_event(const struct operation *operation, const char *label)
+{
+    struct trace_event event = {
+        .time_ns = operation->entered_ns,
+        .signature = export_signature(&exporter, operation, label),
+    };
+    memcpy(event.values, operation->values, sizeof(event.values));
+    if (event.signature)
+        trace_columns_add(&batch.events, trace_signature(&exporter.dictionary, event.signature),
+                          &event);
+    else
+        journal_count_lost(1);
+    totals_add(&totals, operation);
+    events_seen++;
+    segment.events++;
+    if (batch.events.count >= most_batch_events() || dictionary_is_full())
+        write_batch(false);
+}
+
+static void add_call(const struct operation *operation)
+{
+    add_event(operation, NULL);
+}
+
+static void add_sample(const struct operation *sample)
+{
+    measurements++;
+    add_event(sample, NULL);
+}
+
+void collector_add(const struct operation *measurement, const char *label)
+{
+    HOLD(&lock);
+    measurements++;
+    add_event(measurement, label);
+}
+
+void collector_count_lost(uint64_t events)
+{
+    journal_count_lost(events);
+}
+
+static bool has_news(void)
+{
+    segment.notes = notice_export(&batch, &batch_arena, segment.notes);
+    return batch.events.count || batch.starts_segment || batch.notes.count ||
+           devices_revision() != segment.devices_revision ||
+           clock_now() - batch.status.time_ns >= HEARTBEAT_NS;
+}
+
+static void collect_once(bool due, bool ended)
+{
+    HOLD(&lock);
+    journal_counts = journal_drain(add_call);
+    sampler_drain(add_sample);
+    if (ended || (due && has_news()))
+        write_batch(ended);
+}
+
+static void collect(void)
+{
+    uint64_t due_ns = clock_now() + BATCH_EVERY_NS;
+    for (bool ended = false; !ended;) {
+        journal_wait(due_ns);
+        uint64_t asked = flushes_asked;
+        ended = stopping;
+        bool due = asked != flushes_done || clock_now() >= due_ns;
+        if (due)
+            due_ns = clock_now() + BATCH_EVERY_NS;
+        collect_once(due, ended);
+        flushes_done = ended ? UINT64_MAX : asked;
+    }
+}
+
+bool collector_start(void)
+{
+    begin_segment();
+    pthread_t thread;
+    return journal_start() && own_thread_start(&thread, "gtrace-collect", collect) &&
+           pthread_detach(thread) == 0;
+}
+
+static bool flushes_are_done(void)
+{
+    return flushes_done >= flushes_asked;
+}
+
+void collector_flush(uint64_t deadline_ns)
+{
+    flushes_asked++;
+    journal_wake();
+    clock_wait_for(flushes_are_done, deadline_ns);
+}
+
+void collector_stop(uint64_t deadline_ns)
+{
+    stopping = true;
+    collector_flush(deadline_ns);
+}

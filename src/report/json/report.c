@@ -1,0 +1,253 @@
+/* The top level of `gtrace show --json`. Every member is always there, as null if need be. */
+#include "report/common/report.h"
+
+#include "report/common/gaps.h"
+#include "report/common/wording.h"
+#include "report/json/parts.h"
+#include "support/demangle.h"
+
+static json_t *error_json(uint32_t code)
+{
+    json_t *object = json_object();
+    json_put(object, "code", json_count(code));
+    json_put(object, "name", json_text(error_info(code)->name));
+    json_put(object, "description", json_text(error_info(code)->words));
+    return object;
+}
+
+static json_t *errors_json(const struct summary *summary)
+{
+    CLEANUP(json_source_deinit) struct json_source source = {.dictionary = &summary->dictionary};
+    json_t *list = json_array();
+    array_for_each(error, &summary->errors) {
+        if (error_info(error->code)->sticky)
+            continue;
+        json_t *object = error_json(error->code);
+        json_put(object, "count", json_count(error->count));
+        json_put(object, "first_time", json_seconds(error->first_ns));
+        json_put(object, "last_time", json_seconds(error->last_ns));
+        json_put(object, "bytes", json_count_or_null(error->bytes));
+        json_put_call(object, &source, error->signature);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *counts_json(const struct trace_counts *counts)
+{
+    const struct {
+        const char *name;
+        uint64_t count;
+    } fields[] = {
+        {"launches", counts->launches}, {"allocations", counts->allocations},
+        {"frees", counts->frees},       {"lost", counts->lost},
+        {"replays", counts->replays},   {"collectives", counts->collectives},
+        {"copies", counts->copies},     {"memsets", counts->memsets},
+        {"syncs", counts->syncs},       {"errors", counts->errors},
+        {"events", counts->events},
+    };
+    json_t *object = json_object();
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_put(object, fields[i].name, json_count(fields[i].count));
+    return object;
+}
+
+static json_t *memory_json(const struct diagnosis *diagnosis)
+{
+    static const char *const answers[] = {
+        [OUT_OF_MEMORY_NO] = "no",
+        [OUT_OF_MEMORY_RECOVERED] = "recovered",
+        [OUT_OF_MEMORY_YES] = "yes",
+    };
+    const struct summary *summary = diagnosis->facts.summary;
+    json_t *object = json_object();
+    json_put(object, "out_of_memory", json_text(answers[diagnosis->out_of_memory]));
+    json_put(object, "answer", json_text(diagnosis->memory_answer));
+    json_put(object, "live_bytes", json_count(summary->device_bytes));
+    json_put(object, "peak_bytes",
+             json_count(memory_peak(summary, &diagnosis->facts.status).device_bytes));
+    json_put(object, "refusal", json_refusal(summary));
+    return object;
+}
+
+static json_t *remarks_json(const remark_list *remarks)
+{
+    json_t *list = json_array();
+    array_for_each(remark, remarks)
+        json_array_append_new(list,
+                              json_pack("{so sb sb}", "text", json_text(remark->text), "guess",
+                                        remark->guess, "blames_hardware", remark->blames_hardware));
+    return list;
+}
+
+static json_t *notes_json(const struct trace_facts *facts)
+{
+    static const char *const kinds[] = {
+        [GTRACE_NOTE_GENERAL] = "general",
+        [GTRACE_NOTE_NOT_TRACING] = "not-tracing",
+        [GTRACE_NOTE_PROFILE] = "profile",
+    };
+    json_t *list = json_array();
+    for (size_t i = 0; i < facts->note_count; i++) {
+        const struct trace_note *note = &facts->notes[i];
+        json_t *object = json_object();
+        json_put(object, "kind", json_text(kinds[note->kind < COUNT_OF(kinds) ? note->kind : 0]));
+        json_put(object, "time", json_seconds(note->time_ns));
+        json_put(object, "text", json_text(note->text));
+        json_put(object, "remedy", json_text(note->remedy));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *profile_json(const struct report *report, struct arena *arena)
+{
+    const struct trace_facts *facts = &report->diagnosis->facts;
+    const struct profile *profile = report->profile;
+    json_t *top = json_array();
+    for (size_t i = 0; i < profile->work.count && i < REPORT_TOP_KERNELS; i++) {
+        const struct profile_row *row = profile->work.rows[i];
+        uint64_t count;
+        json_t *entry = json_object();
+        json_put(entry, "kernel", json_text(name_demangle(arena, row->key.name)));
+        json_put(entry, "seconds", json_seconds(profile_row_ns(row)));
+        json_put(entry, "share", json_real(profile_share(profile, row)));
+        json_put(entry, "count",
+                 profile_count(profile, row, &count) ? json_count(count) : json_null());
+        json_array_append_new(top, entry);
+    }
+    json_t *object = json_object();
+    json_put(object, "tier", json_text(tier_name(facts->status.tier)));
+    json_put(object, "tier_asked", json_text(tier_name(facts->process->tier_asked)));
+    json_put(object, "estimated", json_boolean(profile->sampled_ns || !profile->measured));
+    json_put(object, "top", top);
+    return object;
+}
+
+static json_t *device_json(const struct trace_device *device)
+{
+    if (!device)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "ordinal", json_count(device->ordinal));
+    json_put(object, "physical_index",
+             device->physical_number ? json_count(device->physical_number - 1) : json_null());
+    json_put(object, "name", json_text(device->name));
+    json_put(object, "uuid", json_text(device->uuid));
+    json_put(object, "pci_address", json_text(device->pci_address));
+    json_put(object, "driver_version", json_text(device->driver_version));
+    json_put(object, "total_bytes", json_count(device->total_bytes));
+    return object;
+}
+
+static json_t *devices_json(const struct trace_facts *facts)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < facts->device_count; i++)
+        json_array_append_new(list, device_json(&facts->devices[i]));
+    return list;
+}
+
+static json_t *process_json(const struct trace_process *process)
+{
+    json_t *object = json_object();
+    json_put(object, "pid", json_count(process->pid));
+    json_put(object, "parent_pid", json_count(process->parent_pid));
+    json_put(object, "host", json_text(process->host));
+    json_put(object, "job", json_text(process->job));
+    json_put(object, "rank", process->ranked ? json_count(process->rank) : json_null());
+    json_put(object, "world_size", json_count_or_null(process->world_size));
+    json_put(object, "started", json_seconds(process->started_unix_ns));
+    json_put(object, "command", json_texts(&process->command));
+    json_put(object, "directory", json_text(process->directory));
+    json_put(object, "environment", json_texts(&process->environment));
+    json_put(object, "markers", json_text(markers_name(process->markers)));
+    json_put(object, "gtrace_version", json_text(process->gtrace_version));
+    return object;
+}
+
+static json_t *trace_json(const struct report *report, struct arena *arena)
+{
+    const struct trace_condition *condition = report->condition;
+    const struct trace_status *status = &report->diagnosis->facts.status;
+    trace_strings gaps = describe_gaps(condition, &report->diagnosis->counts, arena);
+    json_t *object = json_object();
+    json_put(object, "path", json_text(report->path));
+    json_put(object, "bytes", json_count(condition->size));
+    json_put(object, "seconds", json_seconds(status->time_ns));
+    json_put(object, "ended", json_boolean(status->ended));
+    json_put(object, "running", json_boolean(condition->live));
+    json_put(object, "cut_off", json_boolean(condition->cut_off));
+    json_put(object, "damaged_places", json_count(condition->damaged_places));
+    json_put(object, "trimmed_events", json_count(condition->trim.events));
+    json_put(object, "gaps", json_texts(&gaps));
+    json_put(object, "newer_run", json_text(report->newer_run));
+    json_put(object, "other_files", json_texts(&report->asides));
+    return object;
+}
+
+static json_t *member_json(const struct job_member *member, struct arena *arena)
+{
+    json_t *object = json_object();
+    json_put(object, "path", json_text(member->path));
+    json_put(object, "role", json_text(job_role_name(member->role)));
+    json_put(object, "rank", member->ranked ? json_count(member->rank) : json_null());
+    json_put(object, "pid", json_count(member->pid));
+    json_put(object, "host", json_text(member->host));
+    json_put(object, "verdict", json_text(verdict_name(member->verdict)));
+    json_put(object, "headline", json_text(member->headline));
+    json_put(object, "kernel", json_text(name_demangle(arena, member->kernel)));
+    json_put(object, "location", json_text(member->location));
+    json_put(object, "gpu_uuid",
+             json_text(verdict_is_failure(member->verdict) ? member->gpu_uuid : NULL));
+    return object;
+}
+
+static json_t *job_json(const struct job *job, struct arena *arena)
+{
+    if (!job)
+        return json_null();
+    const struct job_member *focus = job->focus;
+    bool has_first = focus && focus->ranked && focus->role == JOB_ROLE_FIRST;
+    json_t *object = json_object(), *members = json_array();
+    array_for_each(member, &job->members)
+        json_array_append_new(members, member_json(member, arena));
+    json_put(object, "headline", json_text(job->headline));
+    json_put(object, "first_rank", has_first ? json_count(focus->rank) : json_null());
+    json_put(object, "failed_path", json_text(focus ? focus->path : NULL));
+    json_put(object, "cause", json_text(job_cause_name(job->cause)));
+    json_put(object, "cause_text", json_text(job->cause_text));
+    json_put(object, "remarks", remarks_json(&job->remarks));
+    json_put(object, "members", members);
+    return object;
+}
+
+json_t *report_json(const struct report *report)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    const struct diagnosis *diagnosis = report->diagnosis;
+    const struct trace_facts *facts = &diagnosis->facts;
+    json_t *object = json_pack("{si}", "schema", JSON_SCHEMA);
+    json_put(object, "verdict", json_text(verdict_name(diagnosis->verdict)));
+    json_put(object, "headline", json_text(diagnosis->headline));
+    json_put(object, "error",
+             diagnosis->error ? error_json(diagnosis->incident->error) : json_null());
+    json_put(object, "confidence", json_text(confidence_name(diagnosis->blame.confidence)));
+    json_put(object, "confidence_reason", json_text(diagnosis->blame.why));
+    json_put(object, "device", device_json(diagnosis->device));
+    json_put_incident(object, diagnosis);
+    json_put(object, "counts", counts_json(&diagnosis->counts));
+    json_put(object, "memory", memory_json(diagnosis));
+    json_put(object, "errors", errors_json(facts->summary));
+    json_put(object, "remarks", remarks_json(&diagnosis->remarks));
+    json_put(object, "hardware", remarks_json(&diagnosis->hardware));
+    json_put(object, "advice", json_text(diagnosis->advice));
+    json_put(object, "sanitizer_command", json_text(diagnosis->sanitizer_command));
+    json_put(object, "notes", notes_json(facts));
+    json_put(object, "profile", profile_json(report, &arena));
+    json_put(object, "devices", devices_json(facts));
+    json_put(object, "process", process_json(facts->process));
+    json_put(object, "trace", trace_json(report, &arena));
+    json_put(object, "job", job_json(report->job, &arena));
+    return object;
+}

@@ -1,0 +1,47 @@
+/* The sections that text reports are made of. */
+#ifndef GTRACE_REPORT_TEXT_PAGE_H
+#define GTRACE_REPORT_TEXT_PAGE_H
+
+#include "report/common/report.h"
+
+struct page {
+    struct printer *out;
+    struct arena *arena; /* for phrases */
+    bool full;           /* fold and leave out nothing */
+};
+
+/* The user's frames with their source, and the operator. On a full page, every frame. */
+void print_stack(const struct page *page, size_t indent, const struct trace_dictionary *dictionary,
+                 uint32_t site);
+
+/* Continues the line with the one frame that stands for the site, and ends it. */
+void print_place(const struct page *page, const struct trace_dictionary *dictionary, uint32_t site);
+
+/* How many of `count` rows to show, and the line that owns up to the rest. */
+size_t page_limit(const struct page *page, size_t count, size_t most);
+void print_left_out(const struct page *page, size_t count, size_t shown);
+
+/* The suspects of a fault or a hang, or why there are none. */
+void print_blame(const struct page *page, const struct diagnosis *diagnosis);
+
+void print_remarks(const struct page *page, const remark_list *remarks);
+
+/* Who failed first and who followed. `path` is the trace that is reported below it. */
+void print_job(const struct page *page, const struct job *job, const char *path);
+
+/* The allocation that failed, and who held the memory then. */
+void print_refusal(const struct page *page, const struct summary *summary);
+
+/* All of `gtrace mem`, with at most this many lines in its table. */
+void print_memory(const struct page *page, const struct summary *summary,
+                  const struct trace_status *status, size_t most);
+
+/* All of `gtrace show --address`. */
+void print_address(const struct page *page, const struct summary *summary);
+
+/* The counts, the other errors and the top kernels of a run. */
+void print_counts(const struct page *page, const struct report *report);
+void print_errors(const struct page *page, const struct summary *summary);
+void print_top_kernels(const struct page *page, const struct report *report);
+
+#endif

@@ -1,0 +1,139 @@
+/* Stacks as text, outermost frame first, as Python shows them. */
+#include "report/text/page.h"
+
+#include "analyze/common/frames.h"
+#include "analyze/common/words.h"
+#include "report/common/wording.h"
+#include "support/demangle.h"
+#include "trace/lookup.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MOST_FRAMES = 4,
+    WIDEST_TITLE = 44,
+    SOURCE_GAP = 4,
+    LONGEST_SOURCE = 120,
+};
+
+static void print_source(const struct page *page, size_t column, const char *source)
+{
+    if (source && *source) {
+        source += strspn(source, " \t");
+        int length = (int)strnlen(source, page->full ? INT32_MAX : LONGEST_SOURCE);
+        while (length && (source[length] & 0xc0) == 0x80)
+            length--;
+        print(page->out, "  ");
+        print_padding(page->out, column);
+        print(page->out, "%.*s%s", length, source, source[length] ? "..." : "");
+    }
+    print(page->out, "\n");
+}
+
+void print_place(const struct page *page, const struct trace_dictionary *dictionary, uint32_t site)
+{
+    const struct trace_frame *frame = site_user_frame(dictionary, site);
+    print_styled(page->out, STYLE_PLACE, "%s", site_title(dictionary, site, page->arena));
+    print_source(page, page->out->column + SOURCE_GAP, frame ? frame->source : NULL);
+}
+
+static void print_users_frames(const struct page *page, size_t indent,
+                               const struct trace_dictionary *dictionary, uint32_t site)
+{
+    frame_refs frames = shown_frames(dictionary, site, page->arena);
+    size_t first = frames.count > MOST_FRAMES + 1 ? frames.count - MOST_FRAMES : 0, width = 0;
+    for (size_t i = first; i < frames.count; i++) {
+        size_t own = printed_width(frame_title(dictionary, frames.items[i], page->arena));
+        width = own > width && own <= WIDEST_TITLE ? own : width;
+    }
+    if (first || !frames.count) {
+        print_padding(page->out, indent);
+        if (first)
+            print_styled(page->out, STYLE_DIM, "(%zu outer frames)\n", first);
+        else
+            print_styled(page->out, STYLE_DIM, "%s\n", site_title(dictionary, site, page->arena));
+    }
+    for (size_t i = first; i < frames.count; i++) {
+        print_padding(page->out, indent);
+        print_styled(page->out, STYLE_PLACE, "%s",
+                     frame_title(dictionary, frames.items[i], page->arena));
+        print_source(page, indent + width + SOURCE_GAP, frames.items[i]->source);
+    }
+}
+
+static void print_whole_frame(const struct page *page, const struct trace_dictionary *dictionary,
+                              const struct trace_frame *frame)
+{
+    enum style style = frame_is_users(dictionary, frame) ? STYLE_PLACE : STYLE_DIM;
+    const char *module = trace_module(dictionary, frame->module)->path;
+    const char *function =
+        frame->module ? name_short_function(page->arena, frame->function) : frame->function;
+    if (frame_notebook_cell(frame, page->arena))
+        print_styled(page->out, style, "%s", frame_location(dictionary, frame, page->arena));
+    else if (frame->file)
+        print_styled(page->out, style, "%s:%u", frame->file, frame->line);
+    else
+        print_styled(page->out, style, "%s+0x%" PRIx64, module ? basename(module) : "?",
+                     frame->address);
+    if (function)
+        print_styled(page->out, style, " in %s", function);
+    print_source(page, page->out->column + SOURCE_GAP, frame->source);
+}
+
+static void print_all_frames(const struct page *page, size_t indent, const char *title,
+                             const struct trace_dictionary *dictionary, const trace_ids *ids)
+{
+    if (!ids->count)
+        return;
+    print_padding(page->out, indent);
+    print(page->out, "%s\n", title);
+    for (size_t i = ids->count; i--;) {
+        print_padding(page->out, indent + 2);
+        print_whole_frame(page, dictionary, trace_frame(dictionary, ids->items[i]));
+    }
+}
+
+static void print_operator(const struct page *page, size_t indent,
+                           const struct trace_dictionary *dictionary, uint32_t site)
+{
+    const char *function = site_operator(dictionary, site, page->arena);
+    const char *node = site_autograd_node(dictionary, site, page->arena);
+    if (!function && !node)
+        return;
+    print_padding(page->out, indent);
+    if (node) {
+        print(page->out, "in autograd node ");
+        print_styled(page->out, STYLE_BOLD, "%s", node);
+    }
+    if (function)
+        print(page->out, "%sin %s", node ? ", " : "", function);
+    print(page->out, "\n");
+}
+
+static void print_lender(const struct page *page, size_t indent, const struct trace_site *site)
+{
+    if (!site->lender_tid)
+        return;
+    print_padding(page->out, indent);
+    print_styled(page->out, STYLE_DIM, "(Python stack borrowed from thread %u, %s)\n",
+                 site->lender_tid,
+                 site->lender_count > 1
+                     ? words_format(page->arena, "one of %u that were waiting: it may be another's",
+                                    site->lender_count)
+                     : "which was waiting for this one");
+}
+
+void print_stack(const struct page *page, size_t indent, const struct trace_dictionary *dictionary,
+                 uint32_t site)
+{
+    const struct trace_site *stacks = trace_site(dictionary, site);
+    if (page->full && (stacks->python.count || stacks->native.count)) {
+        print_all_frames(page, indent, "Python:", dictionary, &stacks->python);
+        print_all_frames(page, indent, "Native:", dictionary, &stacks->native);
+    } else {
+        print_users_frames(page, indent, dictionary, site);
+    }
+    print_operator(page, indent, dictionary, site);
+    print_lender(page, indent, stacks);
+}

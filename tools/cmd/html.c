@@ -1,0 +1,88 @@
+#include "cmd/html.h"
+
+#include "cli/output.h"
+
+#include "report/html/page.h"
+
+#include <stdlib.h>
+
+/* What the page's charts are drawn from. */
+struct charts {
+    struct profile_report kernels;
+    struct profile stacks;
+    struct summary summary;
+};
+
+static void charts_deinit(struct charts *charts)
+{
+    profile_report_deinit(&charts->kernels);
+    profile_deinit(&charts->stacks);
+    summary_deinit(&charts->summary);
+}
+
+static void charts_read(struct charts *charts, const struct trace_reading *reading,
+                        const struct trace_dictionary *dictionary)
+{
+    profile_report_read(&charts->kernels, reading, dictionary);
+    if (reading->new_segment) {
+        profile_start_segment(&charts->stacks, dictionary, &reading->batch->checkpoint);
+        summary_start_segment(&charts->summary, reading->dictionary, &reading->batch->checkpoint);
+    }
+    struct trace_events events = trace_events_of(reading->batch, dictionary);
+    while (trace_events_next(&events)) {
+        profile_add_event(&charts->stacks, &events.event);
+        summary_add_event(&charts->summary, &events.event);
+    }
+}
+
+/* False when memory ran out. */
+static bool add_charts(struct html *html, struct input *input)
+{
+    CLEANUP(charts_deinit)
+    struct charts charts = {
+        .stacks.options = {.grouping = PROFILE_BY_STACK, .totals_only = true},
+    };
+    trace_reader_seek(input->reader, TRACE_FROM_START);
+    for (const struct trace_reading *reading; (reading = input_next(input));)
+        charts_read(&charts, reading, input_named_dictionary(input, reading));
+    profile_finish(&charts.stacks);
+    summary_finish(&charts.summary);
+    if (!profile_report_finish(&charts.kernels, input->reader) || charts.stacks.failed)
+        return false;
+    page_add_charts(html, &charts.kernels, &charts.stacks, &charts.summary);
+    return true;
+}
+
+/* The caller frees it. NULL when memory ran out. */
+static char *report_as_text(const struct report *report)
+{
+    char *text = NULL;
+    size_t size;
+    struct printer out = {.file = open_memstream(&text, &size)};
+    if (!out.file)
+        return NULL;
+    report_print(&out, report, true);
+    fclose(out.file);
+    return text;
+}
+
+bool html_write(const char *output_path, struct input *input, const struct report *report)
+{
+    CLEANUP(output_deinit) struct output output = {0};
+    if (!output_open(&output, output_path))
+        return false;
+
+    CLEANUP(html_deinit) struct html html = {0};
+    const struct diagnosis *diagnosis = report->diagnosis;
+    char *text = report_as_text(report);
+    page_begin(&html, report);
+    bool built = text && add_charts(&html, input) &&
+                 page_finish(&html, diagnosis->facts.process, &diagnosis->counts, text);
+    free(text);
+    if (!built) {
+        fail("%s: out of memory", input->path);
+        return false;
+    }
+    fwrite(html.out.data, 1, html.out.size, output.file);
+    return output_finish(&output);
+}

@@ -1,0 +1,71 @@
+#include "load/input.h"
+
+#include "load/folder.h"
+
+#include "report/common/gaps.h"
+
+const char *input_path(const struct arguments *arguments)
+{
+    return arguments->operand_count ? arguments->operands[0] : DEFAULT_TRACE;
+}
+
+static void suggest_variants(const char *path)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    trace_strings paths = list_variants(path, &arena);
+    if (paths.count)
+        warn("each process wrote its own trace: name one, such as %s", paths.items[0]);
+}
+
+bool input_open(struct input *input, const char *path)
+{
+    struct trace_refusal refusal;
+    *input = (struct input){.path = path, .reader = trace_reader_open(path, &refusal)};
+    if (!input->reader) {
+        fail("%s: %s", path, refusal.text);
+        if (refusal.cause == TRACE_MISSING)
+            suggest_variants(path);
+        return false;
+    }
+    progress_bar_init(&input->bar);
+    return true;
+}
+
+void input_deinit(struct input *input)
+{
+    progress_bar_deinit(&input->bar);
+    symbols_deinit(&input->symbols);
+    arena_deinit(&input->named_arena);
+    trace_reader_cleanup(&input->reader);
+}
+
+const struct trace_reading *input_next(struct input *input)
+{
+    const struct trace_reading *reading = trace_reader_next(input->reader);
+    if (reading)
+        progress_bar_update(&input->bar, trace_reader_progress(input->reader));
+    else
+        progress_bar_deinit(&input->bar);
+    if (reading && reading->new_segment) {
+        arena_deinit(&input->named_arena);
+        input->named = (struct named_dictionary){0};
+    }
+    return reading;
+}
+
+const struct trace_dictionary *input_named_dictionary(struct input *input,
+                                                      const struct trace_reading *reading)
+{
+    symbols_extend(&input->symbols, trace_reader_process(input->reader), &input->named,
+                   reading->dictionary, &input->named_arena);
+    return &input->named.dictionary;
+}
+
+void input_warn_of_gaps(struct input *input)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    trace_strings gaps = describe_gaps(trace_reader_condition(input->reader),
+                                       &trace_reader_status(input->reader)->counts, &arena);
+    array_for_each(gap, &gaps)
+        warn("%s: %s", input->path, *gap);
+}

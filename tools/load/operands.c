@@ -1,0 +1,125 @@
+#include "load/operands.h"
+
+#include "load/folder.h"
+
+#include "analyze/common/words.h"
+#include "support/shell.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct kinship {
+    const struct trace_process *anchor;
+    bool *saw_newer_run;
+};
+
+static bool is_sibling(const struct trace_process *process, const void *context)
+{
+    const struct kinship *kinship = context;
+    const char *job = kinship->anchor->job;
+    if (job && *job && process->job && strcmp(job, process->job) == 0)
+        return true;
+    *kinship->saw_newer_run |= process->started_unix_ns > kinship->anchor->started_unix_ns;
+    return false;
+}
+
+static bool names_one_process(const char *path)
+{
+    const char *name = basename(path);
+    return strstr(name, "rank") || strstr(name, ".pid") || strstr(name, ".zst.");
+}
+
+static bool has_own_fault(struct trace_reader *reader)
+{
+    const struct trace_incident *incident = trace_reader_incident(reader);
+    return incident && incident->kind == GTRACE_INCIDENT_FAULT;
+}
+
+/* A job with ranks leaves an older run's trace.zst in place, where it is easily mistaken. */
+static void mention_newer_run(struct survey *survey, const char *folder)
+{
+    CLEANUP(buffer_deinit) struct buffer quoted = {0};
+    shell_append_word(&quoted, *folder ? folder : ".");
+    survey->report.newer_run =
+        words_format(&survey->arena,
+                     "This trace is not of the latest run in its folder. For that: gtrace show %s",
+                     buffer_text(&quoted));
+}
+
+static void add_siblings(struct survey *survey, const char *path,
+                         const struct trace_process *anchor)
+{
+    const char *folder = folder_of(path, &survey->arena);
+    trace_strings listed = {0}, others = {0};
+    folder_list(&listed, folder, name_stem(path, &survey->arena), true, &survey->arena);
+    array_for_each(other, &listed) {
+        if (strcmp(*other, path) != 0 && !strstr(basename(*other), ".zst."))
+            (void)array_append(&survey->arena, &others, *other);
+    }
+    bool saw_newer_run = false;
+    survey_add(survey, &others, is_sibling, &(struct kinship){anchor, &saw_newer_run});
+    if (saw_newer_run && strcmp(basename(path), DEFAULT_TRACE) == 0)
+        mention_newer_run(survey, folder);
+}
+
+static const char *survey_ranks_instead(struct survey *survey, const char *path)
+{
+    trace_strings paths = list_variants(path, &survey->arena);
+    survey_add(survey, &paths, NULL, NULL);
+    return survey->job.members.count ? survey_choose(survey, NULL) : path;
+}
+
+const char *survey_file(struct survey *survey, const char *path)
+{
+    struct stat status;
+    if (strcmp(path, "-") == 0)
+        return path;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT ? survey_ranks_instead(survey, path) : path;
+    if (!S_ISREG(status.st_mode))
+        return path;
+
+    CLEANUP(input_deinit) struct input anchor = {0};
+    if (!input_open(&anchor, path))
+        return NULL;
+    add_siblings(survey, path, trace_reader_process(anchor.reader));
+    if (!survey->job.members.count)
+        return path;
+    survey_add(survey, &(trace_strings){.items = &path, .count = 1}, NULL, NULL);
+    const char *chosen = survey_choose(survey, path);
+    return names_one_process(path) || has_own_fault(anchor.reader) ? path : chosen;
+}
+
+static bool list_operand(trace_strings *paths, const char *operand, struct arena *arena)
+{
+    struct stat status;
+    if (stat(operand, &status) == 0 && S_ISFIFO(status.st_mode)) {
+        fail("%s: a pipe can only be read by itself", operand);
+        return false;
+    }
+    if (!is_folder(operand)) {
+        CLEANUP(input_deinit) struct input input = {0};
+        return input_open(&input, operand) && array_append(arena, paths, operand);
+    }
+    bool listed = folder_list(paths, operand, "trace", true, arena);
+    if (!listed)
+        fail("%s: %s", operand, strerror(errno));
+    return listed;
+}
+
+const char *survey_operands(struct survey *survey, char *const *operands, bool *all_read)
+{
+    trace_strings paths = {0};
+    for (char *const *operand = operands; *operand; operand++)
+        *all_read &= list_operand(&paths, *operand, &survey->arena);
+    survey_add(survey, &paths, NULL, NULL);
+    if (survey->job.members.count)
+        return survey_choose(survey, NULL);
+    if (*all_read) {
+        array_for_each(aside, &survey->report.asides)
+            warn("%s", *aside);
+        fail("%s: there is no readable trace in this folder", operands[0]);
+    }
+    return NULL;
+}

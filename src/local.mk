@@ -10,10 +10,10 @@ libsupport_la_SOURCES = \
 	src/support/clock.c src/support/clock.h \
 	src/support/compiler.h \
 	src/support/demangle.c src/support/demangle.h \
+	src/support/file.c src/support/file.h \
 	src/support/lock.h \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
-	src/support/regular_file.c src/support/regular_file.h \
 	src/support/shell.c src/support/shell.h \
 	src/support/text.c src/support/text.h \
 	src/support/units.c src/support/units.h
@@ -32,8 +32,8 @@ libtrace_la_SOURCES = \
 	src/trace/lookup.c src/trace/lookup.h \
 	src/trace/model.h \
 	src/trace/reader.c src/trace/reader.h \
+	src/trace/reading.h \
 	src/trace/schema.c src/trace/schema.h \
-	src/trace/schema_tables.c \
 	src/trace/segment.c src/trace/segment.h \
 	src/trace/source.c src/trace/source.h \
 	src/trace/spool.c src/trace/spool.h \
@@ -43,6 +43,7 @@ libtrace_la_SOURCES = \
 
 libsymbols_la_SOURCES = \
 	src/symbols/elf_image.c src/symbols/elf_image.h \
+	src/symbols/source.c src/symbols/source.h \
 	src/symbols/symbol_table.c src/symbols/symbol_table.h
 
 # The part of src/symbols/ that needs elfutils, which libgtrace.so does without.
@@ -50,13 +51,13 @@ libdebuginfo_la_LIBADD = $(DW_LIBS)
 libdebuginfo_la_SOURCES = \
 	src/symbols/dwarf_frames.c src/symbols/dwarf_frames.h \
 	src/symbols/elf_file.c src/symbols/elf_file.h \
-	src/symbols/local_file.c src/symbols/local_file.h \
 	src/symbols/resolver.c src/symbols/resolver.h
 
 libanalyze_la_SOURCES = \
 	src/analyze/blame/blame.c src/analyze/blame/blame.h \
 	src/analyze/blame/candidates.c src/analyze/blame/candidates.h \
 	src/analyze/blame/rank.c src/analyze/blame/rank.h \
+	src/analyze/blame/suspect.h \
 	src/analyze/common/dictionary_merge.c src/analyze/common/dictionary_merge.h \
 	src/analyze/common/errors.c src/analyze/common/errors.h \
 	src/analyze/common/frames.c src/analyze/common/frames.h \
@@ -64,33 +65,33 @@ libanalyze_la_SOURCES = \
 	src/analyze/common/remark.h \
 	src/analyze/common/words.c src/analyze/common/words.h \
 	src/analyze/diagnosis/advice.c src/analyze/diagnosis/advice.h \
+	src/analyze/diagnosis/diagnose.c src/analyze/diagnosis/diagnose.h \
 	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
 	src/analyze/diagnosis/memory_answer.c src/analyze/diagnosis/memory_answer.h \
-	src/analyze/diagnosis/sanitizer.c \
+	src/analyze/diagnosis/sanitizer.c src/analyze/diagnosis/sanitizer.h \
 	src/analyze/findings/accusation.c src/analyze/findings/accusation.h \
 	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
-	src/analyze/findings/background.h \
-	src/analyze/findings/changes.c \
+	src/analyze/findings/changes.c src/analyze/findings/changes.h \
 	src/analyze/findings/finding.c src/analyze/findings/finding.h \
 	src/analyze/findings/hardware.c src/analyze/findings/hardware.h \
-	src/analyze/findings/neighbours.c \
+	src/analyze/findings/neighbours.c src/analyze/findings/neighbours.h \
 	src/analyze/incident/index.c src/analyze/incident/index.h \
 	src/analyze/incident/ordering.c src/analyze/incident/ordering.h \
 	src/analyze/incident/prototype.c src/analyze/incident/prototype.h \
 	src/analyze/incident/replay.c src/analyze/incident/replay.h \
 	src/analyze/incident/timing.c src/analyze/incident/timing.h \
 	src/analyze/incident/work.c src/analyze/incident/work.h \
-	src/analyze/job/cause.c \
+	src/analyze/job/cause.c src/analyze/job/cause.h \
+	src/analyze/job/conclude.c src/analyze/job/conclude.h \
 	src/analyze/job/job.c src/analyze/job/job.h \
-	src/analyze/job/member.c \
-	src/analyze/job/parts.h \
-	src/analyze/job/runs.c \
+	src/analyze/job/runs.c src/analyze/job/runs.h \
 	src/analyze/usage/histogram.c src/analyze/usage/histogram.h \
 	src/analyze/usage/idle.c src/analyze/usage/idle.h \
 	src/analyze/usage/live_memory.c src/analyze/usage/live_memory.h \
 	src/analyze/usage/profile.c src/analyze/usage/profile.h \
 	src/analyze/usage/profile_rows.c src/analyze/usage/profile_rows.h \
-	src/analyze/usage/summary.c src/analyze/usage/summary.h
+	src/analyze/usage/summarize.c src/analyze/usage/summarize.h \
+	src/analyze/usage/summary.h
 
 libreport_la_LIBADD = $(JANSSON_LIBS)
 libreport_la_SOURCES = \
@@ -122,7 +123,7 @@ libreport_la_SOURCES = \
 	src/report/text/blame.c \
 	src/report/text/job.c \
 	src/report/text/memory.c \
-	src/report/text/page.h \
+	src/report/text/page.c src/report/text/page.h \
 	src/report/text/report.c \
 	src/report/text/run.c \
 	src/report/text/stack.c \
@@ -166,7 +167,7 @@ if HAVE_CUDA
 noinst_LTLIBRARIES += libstack.la
 libstack_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libstack_la_SOURCES = \
-	src/record/stack/autograd_stack.c src/record/stack/autograd_stack.h \
+	src/record/stack/capture.c src/record/stack/capture.h \
 	src/record/stack/frame.c src/record/stack/frame.h \
 	src/record/stack/lock.c src/record/stack/lock.h \
 	src/record/stack/native/loader.c src/record/stack/native/loader.h \
@@ -175,16 +176,14 @@ libstack_la_SOURCES = \
 	src/record/stack/native/unwind.c src/record/stack/native/unwind.h \
 	src/record/stack/python/frames.c src/record/stack/python/frames.h \
 	src/record/stack/python/interpreter.c src/record/stack/python/interpreter.h \
-	src/record/stack/python/lines.c \
 	src/record/stack/python/notebook.c src/record/stack/python/notebook.h \
 	src/record/stack/python/object.c src/record/stack/python/object.h \
+	src/record/stack/python/sources.c src/record/stack/python/sources.h \
 	src/record/stack/raw_key.h \
 	src/record/stack/safe_read.c src/record/stack/safe_read.h \
 	src/record/stack/site.c src/record/stack/site.h \
 	src/record/stack/site_annotate.c \
-	src/record/stack/site_export.c src/record/stack/site_export.h \
-	src/record/stack/site_table.c src/record/stack/site_table.h \
-	src/record/stack/source.c src/record/stack/source.h
+	src/record/stack/site_export.c src/record/stack/site_export.h
 
 lib_LTLIBRARIES = libgtrace.la
 libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
@@ -201,12 +200,15 @@ EXTRA_libgtrace_la_DEPENDENCIES = src/record/libgtrace.map
 noinst_LTLIBRARIES += librecord.la
 librecord_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 librecord_la_SOURCES = \
+	src/record/adapters/autograd_stack.c src/record/adapters/autograd_stack.h \
 	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
+	src/record/adapters/pytorch.c src/record/adapters/pytorch.h \
+	src/record/adapters/xla.c src/record/adapters/xla.h \
 	src/record/calls/call.h \
 	src/record/calls/capture.c src/record/calls/capture.h \
 	src/record/calls/catalogue.c src/record/calls/catalogue.h \
 	src/record/calls/compile.c src/record/calls/compile.h \
-	src/record/calls/copies.c src/record/calls/copies.h \
+	src/record/calls/copies.c \
 	src/record/calls/dispatch.c src/record/calls/dispatch.h \
 	src/record/calls/failure.c src/record/calls/failure.h \
 	src/record/calls/graphs.c \
@@ -215,17 +217,19 @@ librecord_la_SOURCES = \
 	src/record/calls/memory.c \
 	src/record/calls/newer.h \
 	src/record/calls/ordering.c \
+	src/record/cuda/core_dumps.c src/record/cuda/core_dumps.h \
 	src/record/cuda/cubin.c src/record/cuda/cubin.h \
 	src/record/cuda/devices.c src/record/cuda/devices.h \
 	src/record/cuda/driver.c src/record/cuda/driver.h \
-	src/record/cuda/libraries.c src/record/cuda/libraries.h \
 	src/record/cuda/nvml/health.c src/record/cuda/nvml/health.h \
 	src/record/cuda/nvml/utilization.c src/record/cuda/nvml/utilization.h \
 	src/record/cuda/nvml/xids.c src/record/cuda/nvml/xids.h \
 	src/record/cuda/pinned.c src/record/cuda/pinned.h \
+	src/record/cuda/pitched_copy.h \
 	src/record/cupti/resources.c src/record/cupti/resources.h \
 	src/record/cupti/runtime.c src/record/cupti/runtime.h \
 	src/record/cupti/subscription.c src/record/cupti/subscription.h \
+	src/record/host/adapter.c src/record/host/adapter.h \
 	src/record/host/notice.c src/record/host/notice.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \
 	src/record/host/settings.c src/record/host/settings.h \

@@ -8,9 +8,7 @@ gtrace_LDADD = \
 gtrace_SOURCES = \
 	tools/cli/child.c tools/cli/child.h \
 	tools/cli/command.c tools/cli/command.h \
-	tools/cli/help.c \
 	tools/cli/library.c tools/cli/library.h \
-	tools/cli/options.c \
 	tools/cli/output.c tools/cli/output.h \
 	tools/cli/parallel.c tools/cli/parallel.h \
 	tools/cli/progress.c tools/cli/progress.h \

@@ -1,8 +1,7 @@
-/* The library's entry point, and the order in which its parts start and stop. */
-#include "record/adapters/profiler_conflict.h"
+/* The library's entry point, which wires its parts together, and starts and stops them. */
+#include "record/adapters/pytorch.h"
 #include "record/calls/dispatch.h"
 #include "record/cuda/devices.h"
-#include "record/cuda/libraries.h"
 #include "record/cupti/subscription.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
@@ -12,17 +11,21 @@
 #include "record/incident/signals.h"
 #include "record/profile/profile.h"
 #include "record/progress/watcher.h"
-#include "record/stack/site.h"
+#include "record/stack/capture.h"
 #include "record/state/connections.h"
 #include "record/state/thread.h"
 #include "record/writer/collector.h"
 #include "record/writer/output.h"
 #include "support/clock.h"
 
+#include "record/adapters/xla.h"
+#include "record/cuda/core_dumps.h"
+#include "record/cuda/driver.h"
+#include "record/progress/sampler.h"
 #include <errno.h>
 #include <stdlib.h>
 
-#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND)
+#define EXIT_TIMEOUT_NS (2 * NS_PER_SECOND)
 
 static bool is_forked_child;
 static bool is_tracing;
@@ -31,7 +34,7 @@ static bool is_tracing;
 static void abandon(void)
 {
     is_forked_child = true;
-    subscription_abandon();
+    tracing_is_active = false;
     thread_abandon_all();
     output_abandon();
 }
@@ -41,11 +44,11 @@ static void stop_tracing(void)
     bool crashing = signals_handler_is_running();
     if (!crashing)
         watcher_drain(NULL);
-    uint64_t deadline_ns = clock_now() + EXIT_PATIENCE_NS;
+    uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     watcher_stop(deadline_ns);
     incident_stop(crashing, deadline_ns);
-    if (subscription_is_active() && !crashing)
-        profile_stop();
+    if (tracing_is_active && !crashing)
+        ADAPTERS_CALL(stop);
     devices_settle(deadline_ns);
 }
 
@@ -58,7 +61,7 @@ static void stop(void)
     inside_gtrace = true;
     if (is_tracing)
         stop_tracing();
-    uint64_t deadline_ns = clock_now() + EXIT_PATIENCE_NS;
+    uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     collector_stop(deadline_ns);
     output_wait(deadline_ns);
     inside_gtrace = was_inside;
@@ -67,9 +70,12 @@ static void stop(void)
 
 static bool start_tracing(void)
 {
-    if (!libraries_load() || !subscription_open())
+    if (!driver_load() || !subscription_open())
         return false;
-    if (!stops_start() || !incident_start() || !watcher_start()) {
+    struct watcher_callbacks callbacks = {.found_fault = incident_raise_fault,
+                                          .expect_fault = subscription_trace_getters};
+    if (!stops_start() || !incident_start(subscription_trace_getters) ||
+        !watcher_start(callbacks)) {
         notice(GTRACE_NOTE_NOT_TRACING, "not tracing: cannot start a thread");
         return false;
     }
@@ -78,21 +84,31 @@ static bool start_tracing(void)
     dispatch_start();
     signals_install();
     subscription_enable();
-    profile_start();
+    ADAPTERS_CALL(start);
     return true;
+}
+
+static void add_adapters(void)
+{
+    adapter_add(&pytorch_adapter);
+    adapter_add(&xla_adapter);
+    adapter_add(profile_adapter());
+    if (settings.hand_over)
+        adapter_add(&hand_over_adapter);
 }
 
 static void start(void)
 {
     clock_start();
     settings_read();
+    add_adapters();
     pthread_atfork(NULL, NULL, abandon);
     output_start();
-    if (!collector_start()) {
+    if (!collector_start(sampler_drain)) {
         notice(GTRACE_NOTE_NOT_TRACING, "not tracing: out of memory or threads");
         return;
     }
-    rivals_check_core_dumps();
+    core_dumps_check_environment();
     is_tracing = start_tracing();
     /* After CUPTI's own exit handlers are registered, so that this runs before them. */
     (void)atexit(stop);

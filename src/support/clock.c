@@ -4,11 +4,16 @@
 
 static uint64_t origin_ns;
 
+uint64_t timespec_to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 uint64_t clock_read(clockid_t id)
 {
     struct timespec now = {0};
     clock_gettime(id, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return timespec_to_ns(now);
 }
 
 void clock_start(void)
@@ -21,16 +26,18 @@ uint64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC) - origin_ns;
 }
 
-struct timespec clock_to_timespec(uint64_t time_ns)
+struct timespec clock_deadline(clockid_t id, uint64_t time_ns)
 {
     uint64_t absolute = origin_ns + time_ns;
+    if (id != CLOCK_MONOTONIC)
+        absolute += clock_read(id) - clock_read(CLOCK_MONOTONIC);
     return (struct timespec){.tv_sec = (time_t)(absolute / NS_PER_SECOND),
                              .tv_nsec = (long)(absolute % NS_PER_SECOND)};
 }
 
 void clock_sleep_until(uint64_t time_ns)
 {
-    struct timespec until = clock_to_timespec(time_ns);
+    struct timespec until = clock_deadline(CLOCK_MONOTONIC, time_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
@@ -48,11 +55,6 @@ bool clock_wait_for(bool (*condition)(void), uint64_t deadline_ns)
 void clock_wait_on(sem_t *semaphore, uint64_t deadline_ns)
 {
     /* sem_clockwait would be immune to a step of the wall clock, but needs glibc 2.30. */
-    uint64_t now = clock_now();
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    uint64_t ns = (uint64_t)until.tv_nsec + (deadline_ns > now ? deadline_ns - now : 0);
-    until.tv_sec += (time_t)(ns / NS_PER_SECOND);
-    until.tv_nsec = (long)(ns % NS_PER_SECOND);
+    struct timespec until = clock_deadline(CLOCK_REALTIME, deadline_ns);
     sem_timedwait(semaphore, &until);
 }

@@ -15,8 +15,10 @@ uint64_t clock_now(void);
 /* One of the kernel's clocks, in nanoseconds. 0 if it cannot be read. */
 uint64_t clock_read(clockid_t id);
 
-/* A time of clock_now() as one of CLOCK_MONOTONIC, for timed waits. */
-struct timespec clock_to_timespec(uint64_t time_ns);
+uint64_t timespec_to_ns(struct timespec time);
+
+/* A time of clock_now() as one of the kernel's clocks, for timed waits. */
+struct timespec clock_deadline(clockid_t id, uint64_t time_ns);
 
 void clock_sleep_until(uint64_t time_ns);
 

@@ -1,9 +1,8 @@
 #include "support/demangle.h"
 
-#include "support/buffer.h"
-
 #include <ctype.h>
 #include <setjmp.h>
+#include <stdio.h>
 #include <string.h>
 
 /* From libiberty, whose header some systems keep elsewhere and others leave out. */
@@ -20,6 +19,7 @@ enum {
 enum {
     LONGEST_MANGLED = 16 * 1024, /* the demangler's stack use grows with this */
     LONGEST_DEMANGLED = 256 * 1024,
+    LONGEST_HEAD = 320,
     SHORT_WIDTH = 80,
     LONGEST_SHORT = 160,
     DEEPEST_TEMPLATE = 4,
@@ -39,25 +39,45 @@ static void collect_piece(const char *piece, size_t size, void *context)
     buffer_append(demangling->text, piece, size);
 }
 
-static bool demangle_into(struct buffer *text, const char *symbol)
+static bool demangle_into(struct buffer *text, const char *symbol, int options)
 {
     struct demangling demangling = {.text = text};
+    buffer_clear(text);
+    if (strncmp(symbol, "_Z", 2) != 0 || strlen(symbol) > LONGEST_MANGLED)
+        return false;
     if (setjmp(demangling.too_long))
         return false;
     /* With its limit on, as in __cxa_demangle, it refuses every name over 1 KiB. */
-    int options = DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
-    return cplus_demangle_v3_callback(symbol, options, collect_piece, &demangling);
+    return cplus_demangle_v3_callback(symbol, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+                                      collect_piece, &demangling) &&
+           !text->failed;
 }
 
 const char *name_demangle(struct arena *arena, const char *symbol)
 {
-    if (!symbol || strncmp(symbol, "_Z", 2) != 0 || strlen(symbol) > LONGEST_MANGLED)
-        return symbol;
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (!demangle_into(&text, symbol) || text.failed)
+    if (!symbol || !demangle_into(&text, symbol, DMGL_PARAMS))
         return symbol;
     const char *name = arena_strdup(arena, buffer_text(&text));
     return name ? name : symbol;
+}
+
+/*
+ * Template arguments are slow to demangle, and may be cut short or hold nvcc's own codes. So the
+ * symbol is first closed at each I, which is how they begin. The demangler refuses a wrong place.
+ */
+const char *name_demangle_function(struct buffer *text, const char *symbol)
+{
+    char head[LONGEST_HEAD];
+    size_t length = strncmp(symbol, "_Z", 2) == 0 ? strnlen(symbol, sizeof(head) - 2) : 0;
+    for (size_t end = 2; end < length; end++) {
+        if (symbol[end] != 'I')
+            continue;
+        snprintf(head, sizeof(head), "%.*s%s", (int)end, symbol, symbol[2] == 'N' ? "E" : "");
+        if (demangle_into(text, head, 0))
+            return buffer_text(text);
+    }
+    return demangle_into(text, symbol, 0) ? buffer_text(text) : symbol;
 }
 
 /* One left-to-right pass over a full name. */

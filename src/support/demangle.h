@@ -3,9 +3,13 @@
 #define GTRACE_SUPPORT_DEMANGLE_H
 
 #include "support/arena.h"
+#include "support/buffer.h"
 
 /* The full name. One that is not mangled, or cannot be demangled, comes back as it is; NULL too. */
 const char *name_demangle(struct arena *arena, const char *symbol);
+
+/* The same without its parameters, in the buffer. It may lack its template arguments too. */
+const char *name_demangle_function(struct buffer *text, const char *symbol);
 
 /*
  * A kernel in about 80 characters, from its mangled or full name: no return type, parameters or

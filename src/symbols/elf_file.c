@@ -1,12 +1,11 @@
 #include "symbols/elf_file.h"
 
 #include "support/buffer.h"
-#include "symbols/local_file.h"
+#include "support/file.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <string.h>
-#include <unistd.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -39,17 +38,16 @@ static bool is_same_build(Elf *elf, const trace_bytes *build_id)
 
 static Elf *open_build(const char *path, const trace_bytes *build_id, uint64_t traced_unix_ns)
 {
-    int descriptor = local_file_open(path);
-    if (descriptor < 0)
+    CLEANUP(regular_file_close) struct regular_file file = regular_file_open(path);
+    if (file.descriptor < 0 || !file.status.st_size)
         return NULL;
-    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    Elf *elf = elf_begin(file.descriptor, ELF_C_READ_MMAP, NULL);
     bool trusted = elf && gelf_getclass(elf) == ELFCLASS64 && is_same_build(elf, build_id) &&
-                   (build_id->count || !local_file_changed_since(descriptor, traced_unix_ns));
+                   (build_id->count || regular_file_modified_ns(&file) <= traced_unix_ns);
     if (!trusted || elf_cntl(elf, ELF_C_FDREAD) != 0) {
         elf_end(elf);
         elf = NULL;
     }
-    close(descriptor);
     return elf;
 }
 

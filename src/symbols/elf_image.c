@@ -4,24 +4,24 @@
 
 typedef ElfW(Phdr) elf_segment;
 
-static struct span span_of(const struct dl_phdr_info *image, const elf_segment *segment)
+static struct address_range range_of(const struct dl_phdr_info *image, const elf_segment *segment)
 {
     uintptr_t start = image->dlpi_addr + segment->p_vaddr;
-    return (struct span){start, start + segment->p_memsz};
+    return (struct address_range){start, start + segment->p_memsz};
 }
 
-struct span elf_image_extent(const struct dl_phdr_info *image)
+struct address_range elf_image_extent(const struct dl_phdr_info *image)
 {
-    struct span extent = {0};
+    struct address_range extent = {0};
     for (size_t i = 0; i < image->dlpi_phnum; i++) {
         const elf_segment *segment = &image->dlpi_phdr[i];
         if (segment->p_type != PT_LOAD)
             continue;
-        struct span span = span_of(image, segment);
-        if (!extent.end || span.start < extent.start)
-            extent.start = span.start;
-        if (span.end > extent.end)
-            extent.end = span.end;
+        struct address_range range = range_of(image, segment);
+        if (!extent.end || range.start < extent.start)
+            extent.start = range.start;
+        if (range.end > extent.end)
+            extent.end = range.end;
     }
     return extent;
 }
@@ -31,55 +31,55 @@ uintptr_t elf_image_segment(const struct dl_phdr_info *image, uint32_t type)
     for (size_t i = 0; i < image->dlpi_phnum; i++) {
         const elf_segment *segment = &image->dlpi_phdr[i];
         if (segment->p_type == type)
-            return span_of(image, segment).start;
+            return range_of(image, segment).start;
     }
     return 0;
 }
 
-struct span elf_image_segment_around(const struct dl_phdr_info *image, uintptr_t address)
+struct address_range elf_image_segment_around(const struct dl_phdr_info *image, uintptr_t address)
 {
     for (size_t i = 0; i < image->dlpi_phnum; i++) {
         const elf_segment *segment = &image->dlpi_phdr[i];
-        struct span span = span_of(image, segment);
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && span_holds(span, address))
-            return span;
+        struct address_range range = range_of(image, segment);
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && range_holds(range, address))
+            return range;
     }
-    return (struct span){0};
+    return (struct address_range){0};
 }
 
-struct span elf_notes_build_id(struct span notes, size_t alignment)
+struct address_range elf_notes_build_id(struct address_range notes, size_t alignment)
 {
     size_t mask = alignment == 8 ? 7 : 3;
     ElfW(Nhdr) note;
-    for (size_t at = 0; at + sizeof(note) <= span_size(notes);) {
+    for (size_t at = 0; at + sizeof(note) <= range_size(notes);) {
         memcpy(&note, (const void *)(notes.start + at), sizeof(note));
         const char *name = (const char *)(notes.start + at + sizeof(note));
         size_t value_at = (at + sizeof(note) + note.n_namesz + mask) & ~mask;
         size_t value_end = value_at + note.n_descsz;
-        if (value_end > span_size(notes))
+        if (value_end > range_size(notes))
             break;
         if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
             memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
-            return (struct span){notes.start + value_at, notes.start + value_end};
+            return (struct address_range){notes.start + value_at, notes.start + value_end};
         at = (value_end + mask) & ~mask;
     }
-    return (struct span){0};
+    return (struct address_range){0};
 }
 
-struct span elf_image_build_id(const struct dl_phdr_info *image)
+struct address_range elf_image_build_id(const struct dl_phdr_info *image)
 {
     for (size_t i = 0; i < image->dlpi_phnum; i++) {
         const elf_segment *segment = &image->dlpi_phdr[i];
-        struct span notes = span_of(image, segment);
+        struct address_range notes = range_of(image, segment);
         /* Tools that rewrite a library sometimes leave its notes outside what is loaded. */
         if (segment->p_type != PT_NOTE ||
             elf_image_segment_around(image, notes.start).end < notes.end)
             continue;
-        struct span build_id = elf_notes_build_id(notes, segment->p_align);
+        struct address_range build_id = elf_notes_build_id(notes, segment->p_align);
         if (build_id.start)
             return build_id;
     }
-    return (struct span){0};
+    return (struct address_range){0};
 }
 
 static const void *dynamic_table(const struct dl_phdr_info *image, ElfW(Sxword) tag)
@@ -98,7 +98,7 @@ static const void *dynamic_table(const struct dl_phdr_info *image, ElfW(Sxword) 
 }
 
 /* The indices of the symbols that may have this name. */
-static struct span gnu_hash_chain(const uint32_t *table, const char *name)
+static struct address_range gnu_hash_chain(const uint32_t *table, const char *name)
 {
     uint32_t hash = 5381;
     for (; *name; name++)
@@ -108,33 +108,33 @@ static struct span gnu_hash_chain(const uint32_t *table, const char *name)
     const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)&table[4] + table[2]);
     uint32_t first = bucket_count ? buckets[hash % bucket_count] : 0;
     if (!first)
-        return (struct span){0};
+        return (struct address_range){0};
     const uint32_t *hashes = buckets + bucket_count;
     uint32_t last = first;
     while (!(hashes[last - first_hashed] & 1))
         last++;
-    return (struct span){first, last + 1};
+    return (struct address_range){first, last + 1};
 }
 
-static struct span candidate_symbols(const struct dl_phdr_info *image, const char *name)
+static struct address_range candidate_symbols(const struct dl_phdr_info *image, const char *name)
 {
     const uint32_t *table = dynamic_table(image, DT_GNU_HASH);
     if (table)
         return gnu_hash_chain(table, name);
     table = dynamic_table(image, DT_HASH);
-    return (struct span){0, table ? table[1] : 0};
+    return (struct address_range){0, table ? table[1] : 0};
 }
 
-struct span elf_image_symbol(const struct dl_phdr_info *image, const char *name)
+struct address_range elf_image_symbol(const struct dl_phdr_info *image, const char *name)
 {
     const ElfW(Sym) *symbols = dynamic_table(image, DT_SYMTAB);
     const char *names = dynamic_table(image, DT_STRTAB);
-    struct span candidates = candidate_symbols(image, name);
+    struct address_range candidates = candidate_symbols(image, name);
     for (size_t i = candidates.start; symbols && names && i < candidates.end; i++) {
         if (symbols[i].st_shndx != SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0) {
             uintptr_t start = image->dlpi_addr + symbols[i].st_value;
-            return (struct span){start, start + symbols[i].st_size};
+            return (struct address_range){start, start + symbols[i].st_size};
         }
     }
-    return (struct span){0};
+    return (struct address_range){0};
 }

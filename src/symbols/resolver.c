@@ -1,11 +1,11 @@
 #include "symbols/resolver.h"
 
-#include "analyze/common/frames.h"
 #include "symbols/dwarf_frames.h"
 #include "symbols/elf_file.h"
-#include "symbols/local_file.h"
+#include "symbols/source.h"
 #include "trace/lookup.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct known_module {
@@ -17,6 +17,7 @@ struct resolution {
     struct symbols *symbols;
     uint64_t traced_unix_ns;
     const struct trace_dictionary *dictionary;
+    frame_filter *quotes;
 };
 
 void symbols_deinit(struct symbols *symbols)
@@ -62,8 +63,11 @@ static void look_up(const struct resolution *work, const struct elf_file *file,
         found->items[found->count - 1].function = symbol;
     array_for_each(frame, found) {
         frame->module = stored->module;
-        if (frame->file && frame_is_users(work->dictionary, frame))
-            frame->source = local_file_line(frame->file, frame->line, work->traced_unix_ns, arena);
+        if (frame->file && work->quotes(work->dictionary, frame)) {
+            char *text = source_text(frame->file, work->traced_unix_ns);
+            frame->source = text ? source_line(text, frame->line, arena) : NULL;
+            free(text);
+        }
     }
 }
 
@@ -127,9 +131,9 @@ static trace_ids renumber(const struct named_dictionary *named, const trace_ids 
 
 void symbols_extend(struct symbols *symbols, const struct trace_process *process,
                     struct named_dictionary *named, const struct trace_dictionary *original,
-                    struct arena *arena)
+                    frame_filter *quotes, struct arena *arena)
 {
-    const struct resolution work = {symbols, process->started_unix_ns, original};
+    const struct resolution work = {symbols, process->started_unix_ns, original, quotes};
     struct trace_dictionary *copy = &named->dictionary, before = *copy;
     *copy = *original;
     copy->frames = before.frames;
@@ -149,9 +153,9 @@ void symbols_extend(struct symbols *symbols, const struct trace_process *process
 }
 
 void symbols_resolve(struct symbols *symbols, const struct trace_process *process,
-                     struct trace_dictionary *dictionary, struct arena *arena)
+                     struct trace_dictionary *dictionary, frame_filter *quotes, struct arena *arena)
 {
     struct named_dictionary named = {0};
-    symbols_extend(symbols, process, &named, dictionary, arena);
+    symbols_extend(symbols, process, &named, dictionary, quotes, arena);
     *dictionary = named.dictionary;
 }

@@ -1,7 +1,7 @@
 #include "symbols/symbol_table.h"
 
 #include "support/clock.h"
-#include "support/regular_file.h"
+#include "support/file.h"
 #include "symbols/elf_image.h"
 
 #include <stdlib.h>
@@ -53,12 +53,12 @@ static bool is_same_build(struct lookup *lookup, const trace_bytes *build_id)
         if (section->sh_type != SHT_NOTE || section->sh_size > MAX_NOTES)
             continue;
         uintptr_t notes = (uintptr_t)read_part(lookup, section->sh_offset, section->sh_size);
-        struct span found = {0};
+        struct address_range found = {0};
         if (notes)
-            found = elf_notes_build_id((struct span){notes, notes + section->sh_size},
+            found = elf_notes_build_id((struct address_range){notes, notes + section->sh_size},
                                        section->sh_addralign);
         if (found.start)
-            return span_size(found) == build_id->count &&
+            return range_size(found) == build_id->count &&
                    memcmp((const void *)found.start, build_id->items, build_id->count) == 0;
     }
     return !build_id->count;

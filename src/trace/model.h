@@ -97,11 +97,41 @@ struct trace_dictionary {
     ARRAY(struct trace_signature) signatures;
 };
 
+/* The values that enum gtrace_kind lists, by position and by name. */
+#define TRACE_VALUES                                                                               \
+    union {                                                                                        \
+        uint64_t values[GTRACE_MAX_VALUES];                                                        \
+        struct {                                                                                   \
+            uint64_t number, graph, replay;                                                        \
+        } launch;                                                                                  \
+        struct {                                                                                   \
+            uint64_t address, bytes, source, copies;                                               \
+        } memory;                                                                                  \
+        struct {                                                                                   \
+            uint64_t blocked_us, event_handle;                                                     \
+        } sync;                                                                                    \
+        struct {                                                                                   \
+            uint64_t code, bytes;                                                                  \
+        } error;                                                                                   \
+        struct {                                                                                   \
+            uint64_t ns, launch, delay_ns, start_offset_ns;                                        \
+        } span;                                                                                    \
+        struct {                                                                                   \
+            uint64_t sm, tensor, dram;                                                             \
+        } utilization;                                                                             \
+        struct {                                                                                   \
+            uint64_t ns, sm, dram, occupancy;                                                      \
+        } counters;                                                                                \
+        uint64_t event_handle;                                                                     \
+        uint64_t sampled_us;                                                                       \
+        uint64_t range_ns;                                                                         \
+    }
+
 /* Events are stored in the order in which their calls returned, with times cut to microseconds. */
 struct trace_event {
     uint64_t time_ns; /* when the call began */
     uint32_t signature;
-    uint64_t values[GTRACE_MAX_VALUES]; /* see enum gtrace_kind */
+    TRACE_VALUES;
 };
 
 /* Since tracing began, lost and trimmed events included. */
@@ -222,7 +252,7 @@ struct trace_status {
 struct trace_operation {
     uint64_t id; /* the same operation has the same id in every list of an incident */
     uint32_t signature;
-    uint64_t values[GTRACE_MAX_VALUES];
+    TRACE_VALUES;
     uint64_t entered_ns;
     uint64_t returned_ns;  /* taken after its mark was enqueued; 0 while the call is in flight */
     trace_bytes arguments; /* a launch's parameter bytes; empty once they have left the ring */

@@ -22,7 +22,7 @@ enum {
 
 struct trace_reader {
     int fd;
-    struct terrain terrain;
+    struct trace_file file;
     struct trace_index index;
     struct arena process_arena, incident_arena;
     struct trace_process process;
@@ -30,7 +30,7 @@ struct trace_reader {
     struct trace_incident incident;
     bool status_known, incident_known, has_incident;
 
-    struct walk walk; /* of the readings */
+    struct block_walk walk; /* of the readings */
     uint64_t walk_start;
     struct segment segment;
 };
@@ -58,15 +58,14 @@ static bool refuse_for_errno(struct trace_refusal *refusal, const char *doing)
 /* Takes the descriptor over. */
 static bool attach(struct trace_reader *reader, int fd, struct trace_refusal *refusal)
 {
-    source_deinit(&reader->terrain.source);
+    source_deinit(&reader->file.source);
     if (reader->fd >= 0)
         close(reader->fd);
     reader->fd = fd;
     struct stat status;
-    if (fstat(fd, &status) != 0 ||
-        !source_init(&reader->terrain.source, fd, (uint64_t)status.st_size))
+    if (fstat(fd, &status) != 0 || !source_init(&reader->file.source, fd, (uint64_t)status.st_size))
         return refuse_for_errno(refusal, NULL);
-    reader->terrain.condition.size = (uint64_t)status.st_size;
+    reader->file.condition.size = (uint64_t)status.st_size;
     return status.st_size || refuse(refusal, TRACE_EMPTY, "the file is empty");
 }
 
@@ -88,7 +87,7 @@ static bool attach_input(struct trace_reader *reader, int fd, struct trace_refus
 
 static bool attach_unpacked(struct trace_reader *reader, struct trace_refusal *refusal)
 {
-    int unpacked = spool_unpacked(reader->fd, reader->terrain.source.size);
+    int unpacked = spool_unpacked(reader->fd, reader->file.source.size);
     if (unpacked >= 0)
         return attach(reader, unpacked, refusal);
     if (errno == EFBIG)
@@ -99,8 +98,8 @@ static bool attach_unpacked(struct trace_reader *reader, struct trace_refusal *r
 /* Decides from the first block whether this is a trace at all. */
 static bool recognize(struct trace_reader *reader, struct trace_refusal *refusal)
 {
-    struct source *source = &reader->terrain.source;
-    CLEANUP(block_deinit) struct block block = {.budget = source_budget(source)};
+    struct source *source = &reader->file.source;
+    CLEANUP(block_deinit) struct trace_block block = {.budget = source_budget(source)};
     if (source_read(source, 0, &block))
         return true;
     if (source->read_error)
@@ -123,8 +122,8 @@ static bool recognize(struct trace_reader *reader, struct trace_refusal *refusal
 
 static bool read_opening_blocks(struct trace_reader *reader, struct trace_refusal *refusal)
 {
-    struct trace_condition *condition = &reader->terrain.condition;
-    CLEANUP(walk_deinit) struct walk walk = walk_from(&reader->terrain, 0);
+    struct trace_condition *condition = &reader->file.condition;
+    CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, 0);
     bool found = walk_next(&walk);
     if (!found && !condition->damaged_places)
         return refuse(refusal, TRACE_DAMAGED, "it is cut off before the end of its first block");
@@ -142,10 +141,10 @@ static bool read_opening_blocks(struct trace_reader *reader, struct trace_refusa
 /* Notes in the index the blocks from this offset to the end of the file. */
 static void survey(struct trace_reader *reader, uint64_t offset, struct trace_index *index)
 {
-    CLEANUP(walk_deinit) struct walk walk = walk_from(&reader->terrain, offset);
-    walk_survey(&walk, index);
-    reader->terrain.condition.checked |= offset == 0;
-    reader->terrain.condition.incident_lost |= walk.met_lost_incident;
+    CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, offset);
+    walk_index(&walk, index);
+    reader->file.condition.checked |= offset == 0;
+    reader->file.condition.incident_lost |= walk.met_lost_incident;
 }
 
 static bool load(struct trace_reader *reader, int fd, struct trace_refusal *refusal)
@@ -153,10 +152,10 @@ static bool load(struct trace_reader *reader, int fd, struct trace_refusal *refu
     if (!attach_input(reader, fd, refusal) || !recognize(reader, refusal) ||
         !read_opening_blocks(reader, refusal))
         return false;
-    source_last_index(&reader->terrain.source, GTRACE_MAX_BLOCK_SIZE, &reader->index);
+    source_last_index(&reader->file.source, GTRACE_MAX_BLOCK_SIZE, &reader->index);
     survey(reader, reader->index.end, &reader->index);
-    reader->terrain.condition.live = trace_is_live(reader->fd, &reader->process);
-    reader->walk = walk_from(&reader->terrain, 0);
+    reader->file.condition.live = trace_is_live(reader->fd, &reader->process);
+    reader->walk = walk_from(&reader->file, 0);
     return true;
 }
 
@@ -194,8 +193,8 @@ void trace_reader_release(struct trace_reader *reader)
 {
     segment_deinit(&reader->segment);
     walk_deinit(&reader->walk);
-    map_deinit(&reader->terrain.damage_ends);
-    source_deinit(&reader->terrain.source);
+    map_deinit(&reader->file.damage_ends);
+    source_deinit(&reader->file.source);
     if (reader->fd >= 0)
         close(reader->fd);
     reader->fd = -1;
@@ -224,7 +223,7 @@ const struct trace_process *trace_reader_process(const struct trace_reader *read
 
 const struct trace_condition *trace_reader_condition(const struct trace_reader *reader)
 {
-    return &reader->terrain.condition;
+    return &reader->file.condition;
 }
 
 /* For when the index led to damage, or bytes were lost or added: finds the blocks that are left. */
@@ -233,20 +232,20 @@ static void rebuild_index(struct trace_reader *reader)
     struct trace_index found = {0};
     survey(reader, 0, &found);
     if (reader->index.incident && reader->index.incident != found.incident &&
-        reader->terrain.last_damage_offset >= found.incident)
-        reader->terrain.condition.incident_lost = true;
+        reader->file.last_damage_offset >= found.incident)
+        reader->file.condition.incident_lost = true;
     reader->index = found;
 }
 
-static bool read_block_at(struct walk *walk, uint64_t offset, enum gtrace_block kind)
+static bool read_block_at(struct block_walk *walk, uint64_t offset, enum gtrace_block kind)
 {
-    return offset && source_read(&walk->terrain->source, offset, &walk->block) &&
+    return offset && source_read(&walk->file->source, offset, &walk->block) &&
            walk->block.header.kind == kind;
 }
 
 /* Reads the block at one of the index's offsets, or else the last intact one of its sort. */
-static bool read_indexed(struct trace_reader *reader, struct walk *walk, const uint64_t *offset,
-                         enum gtrace_block kind)
+static bool read_indexed(struct trace_reader *reader, struct block_walk *walk,
+                         const uint64_t *offset, enum gtrace_block kind)
 {
     if (!*offset)
         return false;
@@ -258,7 +257,7 @@ static bool read_indexed(struct trace_reader *reader, struct walk *walk, const u
 
 const struct trace_status *trace_reader_status(struct trace_reader *reader)
 {
-    CLEANUP(walk_deinit) struct walk walk = walk_from(&reader->terrain, 0);
+    CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, 0);
     struct trace_batch head;
     if (!reader->status_known &&
         read_indexed(reader, &walk, &reader->index.batch, GTRACE_BLOCK_BATCH) &&
@@ -270,12 +269,12 @@ const struct trace_status *trace_reader_status(struct trace_reader *reader)
 
 const struct trace_incident *trace_reader_incident(struct trace_reader *reader)
 {
-    CLEANUP(walk_deinit) struct walk walk = walk_from(&reader->terrain, 0);
+    CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, 0);
     if (!reader->incident_known &&
         read_indexed(reader, &walk, &reader->index.incident, GTRACE_BLOCK_INCIDENT)) {
         reader->has_incident =
             walk_decode(&walk, &incident_schema, &reader->incident, &reader->incident_arena);
-        reader->terrain.condition.incident_lost |= !reader->has_incident;
+        reader->file.condition.incident_lost |= !reader->has_incident;
     }
     reader->incident_known = true;
     return reader->has_incident ? &reader->incident : NULL;
@@ -283,23 +282,23 @@ const struct trace_incident *trace_reader_incident(struct trace_reader *reader)
 
 bool trace_reader_holds_failure(const struct trace_reader *reader)
 {
-    return reader->index.failure || reader->terrain.condition.incident_lost;
+    return reader->index.failure || reader->file.condition.incident_lost;
 }
 
 void trace_reader_seek(struct trace_reader *reader, enum trace_start start)
 {
-    CLEANUP(walk_deinit) struct walk probe = walk_from(&reader->terrain, 0);
+    CLEANUP(walk_deinit) struct block_walk probe = walk_from(&reader->file, 0);
     bool found = start == TRACE_FROM_LAST_SEGMENT &&
                  read_indexed(reader, &probe, &reader->index.segment, GTRACE_BLOCK_BATCH);
     reader->walk_start = found ? reader->index.segment : 0;
     walk_deinit(&reader->walk);
-    reader->walk = walk_from(&reader->terrain, reader->walk_start);
+    reader->walk = walk_from(&reader->file, reader->walk_start);
     reader->segment.begun = false;
 }
 
 const struct trace_reading *trace_reader_next(struct trace_reader *reader)
 {
-    struct walk *walk = &reader->walk;
+    struct block_walk *walk = &reader->walk;
     while (walk_next(walk)) {
         if (walk->block.header.kind != GTRACE_BLOCK_BATCH)
             continue;
@@ -312,13 +311,13 @@ const struct trace_reading *trace_reader_next(struct trace_reader *reader)
         }
         walk_reject(walk, &payload);
     }
-    reader->terrain.condition.checked |= reader->fd >= 0 && reader->walk_start == 0;
+    reader->file.condition.checked |= reader->fd >= 0 && reader->walk_start == 0;
     return NULL;
 }
 
 double trace_reader_progress(const struct trace_reader *reader)
 {
-    uint64_t size = reader->terrain.source.size;
+    uint64_t size = reader->file.source.size;
     if (reader->walk.block.end >= size)
         return 1;
     return (double)(reader->walk.block.end - reader->walk_start) /
@@ -327,7 +326,7 @@ double trace_reader_progress(const struct trace_reader *reader)
 
 void trace_reader_check(struct trace_reader *reader)
 {
-    if (reader->fd >= 0 && !reader->terrain.condition.checked &&
-        reader->terrain.source.size <= QUICK_CHECK_SIZE)
+    if (reader->fd >= 0 && !reader->file.condition.checked &&
+        reader->file.source.size <= QUICK_CHECK_SIZE)
         rebuild_index(reader);
 }

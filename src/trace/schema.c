@@ -1,5 +1,7 @@
 #include "trace/schema.h"
 
+#include "trace/lookup.h"
+#include "trace/validate.h"
 #include <string.h>
 
 struct any_array any_array_load(const void *array)
@@ -30,3 +32,461 @@ void number_store(void *number, size_t width, uint64_t value)
     else
         *(uint64_t *)number = value;
 }
+
+/* The tags of every record. A tag never changes its meaning: a new field takes the next one. */
+
+/* OWNER is the struct that is being described. */
+#define MEMBER(member) (((OWNER *)0)->member)
+#define FIELD(member, ...)                                                                         \
+    {                                                                                              \
+        .name = #member, .offset = offsetof(OWNER, member), __VA_ARGS__                            \
+    }
+#define NUMBER(member) FIELD(member, .type = FIELD_NUMBER, .width = sizeof(MEMBER(member)))
+#define ENUM(member, highest)                                                                      \
+    FIELD(member, .type = FIELD_NUMBER, .width = sizeof(MEMBER(member)), .last = (highest))
+#define NUMBERS(member)                                                                            \
+    FIELD(member, .type = FIELD_NUMBERS, .width = sizeof(MEMBER(member)[0]),                       \
+          .count = COUNT_OF(MEMBER(member)))
+#define STRING(member) FIELD(member, .type = FIELD_STRING)
+#define BYTES(member) FIELD(member, .type = FIELD_BYTES)
+#define IDS(member) FIELD(member, .type = FIELD_IDS)
+#define STRINGS(member) FIELD(member, .type = FIELD_STRINGS)
+#define COLUMN(member) FIELD(member, .type = FIELD_COLUMN)
+#define RECORD(member, of) FIELD(member, .type = FIELD_RECORD, .schema = &of##_schema)
+#define RECORDS(member, of) FIELD(member, .type = FIELD_RECORDS, .schema = &of##_schema)
+#define SCHEMA(fields, finish)                                                                     \
+    {                                                                                              \
+        sizeof(OWNER), (fields), COUNT_OF(fields), (finish)                                        \
+    }
+#define HEAD_SCHEMA(fields, last_tag)                                                              \
+    {                                                                                              \
+        sizeof(OWNER), (fields), (last_tag) + 1, NULL                                              \
+    }
+
+/* clang-format off */
+#define OWNER struct trace_module
+static const struct field module_fields[] = {
+    [1] = STRING(path),
+    [2] = BYTES(build_id),
+};
+static const struct schema module_schema = SCHEMA(module_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_frame
+static const struct field frame_fields[] = {
+    [1] = NUMBER(module),
+    [2] = NUMBER(address),
+    [3] = STRING(function),
+    [4] = STRING(file),
+    [5] = NUMBER(line),
+    [6] = STRING(source),
+};
+static const struct schema frame_schema = SCHEMA(frame_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_site
+static const struct field site_fields[] = {
+    [1] = IDS(python),
+    [2] = IDS(native),
+    [3] = NUMBER(lender_tid),
+    [4] = NUMBER(lender_count),
+};
+static const struct schema site_schema = SCHEMA(site_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_parameter
+static const struct field parameter_fields[] = {
+    [1] = NUMBER(offset),
+    [2] = NUMBER(size),
+};
+static const struct schema parameter_schema = SCHEMA(parameter_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_kernel
+static const struct field kernel_fields[] = {
+    [1] = STRING(name),
+    [2] = RECORDS(parameters, parameter),
+    [3] = ENUM(assertion, GTRACE_ASSERTION_ABSENT),
+    [4] = NUMBER(launches_kernels),
+};
+static const struct schema kernel_schema = SCHEMA(kernel_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_thread
+static const struct field thread_fields[] = {
+    [1] = NUMBER(tid),
+    [2] = STRING(name),
+};
+static const struct schema thread_schema = SCHEMA(thread_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_stream
+static const struct field stream_fields[] = {
+    [1] = NUMBER(number),
+    [2] = NUMBER(flags),
+};
+static const struct schema stream_schema = SCHEMA(stream_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_signature
+static const struct field signature_fields[] = {
+    [1] = NUMBER(kind),
+    [2] = ENUM(subject, TRACE_KIND_COUNT - 1),
+    [3] = NUMBER(flags),
+    [4] = ENUM(memory, GTRACE_MEMORY_PHYSICAL),
+    [5] = NUMBER(value_count),
+    [6] = STRING(call),
+    [7] = STRING(label),
+    [8] = NUMBER(kernel),
+    [9] = NUMBER(site),
+    [10] = NUMBER(thread),
+    [11] = NUMBER(stream),
+    [12] = NUMBER(context),
+    [13] = NUMBER(device),
+    [14] = NUMBERS(grid),
+    [15] = NUMBERS(block),
+    [16] = NUMBER(shared_bytes),
+    [17] = NUMBER(registers),
+    [18] = NUMBER(occupancy),
+};
+static const struct schema signature_schema = SCHEMA(signature_fields, finish_signature);
+#undef OWNER
+
+#define OWNER struct trace_dictionary
+static const struct field dictionary_fields[] = {
+    [1] = RECORDS(modules, module),
+    [2] = RECORDS(frames, frame),
+    [3] = RECORDS(sites, site),
+    [4] = RECORDS(kernels, kernel),
+    [5] = RECORDS(threads, thread),
+    [6] = RECORDS(streams, stream),
+    [7] = RECORDS(signatures, signature),
+};
+static const struct schema dictionary_schema = SCHEMA(dictionary_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_counts
+static const struct field counts_fields[] = {
+    [1] = NUMBER(launches),
+    [2] = NUMBER(replays),
+    [3] = NUMBER(collectives),
+    [4] = NUMBER(copies),
+    [5] = NUMBER(memsets),
+    [6] = NUMBER(syncs),
+    [7] = NUMBER(allocations),
+    [8] = NUMBER(frees),
+    [9] = NUMBER(errors),
+    [10] = NUMBER(events),
+    [11] = NUMBER(lost),
+};
+static const struct schema counts_schema = SCHEMA(counts_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_device
+static const struct field device_fields[] = {
+    [1] = NUMBER(ordinal),
+    [2] = NUMBER(physical_number),
+    [3] = STRING(name),
+    [4] = STRING(uuid),
+    [5] = STRING(pci_address),
+    [6] = STRING(driver_version),
+    [7] = NUMBER(total_bytes),
+    [8] = NUMBER(reads_pageable_memory),
+    [9] = NUMBER(peers),
+};
+static const struct schema device_schema = SCHEMA(device_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_note
+static const struct field note_fields[] = {
+    [1] = ENUM(kind, GTRACE_NOTE_PROFILE),
+    [2] = NUMBER(time_ns),
+    [3] = STRING(text),
+    [4] = STRING(remedy),
+};
+static const struct schema note_schema = SCHEMA(note_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_process
+static const struct field process_fields[] = {
+    [1] = STRING(gtrace_version),
+    [2] = NUMBER(pid),
+    [3] = NUMBER(parent_pid),
+    [4] = NUMBER(start_ticks),
+    [5] = STRING(host),
+    [6] = STRING(directory),
+    [7] = STRINGS(command),
+    [8] = STRINGS(environment),
+    [9] = STRING(job),
+    [10] = NUMBER(ranked),
+    [11] = NUMBER(rank),
+    [12] = NUMBER(world_size),
+    [13] = NUMBER(started_unix_ns),
+    [14] = NUMBER(clock_error_ns),
+    [15] = ENUM(markers, GTRACE_MARKERS_OFF),
+    [16] = ENUM(tier_asked, GTRACE_TIER_COUNTERS),
+    [17] = NUMBER(max_size),
+    [18] = STRING(lineage),
+    [19] = NUMBER(job_reusable),
+};
+const struct schema process_schema = SCHEMA(process_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_trim
+static const struct field trim_fields[] = {
+    [1] = NUMBER(events),
+    [2] = NUMBER(until_ns),
+    [3] = NUMBER(bytes),
+};
+const struct schema trim_schema = SCHEMA(trim_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_allocation
+static const struct field allocation_fields[] = {
+    [1] = NUMBER(address),
+    [2] = NUMBER(size),
+    [3] = NUMBER(signature),
+    [4] = NUMBER(time_ns),
+    [5] = NUMBER(freed_by),
+    [6] = NUMBER(freed_ns),
+};
+static const struct schema allocation_schema = SCHEMA(allocation_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_total
+static const struct field total_fields[] = {
+    [1] = ENUM(kind, TRACE_KIND_COUNT - 1),
+    [2] = NUMBER(kernel),
+    [3] = NUMBER(site),
+    [4] = NUMBER(calls),
+    [5] = NUMBER(sampled_ns),
+    [6] = NUMBER(spans),
+    [7] = NUMBER(span_ns),
+};
+static const struct schema total_schema = SCHEMA(total_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_error_total
+static const struct field error_total_fields[] = {
+    [1] = NUMBER(signature),
+    [2] = NUMBER(code),
+    [3] = NUMBER(bytes),
+    [4] = NUMBER(count),
+    [5] = NUMBER(first_ns),
+    [6] = NUMBER(last_ns),
+};
+static const struct schema error_total_schema = SCHEMA(error_total_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_checkpoint
+static const struct field checkpoint_fields[] = {
+    [1] = NUMBER(events_before),
+    [2] = RECORDS(allocations, allocation),
+    [3] = RECORDS(totals, total),
+    [4] = RECORDS(errors, error_total),
+};
+static const struct schema checkpoint_schema = SCHEMA(checkpoint_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_status
+static const struct field status_fields[] = {
+    [1] = NUMBER(time_ns),
+    [2] = RECORD(counts, counts),
+    [3] = NUMBER(peak_device_bytes),
+    [4] = NUMBER(peak_ns),
+    [5] = ENUM(tier, GTRACE_TIER_COUNTERS),
+    [6] = NUMBER(ended),
+    [7] = NUMBER(unfinished),
+};
+static const struct schema status_schema = SCHEMA(status_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_operation
+static const struct field operation_fields[] = {
+    [1] = NUMBER(id),
+    [2] = NUMBER(signature),
+    [3] = NUMBERS(values),
+    [4] = NUMBER(entered_ns),
+    [5] = NUMBER(returned_ns),
+    [6] = BYTES(arguments),
+    [7] = NUMBER(novelty),
+    [8] = NUMBER(graph),
+};
+static const struct schema operation_schema = SCHEMA(operation_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_progress
+static const struct field progress_fields[] = {
+    [1] = NUMBER(stream),
+    [2] = NUMBER(context),
+    [3] = RECORDS(pending, operation),
+    [4] = NUMBER(frontier),
+    [5] = NUMBER(seen_pending_ns),
+    [6] = NUMBER(read_from_memory),
+    [7] = NUMBER(stalled_since_ns),
+    [8] = NUMBER(dropped),
+};
+static const struct schema progress_schema = SCHEMA(progress_fields, finish_progress);
+#undef OWNER
+
+#define OWNER struct trace_node
+static const struct field node_fields[] = {
+    [1] = NUMBER(signature),
+    [2] = NUMBER(number),
+    [3] = NUMBERS(values),
+    [4] = BYTES(arguments),
+    [5] = IDS(after),
+    [6] = IDS(beside),
+    [7] = NUMBER(marked),
+    [8] = NUMBER(reached),
+    [9] = NUMBER(disabled),
+    [10] = IDS(launched_after),
+};
+static const struct schema node_schema = SCHEMA(node_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_graph
+static const struct field graph_fields[] = {
+    [1] = RECORDS(nodes, node),
+    [2] = NUMBER(marked),
+    [3] = STRING(unmarked_because),
+    [4] = NUMBER(replays_begun),
+    [5] = NUMBER(built_ns),
+    [6] = NUMBER(markable),
+    [7] = NUMBER(device_launchable),
+};
+static const struct schema graph_schema = SCHEMA(graph_fields, finish_graph);
+#undef OWNER
+
+#define OWNER struct trace_mapping
+static const struct field mapping_fields[] = {
+    [1] = NUMBER(start),
+    [2] = NUMBER(end),
+    [3] = NUMBER(readable),
+    [4] = STRING(path),
+};
+static const struct schema mapping_schema = SCHEMA(mapping_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_thread_state
+static const struct field thread_state_fields[] = {
+    [1] = NUMBER(thread),
+    [2] = RECORD(last, operation),
+    [3] = NUMBER(chose_device),
+};
+static const struct schema thread_state_schema = SCHEMA(thread_state_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_health
+static const struct field health_fields[] = {
+    [1] = NUMBER(device),
+    [2] = IDS(xids),
+    [3] = NUMBER(has_ecc),
+    [4] = NUMBER(corrected_errors),
+    [5] = NUMBER(uncorrected_errors),
+    [6] = NUMBER(has_rows),
+    [7] = NUMBER(remapped_rows),
+    [8] = NUMBER(remap_pending),
+    [9] = NUMBER(remap_failed),
+    [10] = NUMBER(celsius),
+    [11] = NUMBER(has_baseline),
+    [12] = NUMBER(earlier_uncorrected_errors),
+    [13] = NUMBER(earlier_remap_pending),
+    [14] = NUMBER(earlier_remap_failed),
+};
+static const struct schema health_schema = SCHEMA(health_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_query
+static const struct field query_fields[] = {
+    [1] = NUMBER(began_ns),
+    [2] = NUMBER(returned),
+    [3] = NUMBER(slow_query_ns),
+    [4] = NUMBER(cpu_ns),
+    [5] = NUMBER(off_cpu_ns),
+    [6] = NUMBER(preemptions),
+    [7] = NUMBER(sleeps),
+    [8] = NUMBER(stopped),
+    [9] = NUMBER(behind_success),
+    [10] = NUMBER(behind_error),
+    [11] = NUMBER(behind_starved_thread),
+};
+static const struct schema query_schema = SCHEMA(query_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_incident
+static const struct field incident_fields[] = {
+    [1] = ENUM(kind, GTRACE_INCIDENT_STALL),
+    [2] = NUMBER(time_ns),
+    [3] = NUMBER(withdrawn_ns),
+    [4] = RECORD(dictionary, dictionary),
+    [5] = RECORD(counts, counts),
+    [6] = RECORDS(devices, device),
+    [7] = NUMBER(error),
+    [8] = NUMBER(context),
+    [9] = NUMBER(device),
+    [10] = NUMBER(failed_query_ns),
+    [11] = ENUM(delay, GTRACE_DELAY_HELD),
+    [12] = NUMBER(shared_server),
+    [13] = STRING(unrecognised_call),
+    [14] = RECORD(reported_by, operation),
+    [15] = NUMBER(launches_when_reported),
+    [16] = NUMBER(hang_threshold_ns),
+    [17] = NUMBER(signal),
+    [18] = NUMBER(signal_address),
+    [19] = NUMBER(signal_thread),
+    [20] = NUMBER(signal_site),
+    [21] = RECORDS(streams, progress),
+    [22] = RECORDS(graphs, graph),
+    [23] = RECORDS(recent, operation),
+    [24] = RECORDS(allocations, allocation),
+    [25] = RECORDS(mappings, mapping),
+    [26] = RECORDS(threads, thread_state),
+    [27] = RECORDS(health, health),
+    [28] = RECORD(query, query),
+    [29] = NUMBER(suits_memory_markers),
+    [30] = NUMBER(unwatched_ns),
+};
+const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
+const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);
+#undef OWNER
+
+#define OWNER struct trace_columns
+static const struct field columns_fields[] = {
+    [1] = NUMBER(count),
+    [2] = COLUMN(signatures),
+    [3] = COLUMN(times),
+    [4] = COLUMN(values),
+};
+static const struct schema columns_schema = SCHEMA(columns_fields, finish_columns);
+#undef OWNER
+
+#define OWNER struct trace_table_sizes
+static const struct field table_sizes_fields[] = {
+    [1] = NUMBER(modules),
+    [2] = NUMBER(frames),
+    [3] = NUMBER(sites),
+    [4] = NUMBER(kernels),
+    [5] = NUMBER(threads),
+    [6] = NUMBER(streams),
+    [7] = NUMBER(signatures),
+};
+static const struct schema table_sizes_schema = SCHEMA(table_sizes_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_batch
+static const struct field batch_fields[] = {
+    [1] = NUMBER(segment),
+    [2] = NUMBER(starts_segment),
+    [3] = RECORD(status, status),
+    [4] = RECORD(checkpoint, checkpoint),
+    [5] = RECORD(defined_before, table_sizes),
+    [6] = RECORD(definitions, dictionary),
+    [7] = RECORDS(devices, device),
+    [8] = RECORDS(notes, note),
+    [9] = RECORD(events, columns),
+};
+const struct schema batch_schema = SCHEMA(batch_fields, NULL);
+const struct schema batch_head_schema = HEAD_SCHEMA(batch_fields, 3);
+#undef OWNER
+/* clang-format on */

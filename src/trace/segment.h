@@ -2,7 +2,7 @@
 #ifndef GTRACE_TRACE_SEGMENT_H
 #define GTRACE_TRACE_SEGMENT_H
 
-#include "trace/reader.h"
+#include "trace/reading.h"
 
 /* All zeros is before the first batch. The reading points into the struct, so it must not move. */
 struct segment {

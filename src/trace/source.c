@@ -40,17 +40,17 @@ uint64_t source_budget(const struct source *source)
     return BASE_BUDGET + BUDGET_PER_BYTE * source->size;
 }
 
-void block_deinit(struct block *block)
+void block_deinit(struct trace_block *block)
 {
     buffer_deinit(&block->bytes);
 }
 
-void block_spend(struct block *block, uint64_t bytes)
+void block_spend(struct trace_block *block, uint64_t bytes)
 {
     block->budget -= bytes < block->budget ? bytes : block->budget;
 }
 
-struct cursor block_payload(const struct block *block)
+struct cursor block_payload(const struct trace_block *block)
 {
     struct cursor cursor = cursor_over(block->bytes.data, block->bytes.size);
     cursor_bytes(&cursor, GTRACE_BLOCK_HEADER_SIZE);
@@ -58,7 +58,7 @@ struct cursor block_payload(const struct block *block)
 }
 
 /* The bytes from this offset on: at least `wanted`, unless the file ends or cannot be read. */
-static struct cursor peek(struct source *source, uint64_t offset, size_t wanted)
+static struct cursor reader(struct source *source, uint64_t offset, size_t wanted)
 {
     if (offset >= source->size)
         return cursor_over(source->window, 0);
@@ -76,21 +76,21 @@ static struct cursor peek(struct source *source, uint64_t offset, size_t wanted)
     return cursor_over(source->window + skipped, source->window_size - skipped);
 }
 
-static bool fail(struct block *block, enum block_state state, const char *problem)
+static bool fail(struct trace_block *block, enum block_state state, const char *problem)
 {
     block->state = state;
     block->problem = problem;
     return false;
 }
 
-static bool fail_short(const struct source *source, struct block *block)
+static bool fail_short(const struct source *source, struct trace_block *block)
 {
     if (source->read_error)
         return fail(block, BLOCK_BROKEN, "the file could not be read");
     return fail(block, BLOCK_CUT_OFF, "a block does not end");
 }
 
-static bool read_header(struct block *block, const uint8_t *bytes)
+static bool read_header(struct trace_block *block, const uint8_t *bytes)
 {
     if (!block_header_decode(bytes, &block->header))
         return fail(block, BLOCK_FOREIGN, "the data is not a block");
@@ -101,14 +101,14 @@ static bool read_header(struct block *block, const uint8_t *bytes)
     return true;
 }
 
-static uint64_t block_size(const struct block *block)
+static uint64_t block_size(const struct trace_block *block)
 {
     return GTRACE_BLOCK_HEADER_SIZE + (uint64_t)block->header.payload_size;
 }
 
-static bool read_unpacked(struct source *source, struct block *block)
+static bool read_unpacked(struct source *source, struct trace_block *block)
 {
-    struct cursor start = peek(source, block->offset, GTRACE_BLOCK_HEADER_SIZE);
+    struct cursor start = reader(source, block->offset, GTRACE_BLOCK_HEADER_SIZE);
     if (cursor_left(&start) < GTRACE_BLOCK_HEADER_SIZE)
         return fail_short(source, block);
     if (!read_header(block, start.data))
@@ -116,7 +116,7 @@ static bool read_unpacked(struct source *source, struct block *block)
     if (block_size(block) > source->size - block->offset)
         return fail_short(source, block);
     while (block->bytes.size < block_size(block)) {
-        struct cursor part = peek(source, block->end, 1);
+        struct cursor part = reader(source, block->end, 1);
         uint64_t missing = block_size(block) - block->bytes.size;
         size_t size = missing < cursor_left(&part) ? missing : cursor_left(&part);
         buffer_append(&block->bytes, part.data, size);
@@ -130,7 +130,7 @@ static bool read_unpacked(struct source *source, struct block *block)
 }
 
 /* Unpacks until the block has `wanted` bytes or its frame has ended. */
-static bool unpack(struct source *source, struct block *block, uint64_t wanted, bool *ended)
+static bool unpack(struct source *source, struct trace_block *block, uint64_t wanted, bool *ended)
 {
     while (!*ended && block->bytes.size < wanted) {
         uint64_t missing = wanted - block->bytes.size;
@@ -138,7 +138,7 @@ static bool unpack(struct source *source, struct block *block, uint64_t wanted, 
         ZSTD_outBuffer output = {buffer_reserve(&block->bytes, room), room, 0};
         if (!output.dst)
             return fail(block, BLOCK_BROKEN, "memory ran out");
-        struct cursor part = peek(source, block->end, 1);
+        struct cursor part = reader(source, block->end, 1);
         ZSTD_inBuffer input = {part.data, cursor_left(&part), 0};
         size_t result = ZSTD_decompressStream(source->decompressor, &output, &input);
         if (ZSTD_isError(result))
@@ -152,7 +152,7 @@ static bool unpack(struct source *source, struct block *block, uint64_t wanted, 
     return true;
 }
 
-static bool read_packed(struct source *source, struct block *block)
+static bool read_packed(struct source *source, struct trace_block *block)
 {
     ZSTD_DCtx_reset(source->decompressor, ZSTD_reset_session_only);
     bool ended = false;
@@ -175,9 +175,9 @@ static bool read_packed(struct source *source, struct block *block)
     return true;
 }
 
-static bool read_index(struct source *source, struct block *block)
+static bool read_index(struct source *source, struct trace_block *block)
 {
-    struct cursor bytes = peek(source, block->offset, GTRACE_INDEX_SIZE);
+    struct cursor bytes = reader(source, block->offset, GTRACE_INDEX_SIZE);
     struct trace_index index;
     if (cursor_left(&bytes) < GTRACE_INDEX_SIZE)
         return fail_short(source, block);
@@ -187,9 +187,9 @@ static bool read_index(struct source *source, struct block *block)
     return true;
 }
 
-static bool read_frame(struct source *source, struct block *block)
+static bool read_frame(struct source *source, struct trace_block *block)
 {
-    struct cursor start = peek(source, block->offset, MAGIC_SIZE);
+    struct cursor start = reader(source, block->offset, MAGIC_SIZE);
     uint64_t magic = cursor_fixed(&start, MAGIC_SIZE);
     if (start.error)
         return fail_short(source, block);
@@ -200,10 +200,10 @@ static bool read_frame(struct source *source, struct block *block)
     return fail(block, BLOCK_FOREIGN, "the data is not a frame");
 }
 
-bool source_read(struct source *source, uint64_t offset, struct block *block)
+bool source_read(struct source *source, uint64_t offset, struct trace_block *block)
 {
     buffer_clear(&block->bytes);
-    *block = (struct block){
+    *block = (struct trace_block){
         .offset = offset, .end = offset, .bytes = block->bytes, .budget = block->budget};
     if (!block->budget)
         return fail(block, BLOCK_BROKEN, "the file unpacks to far more than any trace does");
@@ -225,7 +225,7 @@ static bool has_magic(const struct source *source, const uint8_t *bytes)
 static uint64_t find_magic(struct source *source, uint64_t offset)
 {
     while (offset < source->size) {
-        struct cursor part = peek(source, offset, MAGIC_SIZE);
+        struct cursor part = reader(source, offset, MAGIC_SIZE);
         if (cursor_left(&part) < MAGIC_SIZE) {
             offset += SOURCE_WINDOW_SIZE; /* past the end, or past a bad sector */
             continue;
@@ -240,7 +240,7 @@ static uint64_t find_magic(struct source *source, uint64_t offset)
     return source->size;
 }
 
-bool source_resynchronize(struct source *source, struct block *block)
+bool source_resynchronize(struct source *source, struct trace_block *block)
 {
     while (block->budget && block->offset < source->size) {
         uint64_t offset = find_magic(source, block->offset + 1);
@@ -256,7 +256,7 @@ bool source_last_index(struct source *source, uint64_t reach, struct trace_index
     uint64_t floor = source->size > reach ? source->size - reach : 0;
     for (uint64_t end = source->size; source->packed && end - floor >= GTRACE_INDEX_SIZE;) {
         uint64_t start = end - floor > SOURCE_WINDOW_SIZE ? end - SOURCE_WINDOW_SIZE : floor;
-        struct cursor part = peek(source, start, end - start);
+        struct cursor part = reader(source, start, end - start);
         if (cursor_left(&part) < end - start)
             return false;
         for (size_t i = end - start - GTRACE_INDEX_SIZE + 1; i-- > 0;) {

@@ -32,7 +32,7 @@ enum block_state {
 };
 
 /* The latest block of a walk through the file. Start with all zeros but the budget. */
-struct block {
+struct trace_block {
     enum block_state state;
     const char *problem; /* unless it is intact */
     uint64_t offset;
@@ -50,17 +50,17 @@ void source_deinit(struct source *source);
 uint64_t source_budget(const struct source *source);
 
 /* True if the block at this offset is intact. */
-bool source_read(struct source *source, uint64_t offset, struct block *block);
+bool source_read(struct source *source, uint64_t offset, struct trace_block *block);
 
 /* Reads the first intact block after block->offset. If there is none, offset and end are the
  * file's size. */
-bool source_resynchronize(struct source *source, struct block *block);
+bool source_resynchronize(struct source *source, struct trace_block *block);
 
 /* Finds the last intact index that lies within `reach` bytes of the end. */
 bool source_last_index(struct source *source, uint64_t reach, struct trace_index *index);
 
-void block_deinit(struct block *block);
-void block_spend(struct block *block, uint64_t bytes);
-struct cursor block_payload(const struct block *block);
+void block_deinit(struct trace_block *block);
+void block_spend(struct trace_block *block, uint64_t bytes);
+struct cursor block_payload(const struct trace_block *block);
 
 #endif

@@ -61,8 +61,8 @@ def measure(row: Row, workers: list[Worker], rounds: int, stretch: float) -> Sam
     if row.name != "startup":
         at_once = LARGE_WORKERS_AT_ONCE if row.name == "large" else 0
         for_each(workers, lambda worker: worker.ask(row.name, 0.01), at_once)
-    for number in range(min(rounds, row.most_rounds or rounds)):
-        due = [w for w in workers if number < (w.configuration.most_rounds or rounds)]
+    for number in range(min(rounds, row.max_rounds or rounds)):
+        due = [w for w in workers if number < (w.configuration.max_rounds or rounds)]
         # Alternate directions, so that no column always follows the same neighbour.
         for_each(due[::-1] if number % 2 else due, take_turn, at_once=0 if row.together else 1)
     return samples

@@ -14,7 +14,7 @@ class Configuration:
     settings: dict[str, str] = field(default_factory=dict)
     traced: bool = False
     workers: tuple[str, ...] = ("cuda", "torch")
-    most_rounds: int | None = None  # for those whose rounds are slow
+    max_rounds: int | None = None  # for those whose rounds are slow
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Row:
     seconds: float = 0  # of one round
     target: float | None = None  # the most that default settings may cost, as the cell shows it
     baseline: str = "plain"
-    most_rounds: int | None = None
+    max_rounds: int | None = None
     together: bool = False  # needs neither the GPU nor a quiet host
     without: tuple[str, ...] = ()
 
@@ -45,12 +45,12 @@ CONFIGURATIONS = [
     Configuration("off", "no markers", {"GTRACE_MARKERS": "off"}, traced=True),
     Configuration("cupti", "CUPTI alone", workers=("cuda",)),
     Configuration("blocking", "CUDA_LAUNCH_BLOCKING", {"CUDA_LAUNCH_BLOCKING": "1"}),
-    Configuration("profiler", "torch.profiler", workers=("torch",), most_rounds=3),
-    Configuration("sanitizer", "compute-sanitizer", most_rounds=2),
+    Configuration("profiler", "torch.profiler", workers=("torch",), max_rounds=3),
+    Configuration("sanitizer", "compute-sanitizer", max_rounds=2),
 ]
 
 ROWS = [
-    Row("large", "GPU-bound training step", "torch", "ms", "ratio", 0.25, 1.01, most_rounds=5,
+    Row("large", "GPU-bound training step", "torch", "ms", "ratio", 0.25, 1.01, max_rounds=5,
         without=("sanitizer",)),
     Row("small", "launch-bound training step", "torch", "ms", "ratio", 0.15, 1.08),
     Row("launch", "host time a launch, PyTorch", "torch", "µs", "added", 0.03, 3),
@@ -58,17 +58,17 @@ ROWS = [
     Row("node", "GPU time a graph node", "cuda", "µs", "added", 0.02, 0.9),
     Row("one_thread", "time a launch, 1 thread", "cuda", "µs", "added", 0.03),
     Row("eight_threads", "time a launch, 8 threads together", "cuda", "µs", "added", 0.03),
-    Row("startup", "start-up and exit", "cuda", "s", "added", target=0.2, most_rounds=3),
-    Row("watcher_busy", "watcher CPU, GPU busy", "cuda", "%", "traced", 0.2, 3, most_rounds=3),
-    Row("watcher_idle", "watcher CPU, idle", "cuda", "%", "traced", 1, 0.1, most_rounds=2,
+    Row("startup", "start-up and exit", "cuda", "s", "added", target=0.2, max_rounds=3),
+    Row("watcher_busy", "watcher CPU, GPU busy", "cuda", "%", "traced", 0.2, 3, max_rounds=3),
+    Row("watcher_idle", "watcher CPU, idle", "cuda", "%", "traced", 1, 0.1, max_rounds=2,
         together=True),
     Row("helpers_busy", "all gtrace threads' CPU, GPU busy", "cuda", "%", "traced", 1,
-        most_rounds=1),
-    Row("helpers_idle", "all gtrace threads' CPU, idle", "cuda", "%", "traced", 1, most_rounds=2,
+        max_rounds=1),
+    Row("helpers_idle", "all gtrace threads' CPU, idle", "cuda", "%", "traced", 1, max_rounds=2,
         together=True),
     Row("memory", "host memory, over CUPTI alone", "cuda", "MiB", "added", 0.3, 64,
-        baseline="cupti", most_rounds=1, without=("plain", "blocking", "sanitizer")),
-    Row("trace", "trace size a launch, training", "torch", "bytes", "traced", 1, 4, most_rounds=1),
+        baseline="cupti", max_rounds=1, without=("plain", "blocking", "sanitizer")),
+    Row("trace", "trace size a launch, training", "torch", "bytes", "traced", 1, 4, max_rounds=1),
 ]  # fmt: skip
 
 THREAD_RATIO_TARGET = 1.5

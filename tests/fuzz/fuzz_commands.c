@@ -7,12 +7,12 @@
 #include <stdlib.h>
 
 enum {
-    MOST_WORDS = 4
+    MAX_WORDS = 4
 };
 
 static const struct {
     const struct command *command;
-    char *options[MOST_WORDS];
+    char *options[MAX_WORDS];
 } uses[] = {
     {&show_command, {"--only", "--full"}},
     {&show_command, {"--only", "--json"}},
@@ -34,8 +34,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *path = (char *)input_save(data, size);
     for (size_t i = 0; i < COUNT_OF(uses); i++) {
-        char *words[MOST_WORDS + 2] = {path};
-        for (size_t word = 0; word < MOST_WORDS; word++)
+        char *words[MAX_WORDS + 2] = {path};
+        for (size_t word = 0; word < MAX_WORDS; word++)
             words[word + 1] = uses[i].options[word];
         int status = command_main(uses[i].command, words);
         assert(status == EXIT_SUCCESS || status == EXIT_FAILURE);

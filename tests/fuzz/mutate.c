@@ -14,7 +14,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 
 enum {
     ARENA_LIMIT = 16 << 20,
-    MOST_GROWTH = 16
+    MAX_GROWTH = 16
 };
 
 static struct arena arena = {.limit = ARENA_LIMIT};
@@ -38,14 +38,14 @@ static void mutate_number(void *number, size_t width)
 /* Gives a changed copy, with a zero byte behind it. */
 static uint8_t *mutate_bytes(const void *bytes, size_t *size)
 {
-    uint8_t *copy = arena_alloc(&arena, *size + MOST_GROWTH + 1, 1);
+    uint8_t *copy = arena_alloc(&arena, *size + MAX_GROWTH + 1, 1);
     if (!copy) {
         *size = 0;
         return NULL;
     }
     if (*size)
         memcpy(copy, bytes, *size);
-    *size = LLVMFuzzerMutate(copy, *size, *size + MOST_GROWTH);
+    *size = LLVMFuzzerMutate(copy, *size, *size + MAX_GROWTH);
     copy[*size] = '\0';
     return copy;
 }

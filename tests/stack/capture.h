@@ -2,6 +2,7 @@
 #ifndef GTRACE_TESTS_STACK_CAPTURE_H
 #define GTRACE_TESTS_STACK_CAPTURE_H
 
+#include "record/stack/capture.h"
 #include "record/stack/site_export.h"
 
 #include <stdbool.h>

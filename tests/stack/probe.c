@@ -4,6 +4,9 @@
 #include "support/buffer.h"
 #include "support/clock.h"
 
+#include "record/adapters/autograd_stack.h"
+#include "record/host/adapter.h"
+#include "record/stack/capture.h"
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -16,6 +19,9 @@
 
 void probe_start(void)
 {
+    static const struct adapter autograd = {.find_worker_loop = autograd_find_loop,
+                                            .borrow_stack = autograd_stack};
+    adapter_add(&autograd);
     clock_start();
     site_start();
 }

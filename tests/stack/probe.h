@@ -2,7 +2,7 @@
 #ifndef GTRACE_TESTS_STACK_PROBE_H
 #define GTRACE_TESTS_STACK_PROBE_H
 
-#include "record/stack/site.h"
+#include "record/stack/capture.h"
 
 #pragma GCC visibility push(default)
 

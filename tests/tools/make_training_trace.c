@@ -150,18 +150,21 @@ static void add_allocation(struct run *run)
 static void add_step(struct run *run)
 {
     struct trace_counts *counts = &run->status.counts;
-    struct trace_event copy = {0, run->copy, {FIRST_ADDRESS, BATCH_BYTES, 0x55000000, 1}};
+    struct trace_event copy = {0, run->copy, .values = {FIRST_ADDRESS, BATCH_BYTES, 0x55000000, 1}};
     add_event(run, &copy, &counts->copies);
     for (int i = 0; i < LAYERS * LAUNCHES_A_LAYER; i++) {
-        struct trace_event launch = {
-            0, run->launches[i % LAUNCHES_A_LAYER], {counts->launches + 1}};
+        struct trace_event launch = {0, run->launches[i % LAUNCHES_A_LAYER],
+                                     .values = {counts->launches + 1}};
         if (add_event(run, &launch, &counts->launches))
             run->last_launch = launch;
         if (i % LAUNCHES_A_LAYER == 0)
-            add_event(run, &(struct trace_event){0, run->sample, {1000 + random_below(run, 99)}},
-                      NULL);
+            add_event(
+                run,
+                &(struct trace_event){0, run->sample, .values = {1000 + random_below(run, 99)}},
+                NULL);
     }
-    add_event(run, &(struct trace_event){0, run->sync, {random_below(run, 900)}}, &counts->syncs);
+    add_event(run, &(struct trace_event){0, run->sync, .values = {random_below(run, 900)}},
+              &counts->syncs);
 }
 
 static void add_fault(struct run *run)

@@ -4,6 +4,7 @@
 #include "analyze/simulator.h"
 #include "support/suite.h"
 
+#include "analyze/diagnosis/diagnose.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

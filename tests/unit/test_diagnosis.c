@@ -1,4 +1,6 @@
+#include "analyze/diagnosis/diagnose.h"
 #include "analyze/scene.h"
+#include "analyze/usage/summarize.h"
 #include "support/build.h"
 #include "support/suite.h"
 
@@ -30,8 +32,8 @@ static uint32_t signature(enum gtrace_kind kind, uint32_t line)
 
 static void event(enum gtrace_kind kind, uint32_t line, uint64_t first, uint64_t second)
 {
-    summary_add_event(&summary, &(struct trace_event){
-                                    now_ns += NS_PER_MS, signature(kind, line), {first, second}});
+    summary_add_event(&summary, &(struct trace_event){now_ns += NS_PER_MS, signature(kind, line),
+                                                      .values = {first, second}});
 }
 
 static struct diagnosis diagnose_run(struct trace_facts facts)

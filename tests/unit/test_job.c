@@ -1,3 +1,4 @@
+#include "analyze/job/conclude.h"
 #include "analyze/job/job.h"
 #include "analyze/scene.h"
 #include "support/suite.h"

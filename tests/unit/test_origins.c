@@ -1,13 +1,10 @@
 #include "record/profile/ranges.h"
 #include "record/profile/timing/origins.h"
+#include "record/stack/capture.h"
 #include "record/stack/site.h"
 #include "support/suite.h"
 
 /* Stand-ins that show whether references balance. */
-struct site {
-    long references;
-};
-
 struct site *site_retain(struct site *site)
 {
     if (site)

@@ -25,7 +25,7 @@
 enum {
     EVENTS_A_BATCH = 500,
     LIMIT = 256 * 1024,
-    MOST_DESCRIPTORS = 1024,
+    MAX_DESCRIPTORS = 1024,
     FAULT = 700
 };
 
@@ -35,14 +35,14 @@ static uint64_t segment, launches;
 
 /* The disk, as the tests make it behave. */
 static atomic_bool disk_stalled, disk_full, copies_fail, nameless_files_fail;
-static atomic_uint_fast64_t most_disk_use;
+static atomic_uint_fast64_t max_disk_use;
 
 /* The sizes of the open files that the test's scratch folder holds, or would hold. */
 static uint64_t disk_use(void)
 {
     uint64_t total = 0;
     struct stat status;
-    for (int fd = MOST_DESCRIPTORS * 7 / 8; fd < MOST_DESCRIPTORS * 7 / 8 + 8; fd++)
+    for (int fd = MAX_DESCRIPTORS * 7 / 8; fd < MAX_DESCRIPTORS * 7 / 8 + 8; fd++)
         total += fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
     return total;
 }
@@ -60,8 +60,8 @@ ssize_t __wrap_pwrite(int fd, const void *data, size_t size, off_t offset)
         return -1;
     }
     ssize_t written = __real_pwrite(fd, data, size, offset);
-    if (disk_use() > most_disk_use)
-        most_disk_use = disk_use();
+    if (disk_use() > max_disk_use)
+        max_disk_use = disk_use();
     return written;
 }
 
@@ -76,7 +76,7 @@ static void start(uint64_t max_size)
 {
     clearenv();
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS});
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS});
     settings.max_size = max_size;
     build_signature(&arena, &dictionary, (struct trace_signature){.kind = GTRACE_KIND_LAUNCH});
     clock_start();
@@ -99,7 +99,7 @@ static bool queue_batch(size_t events, bool ended)
     for (size_t i = 0; i < events; i++) {
         launches++;
         build_event(&batch, &dictionary,
-                    (struct trace_event){hash_mix(launches, 0), 1, {launches}});
+                    (struct trace_event){hash_mix(launches, 0), 1, .values = {launches}});
     }
     batch.status = (struct trace_status){clock_now(), .ended = ended};
     batch.status.counts.launches = launches;
@@ -200,8 +200,8 @@ START_TEST(trimming_keeps_the_limit_the_fault_and_the_recent_past)
     ck_assert_uint_eq(contents.error, FAULT);
     ck_assert_uint_eq(contents.first_launch, contents.condition.trim.events + 1);
     ck_assert_uint_gt(contents.condition.size, LIMIT / 8);
-    ck_assert_uint_gt(most_disk_use, LIMIT / 2);
-    ck_assert_uint_le(most_disk_use, LIMIT);
+    ck_assert_uint_gt(max_disk_use, LIMIT / 2);
+    ck_assert_uint_le(max_disk_use, LIMIT);
     assert_notice(NULL);
 }
 END_TEST
@@ -213,7 +213,7 @@ START_TEST(the_limit_holds_when_there_is_no_room_for_a_copy)
     start(LIMIT);
     ck_assert(write_fault() && write_batches(300) && write_end());
     ck_assert_uint_eq(read_accounted("trace.zst").error, FAULT);
-    ck_assert_uint_le(most_disk_use, LIMIT);
+    ck_assert_uint_le(max_disk_use, LIMIT);
 }
 END_TEST
 
@@ -355,11 +355,11 @@ START_TEST(a_reused_descriptor_and_a_new_folder_do_no_harm)
     ck_assert(write_batches(3));
     enter_scratch_folder();
     int own = open("own", O_CREAT | O_RDWR, 0600);
-    for (int fd = own + 1; fd < MOST_DESCRIPTORS - 8; fd++)
+    for (int fd = own + 1; fd < MAX_DESCRIPTORS - 8; fd++)
         dup2(own, fd);
     ck_assert(write_batches(100) && write_end());
     ck_assert_uint_eq(read_accounted(path).status.counts.lost, 0);
-    for (int fd = own; fd < MOST_DESCRIPTORS - 8; fd++)
+    for (int fd = own; fd < MAX_DESCRIPTORS - 8; fd++)
         ck_assert_int_eq(lseek(fd, 0, SEEK_END), 0);
     assert_notice(NULL);
 }

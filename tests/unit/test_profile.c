@@ -111,7 +111,7 @@ START_TEST(endless_new_kernels_share_a_row_and_lose_no_time)
         for (uint64_t i = 0; i < kernels; i++) {
             const char *name = arena_printf(&arena, "%01000d", (int)(segment * kernels + i));
             uint32_t signature = span_signature(&arena, &dictionary, name);
-            profile_add_event(&profile, &(struct trace_event){i, signature, {5}});
+            profile_add_event(&profile, &(struct trace_event){i, signature, .values = {5}});
         }
     }
     profile_finish(&profile);
@@ -138,7 +138,7 @@ START_TEST(ids_that_lead_nowhere_are_harmless)
     profile_start_segment(&profile, &dictionary, &no_checkpoint);
     const uint32_t ids[] = {0, signature, signature + 1, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(ids); i++)
-        profile_add_event(&profile, &(struct trace_event){1, ids[i], {5}});
+        profile_add_event(&profile, &(struct trace_event){1, ids[i], .values = {5}});
     profile_finish(&profile);
     ck_assert_uint_eq(profile.work.count, 1);
     ck_assert_uint_eq(profile.measured_ns, 5);

@@ -40,7 +40,7 @@ static void add_batch(uint32_t number, struct trace_dictionary *dictionary)
     for (uint64_t i = 0; i < EVENTS_A_BATCH; i++) {
         uint64_t serial = number * EVENTS_A_BATCH + i + 1;
         build_event(&batch, dictionary,
-                    (struct trace_event){serial * NS_PER_US, i % 2 ? own : 1, {serial}});
+                    (struct trace_event){serial * NS_PER_US, i % 2 ? own : 1, .values = {serial}});
     }
     (void)array_append(&arena, &batch.notes, (struct trace_note){.text = name});
     (void)array_append(&arena, &batch.devices, (struct trace_device){.peers = number});
@@ -279,7 +279,7 @@ START_TEST(unknown_blocks_and_kinds_of_event_are_passed_over)
     struct trace_batch batch = {.segment = 9, .starts_segment = true};
     batch.definitions.signatures.items = &newer;
     batch.definitions.signatures.count = 1;
-    build_event(&batch, &batch.definitions, (struct trace_event){1, 1, {5, 6}});
+    build_event(&batch, &batch.definitions, (struct trace_event){1, 1, .values = {5, 6}});
     image_add_batch(&image, &batch);
     trace_columns_deinit(&batch.events);
     CLEANUP(trace_reader_cleanup) struct trace_reader *reader = image_open(&image.bytes, &refusal);

@@ -56,7 +56,7 @@ struct command {
     const char *name;
     const char *summary;               /* a phrase for the list of subcommands */
     const char *operands;              /* such as "[TRACE]"; NULL when it takes none */
-    size_t most_operands;              /* SIZE_MAX for any number */
+    size_t max_operands;               /* SIZE_MAX for any number */
     bool runs_a_command;               /* options end at the first operand */
     const char *description;           /* wrapped when shown; \n starts a new line */
     const char *examples;              /* one a line, shown indented */

@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 
 enum {
-    MOST_HELPERS = 7
+    MAX_HELPERS = 7
 };
 
-struct queue {
+struct work_queue {
     char *items;
     size_t count;
     size_t item_size;
@@ -18,7 +18,7 @@ struct queue {
 
 static void *drain(void *context)
 {
-    struct queue *queue = context;
+    struct work_queue *queue = context;
     for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;)
         queue->work(queue->items + i * queue->item_size);
     return NULL;
@@ -32,10 +32,11 @@ static size_t count_processors(void)
 
 void parallel_for_each(void *items, size_t count, size_t item_size, void (*work)(void *item))
 {
-    struct queue queue = {.items = items, .count = count, .item_size = item_size, .work = work};
-    pthread_t helpers[MOST_HELPERS];
+    struct work_queue queue = {
+        .items = items, .count = count, .item_size = item_size, .work = work};
+    pthread_t helpers[MAX_HELPERS];
     size_t started = 0, processors = count_processors();
-    while (started < MOST_HELPERS && started + 1 < processors && started + 1 < count &&
+    while (started < MAX_HELPERS && started + 1 < processors && started + 1 < count &&
            pthread_create(&helpers[started], NULL, drain, &queue) == 0)
         started++;
     drain(&queue);

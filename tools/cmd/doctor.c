@@ -46,7 +46,8 @@ static const struct {
     [CHECK_UNTESTED] = {"untested", STYLE_DIM},
 };
 
-static void examine(struct machine *machine, const struct arguments *arguments, struct arena *arena)
+static void load_trace(struct machine *machine, const struct arguments *arguments,
+                       struct arena *arena)
 {
     const struct option_value *python = &arguments->options[DOCTOR_PYTHON];
     const struct option_value *timeout = &arguments->options[DOCTOR_TIMEOUT];
@@ -64,7 +65,7 @@ static void examine(struct machine *machine, const struct arguments *arguments, 
     machine->measures_freeze = arguments->options[DOCTOR_MEASURE_FREEZE].given;
     if (machine->measures_freeze && machine->cuda.gpu_count)
         probe_freeze(&machine->freeze, limit_ns);
-    find_rivals(&machine->rivals, arena);
+    find_conflicts(&machine->conflicts, arena);
 }
 
 static void print_text(const check_list *checks)
@@ -107,7 +108,7 @@ static int run_doctor(const struct arguments *arguments)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     struct machine machine = {0};
-    examine(&machine, arguments, &arena);
+    load_trace(&machine, arguments, &arena);
     check_list checks = {0};
     run_checks(&checks, &machine, &arena);
     if (arena.failed)

@@ -32,11 +32,10 @@ static const struct option_spec options[] = {
     [OUTPUT] = {"output", 'o', OPTION_TEXT, "FILE", "write to FILE instead of stdout", NULL},
 };
 
-static bool export_timeline(struct examination *examination, FILE *file,
-                            struct profile_window window)
+static bool export_timeline(struct loaded_trace *trace, FILE *file, struct profile_window window)
 {
-    struct input *input = &examination->input;
-    if (!examine(examination, &input->symbols, DEPTH_INCIDENT)) {
+    struct input *input = &trace->input;
+    if (!load_trace(trace, &input->symbols, DEPTH_INCIDENT)) {
         fail("%s: out of memory", input->path);
         return false;
     }
@@ -44,7 +43,7 @@ static bool export_timeline(struct examination *examination, FILE *file,
     timeline_init(&timeline, file, input->reader, window);
     for (const struct trace_reading *reading; !ferror(file) && (reading = input_next(input));)
         timeline_read(&timeline, reading, input_named_dictionary(input, reading));
-    timeline_finish(&timeline, &examination->diagnosis);
+    timeline_finish(&timeline, &trace->diagnosis);
     input_warn_of_gaps(input);
     return true;
 }
@@ -80,13 +79,13 @@ static int run_export(const struct arguments *arguments)
     if (!profiling_window(arguments, FROM, TO, &window))
         return EXIT_USAGE;
 
-    CLEANUP(examination_deinit) struct examination examination = {0};
+    CLEANUP(loaded_trace_deinit) struct loaded_trace trace = {0};
     CLEANUP(output_deinit) struct output output = {0};
-    struct input *input = &examination.input;
+    struct input *input = &trace.input;
     if (!input_open(input, input_path(arguments)) || !output_open(&output, values[OUTPUT].text))
         return EXIT_FAILURE;
     bool exported = folded ? export_folded(input, output.file, window, values[FULL].given)
-                           : export_timeline(&examination, output.file, window);
+                           : export_timeline(&trace, output.file, window);
     return exported && output_finish(&output) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -94,7 +93,7 @@ const struct command export_command = {
     .name = "export",
     .summary = "write a timeline for Perfetto, or folded stacks for a flame graph",
     .operands = "[TRACE]",
-    .most_operands = 1,
+    .max_operands = 1,
     .description =
         "Converts TRACE (trace.zst by default, - for stdin). The perfetto format is a JSON "
         "timeline of threads, streams, memory, NVTX ranges and the fault, which ui.perfetto.dev "

@@ -194,7 +194,7 @@ const struct command log_command = {
     .name = "log",
     .summary = "list the events in order",
     .operands = "[TRACE]",
-    .most_operands = 1,
+    .max_operands = 1,
     .description = "Lists the program's CUDA calls in the order in which they returned, each with "
                    "the second of the run at which it began. Profile records appear only if --kind "
                    "asks for them. TRACE is trace.zst unless given, and - is standard input.",

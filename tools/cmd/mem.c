@@ -4,6 +4,8 @@
 #include "report/json/parts.h"
 #include "report/text/page.h"
 
+#include "analyze/common/frames.h"
+#include "analyze/usage/summarize.h"
 #include <stdlib.h>
 
 enum {
@@ -33,7 +35,7 @@ static void summarize(struct input *input, struct summary *summary, struct arena
             summary_add_event(summary, &events.event);
     }
     symbols_resolve(&input->symbols, trace_reader_process(input->reader), &summary->dictionary,
-                    arena);
+                    frame_is_users, arena);
     summary_finish(summary);
 }
 
@@ -65,7 +67,7 @@ const struct command mem_command = {
     .name = "mem",
     .summary = "show the memory peak, who holds memory, and leaks",
     .operands = "[TRACE]",
-    .most_operands = 1,
+    .max_operands = 1,
     .description = "Shows the peak of GPU memory, live memory by the line that allocated it, and "
                    "steady growth. With a caching allocator such as PyTorch's, these are its pools "
                    "and not its tensors. TRACE is trace.zst unless given, and - is standard input.",

@@ -8,13 +8,13 @@
 #include "support/parse.h"
 #include "support/shell.h"
 
+#include "support/clock.h"
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 /* What tells this run's traces from others in the same folder. */
@@ -41,10 +41,7 @@ static bool is_one_of_many_ranks(void)
 
 static struct run start_run(const struct arguments *arguments, struct arena *arena)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    struct run run = {.started_unix_ns =
-                          (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec};
+    struct run run = {.started_unix_ns = clock_read(CLOCK_REALTIME)};
     gethostname(run.host, sizeof(run.host) - 1);
     const char *inherited = getenv("GTRACE_JOB");
     if (!arguments->options[SETTING_JOB].given && !(inherited && *inherited) &&
@@ -132,28 +129,28 @@ static bool has_errors(const struct summary *summary)
 
 static void report_run(struct run run, const char *output, const struct child *child)
 {
-    CLEANUP(survey_deinit) struct survey survey = {0};
-    trace_strings paths = list_candidates(output, &survey.arena);
+    CLEANUP(loaded_job_deinit) struct loaded_job loaded = {0};
+    trace_strings paths = list_candidates(output, &loaded.arena);
     run.only_family_of = child->pid;
-    survey_add(&survey, &paths, is_of_run, &run);
+    loaded_job_add(&loaded, &paths, is_of_run, &run);
     run.only_family_of = 0;
-    if (!survey.job.members.count && !run.fresh_job)
-        survey_add(&survey, &paths, is_of_run, &run);
-    if (!survey.job.members.count) {
+    if (!loaded.job.members.count && !run.fresh_job)
+        loaded_job_add(&loaded, &paths, is_of_run, &run);
+    if (!loaded.job.members.count) {
         warn("no trace was written: the command never used CUDA, unless a message above gives "
              "another cause");
         return;
     }
 
-    const char *path = survey_choose(&survey, NULL);
+    const char *path = loaded_job_choose(&loaded, NULL);
     bool command_failed = child->status != 0;
-    if ((!survey.job.focus && !command_failed) || !survey_finish(&survey, path, 0))
+    if ((!loaded.job.focus && !command_failed) || !loaded_job_finish(&loaded, path, 0))
         return;
-    if (survey.chosen.diagnosis.incident ||
-        (command_failed && has_errors(&survey.chosen.summary))) {
+    if (loaded.chosen.diagnosis.incident ||
+        (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);
         print(&out, "\n");
-        report_print(&out, &survey.report, false);
+        report_print(&out, &loaded.report, false);
     } else if (command_failed) {
         CLEANUP(buffer_deinit) struct buffer quoted = {0};
         shell_append_word(&quoted, path);
@@ -189,7 +186,7 @@ const struct command run_command = {
     .name = "run",
     .summary = "run a command with tracing on",
     .operands = "[--] COMMAND [ARGUMENT...]",
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .runs_a_command = true,
     .description = "Runs the command, and all that it starts, with tracing on. After a failure the "
                    "report goes to standard error. Signals are passed on, and gtrace ends as the "

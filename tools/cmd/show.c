@@ -36,20 +36,20 @@ static int write_json(const struct report *report)
     return json_write_document(stdout, document) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int write_report(struct survey *survey, const struct option_value *given)
+static int write_report(struct loaded_job *loaded, const struct option_value *given)
 {
     if (given[HTML].given)
-        return html_write(given[HTML].text, &survey->chosen.input, &survey->report) ? EXIT_SUCCESS
+        return html_write(given[HTML].text, &loaded->chosen.input, &loaded->report) ? EXIT_SUCCESS
                                                                                     : EXIT_FAILURE;
     if (given[JSON].given)
-        return write_json(&survey->report);
+        return write_json(&loaded->report);
     struct printer out = printer_for(stdout);
     if (given[ADDRESS].given) {
-        print_address(&(struct page){&out, &survey->arena, given[FULL].given},
-                      &survey->chosen.summary);
-        input_warn_of_gaps(&survey->chosen.input);
+        print_address(&(struct page){&out, &loaded->arena, given[FULL].given},
+                      &loaded->chosen.summary);
+        input_warn_of_gaps(&loaded->chosen.input);
     } else {
-        report_print(&out, &survey->report, given[FULL].given);
+        report_print(&out, &loaded->report, given[FULL].given);
     }
     return EXIT_SUCCESS;
 }
@@ -80,14 +80,14 @@ static int run_show(const struct arguments *arguments)
     if (problem)
         return usage_error(arguments->command, "%s", problem);
 
-    CLEANUP(survey_deinit) struct survey survey = {0};
+    CLEANUP(loaded_job_deinit) struct loaded_job loaded = {0};
     if (several)
-        path = survey_operands(&survey, arguments->operands, &all_read);
+        path = load_operands(&loaded, arguments->operands, &all_read);
     else if (!given[ONLY].given && !given[ADDRESS].given)
-        path = survey_file(&survey, path);
-    if (!path || !survey_finish(&survey, path, given[ADDRESS].number))
+        path = load_file(&loaded, path);
+    if (!path || !loaded_job_finish(&loaded, path, given[ADDRESS].number))
         return EXIT_FAILURE;
-    int status = write_report(&survey, given);
+    int status = write_report(&loaded, given);
     return all_read ? status : EXIT_FAILURE;
 }
 
@@ -95,7 +95,7 @@ const struct command show_command = {
     .name = "show",
     .summary = "say what failed, where and why",
     .operands = "[TRACE... | FOLDER]",
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .description =
         "Reports the kernel and the line that failed or hangs, or sums up a healthy run. TRACE is "
         "trace.zst unless given, and - is standard input. If another process of the same job "

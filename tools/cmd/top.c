@@ -70,7 +70,7 @@ const struct command top_command = {
     .name = "top",
     .summary = "show where the GPU time went, by kernel, line, function or NVTX range",
     .operands = "[TRACE]",
-    .most_operands = 1,
+    .max_operands = 1,
     .description =
         "Shows GPU time from the best profile in TRACE (trace.zst by default, - for stdin). Times "
         "from the sampled tier are estimates, marked with ~. The timing tier adds percentiles, "

@@ -199,11 +199,12 @@ static void check_freeze(struct checker *checker)
             format_duration(FREEZE_WINDOW_NS).text);
 }
 
-static void check_rivals(struct checker *checker)
+static void check_conflicts(struct checker *checker)
 {
-    array_for_each(rival, &checker->machine->rivals)
-        add(checker, rival->takes_cupti ? CHECK_FAILED : CHECK_LIMITED, rival->text, rival->remedy);
-    if (!checker->machine->rivals.count)
+    array_for_each(conflict, &checker->machine->conflicts)
+        add(checker, conflict->takes_cupti ? CHECK_FAILED : CHECK_LIMITED, conflict->text,
+            conflict->remedy);
+    if (!checker->machine->conflicts.count)
         add(checker, CHECK_OK,
             "no other CUPTI client is set up (one inside a program cannot be seen from here)",
             NULL);
@@ -240,7 +241,7 @@ void run_checks(check_list *checks, const struct machine *machine, struct arena 
         {"library", check_library},   {"driver", check_driver}, {"gpu", check_gpus},
         {"libcupti", check_cupti},    {"python", check_python}, {"timing", check_timing},
         {"counters", check_counters}, {"health", check_nvml},   {"freeze", check_freeze},
-        {"rivals", check_rivals},     {"tier", check_tier},
+        {"rivals", check_conflicts},  {"tier", check_tier},
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         all[i].run(&(struct checker){checks, arena, machine, &machine->cuda, all[i].name});

@@ -12,7 +12,7 @@ struct machine {
     bool measures_freeze;
     struct freeze_facts freeze;
     struct python_facts python;
-    rival_list rivals;
+    conflict_list conflicts;
 };
 
 enum check_status {

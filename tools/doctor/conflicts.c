@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct rival_variable {
+static const struct conflict_variable {
     const char *name;
     const char *containing;
     const char *meaning;
@@ -22,7 +22,7 @@ static const char pause_dcgm[] =
     "If counters are refused as busy, an administrator can run `dcgmi profile --pause`.";
 static const char wait_for_it[] = "If counters are refused as busy, wait for it to end.";
 
-static const struct rival_program {
+static const struct conflict_program {
     const char *name;
     const char *remedy;
 } programs[] = {
@@ -30,23 +30,23 @@ static const struct rival_program {
     {"nsys", wait_for_it},         {"nvprof", wait_for_it},
 };
 
-static void find_in_environment(rival_list *rivals, struct arena *arena)
+static void find_in_environment(conflict_list *conflicts, struct arena *arena)
 {
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const struct rival_variable *variable = &variables[i];
+        const struct conflict_variable *variable = &variables[i];
         const char *value = getenv(variable->name);
         if (!value || !*value || !strstr(value, variable->containing) ||
             strncmp(basename(value), "libgtrace.so", strlen("libgtrace.so")) == 0)
             continue;
-        struct rival rival = {
+        struct conflict conflict = {
             .text = arena_printf(arena, "%s=%s %s", variable->name, value, variable->meaning),
             .remedy = arena_printf(arena, "Unset %s for runs under gtrace.", variable->name),
             .takes_cupti = variable->takes_cupti};
-        array_append(arena, rivals, rival);
+        array_append(arena, conflicts, conflict);
     }
 }
 
-static const struct rival_program *program_named_in(const char *path)
+static const struct conflict_program *program_named_in(const char *path)
 {
     char name[32] = "";
     FILE *file = fopen(path, "r");
@@ -61,28 +61,29 @@ static const struct rival_program *program_named_in(const char *path)
     return NULL;
 }
 
-static void find_running(rival_list *rivals, struct arena *arena)
+static void find_running(conflict_list *conflicts, struct arena *arena)
 {
     glob_t paths;
     if (glob("/proc/[0-9]*/comm", GLOB_NOSORT, NULL, &paths) != 0)
         return;
     bool listed[COUNT_OF(programs)] = {0};
     for (size_t i = 0; i < paths.gl_pathc; i++) {
-        const struct rival_program *program = program_named_in(paths.gl_pathv[i]);
+        const struct conflict_program *program = program_named_in(paths.gl_pathv[i]);
         if (!program || listed[program - programs])
             continue;
         listed[program - programs] = true;
         long pid = strtol(paths.gl_pathv[i] + strlen("/proc/"), NULL, 10);
-        struct rival rival = {.text = arena_printf(arena, "%s (pid %ld) may be using the counters",
-                                                   program->name, pid),
-                              .remedy = program->remedy};
-        array_append(arena, rivals, rival);
+        struct conflict conflict = {
+            .text =
+                arena_printf(arena, "%s (pid %ld) may be using the counters", program->name, pid),
+            .remedy = program->remedy};
+        array_append(arena, conflicts, conflict);
     }
     globfree(&paths);
 }
 
-void find_rivals(rival_list *rivals, struct arena *arena)
+void find_conflicts(conflict_list *conflicts, struct arena *arena)
 {
-    find_in_environment(rivals, arena);
-    find_running(rivals, arena);
+    find_in_environment(conflicts, arena);
+    find_running(conflicts, arena);
 }

@@ -79,16 +79,16 @@ struct python_facts {
 
 void probe_python(struct python_facts *facts, const char *program, uint64_t limit_ns);
 
-struct rival {
+struct conflict {
     const char *text;
     const char *remedy;
     bool takes_cupti; /* rather than the counters alone, or only at times */
 };
 
-typedef ARRAY(struct rival) rival_list;
+typedef ARRAY(struct conflict) conflict_list;
 
 /* Other CUPTI clients that the environment sets up, and running users of the counters. */
-void find_rivals(rival_list *rivals, struct arena *arena);
+void find_conflicts(conflict_list *conflicts, struct arena *arena);
 
 /*
  * Runs body(facts) in a child process and copies the facts back, as far as it got. Its output goes

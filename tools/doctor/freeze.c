@@ -4,8 +4,8 @@
 
 #include "analyze/common/errors.h"
 
+#include "support/clock.h"
 #include <stdio.h>
-#include <time.h>
 
 enum {
     FAULT_KINDS = 3,
@@ -48,13 +48,6 @@ struct trial {
     uint64_t freeze_ns;
 };
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 static bool launch(void *cuda, unsigned kind, volatile uint32_t **flag, void **event)
 {
     void *context, *module, *kernel;
@@ -88,9 +81,9 @@ static void run_trial(void *shared)
     int result = CUDA(cuEventRecord, (void *, void *), event, NULL);
     while (!result && !*flag)
         continue;
-    uint64_t failed_ns = now_ns();
+    uint64_t failed_ns = clock_read(CLOCK_MONOTONIC);
     for (result = result ? result : CUDA_NOT_READY; result == CUDA_NOT_READY;) {
-        uint64_t began_ns = now_ns();
+        uint64_t began_ns = clock_read(CLOCK_MONOTONIC);
         result = query(event);
         if (result == CUDA_NOT_READY)
             trial->freeze_ns = began_ns - failed_ns;

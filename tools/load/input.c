@@ -2,6 +2,7 @@
 
 #include "load/folder.h"
 
+#include "analyze/common/frames.h"
 #include "report/common/gaps.h"
 
 const char *input_path(const struct arguments *arguments)
@@ -57,7 +58,7 @@ const struct trace_dictionary *input_named_dictionary(struct input *input,
                                                       const struct trace_reading *reading)
 {
     symbols_extend(&input->symbols, trace_reader_process(input->reader), &input->named,
-                   reading->dictionary, &input->named_arena);
+                   reading->dictionary, frame_is_users, &input->named_arena);
     return &input->named.dictionary;
 }
 

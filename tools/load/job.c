@@ -4,12 +4,13 @@
 
 #include "analyze/common/words.h"
 
+#include "analyze/job/conclude.h"
 #include <sys/stat.h>
 
 /* Reading events takes up to a tenth of a second a trace, which a large job cannot afford. */
 enum {
     ALWAYS_READ_DEEPLY = 8,
-    MOST_DEEP_READS = 24,
+    MAX_DEEP_READS = 24,
     SMALL_TRACE = 16 * 1024,
 };
 
@@ -17,101 +18,101 @@ enum {
     GROUP_SIZE = 16
 };
 
-void survey_deinit(struct survey *survey)
+void loaded_job_deinit(struct loaded_job *loaded)
 {
-    examination_deinit(&survey->chosen);
-    map_deinit(&survey->seen);
-    symbols_deinit(&survey->symbols);
-    arena_deinit(&survey->arena);
+    loaded_trace_deinit(&loaded->chosen);
+    map_deinit(&loaded->seen);
+    symbols_deinit(&loaded->symbols);
+    arena_deinit(&loaded->arena);
 }
 
-static bool is_new_file(struct survey *survey, const char *path)
+static bool is_new_file(struct loaded_job *loaded, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
         return true;
     uint64_t key = hash_mix(hash_mix(0, status.st_dev), status.st_ino);
-    return !map_get(&survey->seen, key) && map_put(&survey->seen, key, 1);
+    return !map_get(&loaded->seen, key) && map_put(&loaded->seen, key, 1);
 }
 
 /* Only the events tell whether a process ran out of memory, or was not traced at all. */
-static enum depth choose_depth(struct survey *survey, struct trace_reader *reader)
+static enum depth choose_depth(struct loaded_job *loaded, struct trace_reader *reader)
 {
     if (trace_reader_condition(reader)->size <= SMALL_TRACE)
         return DEPTH_LAST_SEGMENT;
     bool had_errors =
         trace_reader_status(reader)->counts.errors && !trace_reader_holds_failure(reader);
-    if (survey->deep_reads >= (had_errors ? MOST_DEEP_READS : ALWAYS_READ_DEEPLY))
+    if (loaded->deep_reads >= (had_errors ? MAX_DEEP_READS : ALWAYS_READ_DEEPLY))
         return DEPTH_INCIDENT;
-    survey->deep_reads++;
+    loaded->deep_reads++;
     return DEPTH_LAST_SEGMENT;
 }
 
-/* Opens the trace, if it belongs in the survey. */
-static struct trace_reader *admit(struct survey *survey, const char *path, survey_filter *filter,
+/* Opens the trace, if it belongs in the job. */
+static struct trace_reader *admit(struct loaded_job *loaded, const char *path, trace_filter *filter,
                                   const void *context)
 {
     struct trace_refusal refusal;
     struct trace_reader *reader = trace_reader_open(path, &refusal);
     if (!reader && !filter && refusal.cause != TRACE_FOREIGN)
-        (void)array_append(&survey->arena, &survey->report.asides,
-                           words_format(&survey->arena, "%s was left out: %s", path, refusal.text));
+        (void)array_append(&loaded->arena, &loaded->report.asides,
+                           words_format(&loaded->arena, "%s was left out: %s", path, refusal.text));
     if (reader && (!filter || filter(trace_reader_process(reader), context)) &&
-        is_new_file(survey, path))
+        is_new_file(loaded, path))
         return reader;
     trace_reader_close(reader);
     return NULL;
 }
 
-static void load_incident(void *examination)
+static void load_incident(void *trace)
 {
-    trace_reader_incident(((struct examination *)examination)->input.reader);
+    trace_reader_incident(((struct loaded_trace *)trace)->input.reader);
 }
 
-static void diagnose_member(void *examination)
+static void diagnose_member(void *trace)
 {
-    examine_diagnose(examination);
+    loaded_trace_diagnose(trace);
 }
 
 /* The steps that share state stay in order, so the result does not depend on the threads. */
-static void add_group(struct survey *survey, struct examination *group, size_t count)
+static void add_group(struct loaded_job *loaded, struct loaded_trace *group, size_t count)
 {
     parallel_for_each(group, count, sizeof(*group), load_incident);
     for (size_t i = 0; i < count; i++)
-        examine_read(&group[i], &survey->symbols, choose_depth(survey, group[i].input.reader));
+        loaded_trace_read(&group[i], &loaded->symbols, choose_depth(loaded, group[i].input.reader));
     parallel_for_each(group, count, sizeof(*group), diagnose_member);
     for (size_t i = 0; i < count; i++) {
-        job_add(&survey->job, group[i].input.path, &group[i].diagnosis, &survey->arena);
-        examination_deinit(&group[i]);
+        job_add(&loaded->job, group[i].input.path, &group[i].diagnosis, &loaded->arena);
+        loaded_trace_deinit(&group[i]);
     }
 }
 
-void survey_add(struct survey *survey, const trace_strings *paths, survey_filter *filter,
-                const void *context)
+void loaded_job_add(struct loaded_job *loaded, const trace_strings *paths, trace_filter *filter,
+                    const void *context)
 {
     CLEANUP(progress_bar_deinit) struct progress_bar bar;
     progress_bar_init(&bar);
-    struct examination *group = arena_alloc(&survey->arena, GROUP_SIZE, sizeof(*group));
+    struct loaded_trace *group = arena_alloc(&loaded->arena, GROUP_SIZE, sizeof(*group));
     size_t count = 0;
     for (size_t i = 0; group && i < paths->count; i++) {
         const char *path = paths->items[i];
-        struct trace_reader *reader = admit(survey, path, filter, context);
+        struct trace_reader *reader = admit(loaded, path, filter, context);
         if (reader)
-            group[count++] = (struct examination){.input = {.path = path, .reader = reader}};
+            group[count++] = (struct loaded_trace){.input = {.path = path, .reader = reader}};
         if (count == GROUP_SIZE || i + 1 == paths->count) {
-            add_group(survey, group, count);
+            add_group(loaded, group, count);
             count = 0;
         }
         progress_bar_update(&bar, (double)i / (double)paths->count);
     }
 }
 
-const char *survey_choose(struct survey *survey, const char *anchor)
+const char *loaded_job_choose(struct loaded_job *loaded, const char *anchor)
 {
-    struct job *job = &survey->job;
-    job_conclude(job, anchor, &survey->arena);
+    struct job *job = &loaded->job;
+    job_conclude(job, anchor, &loaded->arena);
     if (job->members.count > 1)
-        survey->report.job = job;
+        loaded->report.job = job;
     if (job->focus)
         return job->focus->path;
     if (anchor)
@@ -123,22 +124,22 @@ const char *survey_choose(struct survey *survey, const char *anchor)
     return job->members.items[0].path;
 }
 
-bool survey_finish(struct survey *survey, const char *path, uint64_t address)
+bool loaded_job_finish(struct loaded_job *loaded, const char *path, uint64_t address)
 {
-    struct examination *chosen = &survey->chosen;
+    struct loaded_trace *chosen = &loaded->chosen;
     if (!input_open(&chosen->input, path))
         return false;
     if (!address)
         trace_reader_check(chosen->input.reader);
     chosen->summary.address = address;
-    if (!examine(chosen, &survey->symbols, address ? DEPTH_WHOLE : DEPTH_LAST_SEGMENT) ||
-        survey->arena.failed) {
+    if (!load_trace(chosen, &loaded->symbols, address ? DEPTH_WHOLE : DEPTH_LAST_SEGMENT) ||
+        loaded->arena.failed) {
         fail("%s: there is not enough memory to read it", path);
         return false;
     }
-    survey->report.path = path;
-    survey->report.diagnosis = &chosen->diagnosis;
-    survey->report.condition = trace_reader_condition(chosen->input.reader);
-    survey->report.profile = &chosen->profile;
+    loaded->report.path = path;
+    loaded->report.diagnosis = &chosen->diagnosis;
+    loaded->report.condition = trace_reader_condition(chosen->input.reader);
+    loaded->report.profile = &chosen->profile;
     return true;
 }

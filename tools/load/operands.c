@@ -37,57 +37,57 @@ static bool has_own_fault(struct trace_reader *reader)
 }
 
 /* A job with ranks leaves an older run's trace.zst in place, where it is easily mistaken. */
-static void mention_newer_run(struct survey *survey, const char *folder)
+static void mention_newer_run(struct loaded_job *loaded, const char *folder)
 {
     CLEANUP(buffer_deinit) struct buffer quoted = {0};
     shell_append_word(&quoted, *folder ? folder : ".");
-    survey->report.newer_run =
-        words_format(&survey->arena,
+    loaded->report.newer_run =
+        words_format(&loaded->arena,
                      "This trace is not of the latest run in its folder. For that: gtrace show %s",
                      buffer_text(&quoted));
 }
 
-static void add_siblings(struct survey *survey, const char *path,
+static void add_siblings(struct loaded_job *loaded, const char *path,
                          const struct trace_process *anchor)
 {
-    const char *folder = folder_of(path, &survey->arena);
+    const char *folder = folder_of(path, &loaded->arena);
     trace_strings listed = {0}, others = {0};
-    folder_list(&listed, folder, name_stem(path, &survey->arena), true, &survey->arena);
+    folder_list(&listed, folder, name_stem(path, &loaded->arena), true, &loaded->arena);
     array_for_each(other, &listed) {
         if (strcmp(*other, path) != 0 && !strstr(basename(*other), ".zst."))
-            (void)array_append(&survey->arena, &others, *other);
+            (void)array_append(&loaded->arena, &others, *other);
     }
     bool saw_newer_run = false;
-    survey_add(survey, &others, is_sibling, &(struct kinship){anchor, &saw_newer_run});
+    loaded_job_add(loaded, &others, is_sibling, &(struct kinship){anchor, &saw_newer_run});
     if (saw_newer_run && strcmp(basename(path), DEFAULT_TRACE) == 0)
-        mention_newer_run(survey, folder);
+        mention_newer_run(loaded, folder);
 }
 
-static const char *survey_ranks_instead(struct survey *survey, const char *path)
+static const char *load_ranks_instead(struct loaded_job *loaded, const char *path)
 {
-    trace_strings paths = list_variants(path, &survey->arena);
-    survey_add(survey, &paths, NULL, NULL);
-    return survey->job.members.count ? survey_choose(survey, NULL) : path;
+    trace_strings paths = list_variants(path, &loaded->arena);
+    loaded_job_add(loaded, &paths, NULL, NULL);
+    return loaded->job.members.count ? loaded_job_choose(loaded, NULL) : path;
 }
 
-const char *survey_file(struct survey *survey, const char *path)
+const char *load_file(struct loaded_job *loaded, const char *path)
 {
     struct stat status;
     if (strcmp(path, "-") == 0)
         return path;
     if (stat(path, &status) != 0)
-        return errno == ENOENT ? survey_ranks_instead(survey, path) : path;
+        return errno == ENOENT ? load_ranks_instead(loaded, path) : path;
     if (!S_ISREG(status.st_mode))
         return path;
 
     CLEANUP(input_deinit) struct input anchor = {0};
     if (!input_open(&anchor, path))
         return NULL;
-    add_siblings(survey, path, trace_reader_process(anchor.reader));
-    if (!survey->job.members.count)
+    add_siblings(loaded, path, trace_reader_process(anchor.reader));
+    if (!loaded->job.members.count)
         return path;
-    survey_add(survey, &(trace_strings){.items = &path, .count = 1}, NULL, NULL);
-    const char *chosen = survey_choose(survey, path);
+    loaded_job_add(loaded, &(trace_strings){.items = &path, .count = 1}, NULL, NULL);
+    const char *chosen = loaded_job_choose(loaded, path);
     return names_one_process(path) || has_own_fault(anchor.reader) ? path : chosen;
 }
 
@@ -108,16 +108,16 @@ static bool list_operand(trace_strings *paths, const char *operand, struct arena
     return listed;
 }
 
-const char *survey_operands(struct survey *survey, char *const *operands, bool *all_read)
+const char *load_operands(struct loaded_job *loaded, char *const *operands, bool *all_read)
 {
     trace_strings paths = {0};
     for (char *const *operand = operands; *operand; operand++)
-        *all_read &= list_operand(&paths, *operand, &survey->arena);
-    survey_add(survey, &paths, NULL, NULL);
-    if (survey->job.members.count)
-        return survey_choose(survey, NULL);
+        *all_read &= list_operand(&paths, *operand, &loaded->arena);
+    loaded_job_add(loaded, &paths, NULL, NULL);
+    if (loaded->job.members.count)
+        return loaded_job_choose(loaded, NULL);
     if (*all_read) {
-        array_for_each(aside, &survey->report.asides)
+        array_for_each(aside, &loaded->report.asides)
             warn("%s", *aside);
         fail("%s: there is no readable trace in this folder", operands[0]);
     }

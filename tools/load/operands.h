@@ -5,15 +5,15 @@
 #include "load/job.h"
 
 /*
- * These fill the survey and give the path to report, or NULL after printing why there is none.
+ * These fill the job and give the path to report, or NULL after printing why there is none.
  *
  * One file brings in the other traces of its job from its folder, and a failed one takes its place
  * unless it has a fault of its own or its name picks out one process. A missing trace.zst stands
  * for the trace.rankN.zst files beside it.
  */
-const char *survey_file(struct survey *survey, const char *path);
+const char *load_file(struct loaded_job *loaded, const char *path);
 
 /* Files and folders. *all_read becomes false if a file that was named could not be read. */
-const char *survey_operands(struct survey *survey, char *const *operands, bool *all_read);
+const char *load_operands(struct loaded_job *loaded, char *const *operands, bool *all_read);
 
 #endif

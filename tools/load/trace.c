@@ -1,81 +1,85 @@
 #include "load/trace.h"
+#include "analyze/common/frames.h"
+#include "analyze/diagnosis/diagnose.h"
+#include "analyze/usage/summarize.h"
 
-void examination_deinit(struct examination *examination)
+void loaded_trace_deinit(struct loaded_trace *trace)
 {
-    profile_deinit(&examination->profile);
-    summary_deinit(&examination->summary);
-    arena_deinit(&examination->arena);
-    input_deinit(&examination->input);
+    profile_deinit(&trace->profile);
+    summary_deinit(&trace->summary);
+    arena_deinit(&trace->arena);
+    input_deinit(&trace->input);
 }
 
-static void add_reading(struct examination *examination, const struct trace_reading *reading)
+static void add_reading(struct loaded_trace *trace, const struct trace_reading *reading)
 {
     const struct trace_checkpoint *checkpoint = &reading->batch->checkpoint;
     if (reading->new_segment) {
-        summary_start_segment(&examination->summary, reading->dictionary, checkpoint);
-        profile_start_segment(&examination->profile, reading->dictionary, checkpoint);
+        summary_start_segment(&trace->summary, reading->dictionary, checkpoint);
+        profile_start_segment(&trace->profile, reading->dictionary, checkpoint);
     }
     struct trace_events events = trace_events_of(reading->batch, reading->dictionary);
     while (trace_events_next(&events)) {
-        summary_add_event(&examination->summary, &events.event);
-        profile_add_event(&examination->profile, &events.event);
+        summary_add_event(&trace->summary, &events.event);
+        profile_add_event(&trace->profile, &events.event);
     }
 }
 
-static void read_events(struct examination *examination, struct symbols *symbols, enum depth depth,
+static void read_events(struct loaded_trace *trace, struct symbols *symbols, enum depth depth,
                         struct trace_facts *facts)
 {
-    struct input *input = &examination->input;
-    examination->profile.options = (struct profile_options){
+    struct input *input = &trace->input;
+    trace->profile.options = (struct profile_options){
         .totals_only = true,
         .partial = profile_was_partial(facts->process),
     };
     trace_reader_seek(input->reader,
                       depth == DEPTH_WHOLE ? TRACE_FROM_START : TRACE_FROM_LAST_SEGMENT);
     for (const struct trace_reading *reading; (reading = input_next(input));) {
-        add_reading(examination, reading);
+        add_reading(trace, reading);
         facts->devices = reading->devices.items;
         facts->device_count = reading->devices.count;
         facts->notes = reading->notes.items;
         facts->note_count = reading->notes.count;
     }
-    symbols_resolve(symbols, facts->process, &examination->summary.dictionary, &examination->arena);
-    summary_finish(&examination->summary);
-    profile_finish(&examination->profile);
-    facts->summary = &examination->summary;
+    symbols_resolve(symbols, facts->process, &trace->summary.dictionary, frame_is_users,
+                    &trace->arena);
+    summary_finish(&trace->summary);
+    profile_finish(&trace->profile);
+    facts->summary = &trace->summary;
 }
 
-void examine_read(struct examination *examination, struct symbols *symbols, enum depth depth)
+void loaded_trace_read(struct loaded_trace *trace, struct symbols *symbols, enum depth depth)
 {
-    struct trace_reader *reader = examination->input.reader;
+    struct trace_reader *reader = trace->input.reader;
     struct trace_facts facts = {
         .process = trace_reader_process(reader),
         .status = *trace_reader_status(reader),
         .incident = trace_reader_incident(reader),
     };
     if (facts.incident) {
-        examination->incident = *facts.incident;
-        facts.incident = &examination->incident;
-        symbols_resolve(symbols, facts.process, &examination->incident.dictionary,
-                        &examination->arena);
+        trace->incident = *facts.incident;
+        facts.incident = &trace->incident;
+        symbols_resolve(symbols, facts.process, &trace->incident.dictionary, frame_is_users,
+                        &trace->arena);
     }
     if (depth != DEPTH_INCIDENT)
-        read_events(examination, symbols, depth, &facts);
+        read_events(trace, symbols, depth, &facts);
 
     const struct trace_condition *condition = trace_reader_condition(reader);
     facts.running = condition->live;
     facts.cut_off = (condition->cut_off && !condition->live) || condition->damaged_places;
-    examination->facts = facts;
+    trace->facts = facts;
 }
 
-void examine_diagnose(struct examination *examination)
+void loaded_trace_diagnose(struct loaded_trace *trace)
 {
-    diagnose(&examination->diagnosis, &examination->facts, &examination->arena);
+    diagnose(&trace->diagnosis, &trace->facts, &trace->arena);
 }
 
-bool examine(struct examination *examination, struct symbols *symbols, enum depth depth)
+bool load_trace(struct loaded_trace *trace, struct symbols *symbols, enum depth depth)
 {
-    examine_read(examination, symbols, depth);
-    examine_diagnose(examination);
-    return !examination->arena.failed && !examination->summary.arena.failed;
+    loaded_trace_read(trace, symbols, depth);
+    loaded_trace_diagnose(trace);
+    return !trace->arena.failed && !trace->summary.arena.failed;
 }

@@ -14,7 +14,7 @@ enum depth {
 };
 
 /* Start from all zeros, and open the input. It must not move afterwards. */
-struct examination {
+struct loaded_trace {
     struct input input;
     struct arena arena;
     struct trace_incident incident; /* with native symbols */
@@ -24,13 +24,13 @@ struct examination {
     struct diagnosis diagnosis;
 };
 
-void examination_deinit(struct examination *examination);
+void loaded_trace_deinit(struct loaded_trace *trace);
 
-/* Call once. The symbols must outlive the examination. False when memory ran out. */
-bool examine(struct examination *examination, struct symbols *symbols, enum depth depth);
+/* Call once. The symbols must outlive the loaded trace. False when memory ran out. */
+bool load_trace(struct loaded_trace *trace, struct symbols *symbols, enum depth depth);
 
-/* Its two halves. The second touches nothing but the examination, so any thread may run it. */
-void examine_read(struct examination *examination, struct symbols *symbols, enum depth depth);
-void examine_diagnose(struct examination *examination);
+/* Its two halves. The second touches nothing but the loaded trace, so any thread may run it. */
+void loaded_trace_read(struct loaded_trace *trace, struct symbols *symbols, enum depth depth);
+void loaded_trace_diagnose(struct loaded_trace *trace);
 
 #endif

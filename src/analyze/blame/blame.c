@@ -38,8 +38,8 @@ static const char *blind_spot(const struct trace_incident *incident, struct aren
     return NULL;
 }
 
-static const char *lateness(const struct trace_incident *incident, enum gtrace_markers markers,
-                            struct arena *arena)
+static const char *poll_delay(const struct trace_incident *incident, enum gtrace_markers markers,
+                              struct arena *arena)
 {
     static const char *const causes[] = {
         [GTRACE_DELAY_HELD] = "gtrace's watcher was late, held behind a driver call",
@@ -68,7 +68,7 @@ static const char *blur(const struct blame *blame, const struct trace_incident *
             "was busy with another call, so some of this work may have finished",
             words_duration(arena, incident->unwatched_ns));
     if (doubts->late)
-        return lateness(incident, markers, arena);
+        return poll_delay(incident, markers, arena);
     if (doubts->device_launch)
         return "The replay may have launched another graph from the GPU, which gtrace cannot "
                "follow";

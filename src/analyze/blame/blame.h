@@ -5,38 +5,7 @@
 #ifndef GTRACE_ANALYZE_BLAME_BLAME_H
 #define GTRACE_ANALYZE_BLAME_BLAME_H
 
-#include "analyze/findings/finding.h"
-
-enum confidence {
-    CONFIDENCE_NONE,
-    CONFIDENCE_RANGE,
-    CONFIDENCE_LIKELY,
-    CONFIDENCE_EXACT,
-};
-
-struct suspect {
-    /* Never NULL. For a node, the replay: its site is the line that replayed the graph. */
-    const struct trace_operation *operation;
-    const struct trace_progress *stream;     /* never NULL */
-    const struct trace_signature *signature; /* never NULL: the node's, or else the operation's */
-    const struct trace_graph *graph;         /* NULL unless a replay of a known graph */
-    const struct trace_node *node;           /* NULL unless a node. Its site captured it */
-    uint32_t node_count;                     /* the graph's nodes that do work */
-    bool from_device;       /* its graph is one that the replay may have launched */
-    uint64_t launch;        /* the launch number; 0 for other work */
-    uint64_t replay;        /* from 1; 0 unless a replay */
-    uint64_t stalled_ns;    /* in a hang: how long it has held its stream */
-    finding_list findings;  /* accusations first */
-    trace_strings evidence; /* for its rank: "its kernel never ran before" */
-    int score;              /* suspects are in falling order of this */
-};
-
-struct blame {
-    enum confidence confidence;
-    const char *why;      /* never NULL: one sentence on why the confidence is this */
-    bool rests_on_freeze; /* it is exact only because a fault freezes the GPU before it shows */
-    ARRAY(struct suspect) suspects; /* best first; may be thousands */
-};
+#include "analyze/blame/suspect.h"
 
 /* For a crash or a withdrawn incident there are no suspects. */
 void blame_incident(struct blame *blame, const struct trace_incident *incident,

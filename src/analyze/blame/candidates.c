@@ -43,7 +43,7 @@ struct graph_state {
     bool listed; /* its nodes are among the suspects */
 };
 
-struct search {
+struct candidate_search {
     const struct trace_incident *incident;
     enum gtrace_markers markers;
     struct arena *arena;
@@ -72,17 +72,17 @@ static void lower(uint64_t *bound, uint64_t time_ns)
         *bound = time_ns;
 }
 
-static bool is_hang(const struct search *search)
+static bool is_hang(const struct candidate_search *search)
 {
     return incident_is_standstill(search->incident);
 }
 
-static bool is_within_window(const struct search *search, uint64_t time_ns)
+static bool is_within_window(const struct candidate_search *search, uint64_t time_ns)
 {
     return time_ns >= search->error_ns || search->error_ns - time_ns <= FREEZE_WINDOW_NS;
 }
 
-static const struct trace_graph *graph_of(const struct search *search,
+static const struct trace_graph *graph_of(const struct candidate_search *search,
                                           const struct trace_operation *operation)
 {
     const struct trace_incident *incident = search->incident;
@@ -93,11 +93,11 @@ static const struct trace_graph *graph_of(const struct search *search,
     return &incident->graphs.items[operation->graph - 1];
 }
 
-static enum replay_stage stage_of(const struct search *search,
+static enum replay_stage stage_of(const struct candidate_search *search,
                                   const struct trace_operation *operation)
 {
     const struct trace_graph *graph = graph_of(search, operation);
-    uint64_t replay = operation->values[2];
+    uint64_t replay = operation->launch.replay;
     if (!graph || !graph->marked || !replay)
         return STAGE_UNKNOWN;
     if (replay == graph->replays_begun)
@@ -105,7 +105,7 @@ static enum replay_stage stage_of(const struct search *search,
     return replay < graph->replays_begun ? STAGE_OVER : STAGE_TO_COME;
 }
 
-static struct graph_state *graph_state_at(struct search *search, size_t index)
+static struct graph_state *graph_state_at(struct candidate_search *search, size_t index)
 {
     struct graph_state *state = &search->graphs[index];
     if (!state->read)
@@ -114,7 +114,7 @@ static struct graph_state *graph_state_at(struct search *search, size_t index)
     return state;
 }
 
-static struct graph_state *graph_state_of(struct search *search,
+static struct graph_state *graph_state_of(struct candidate_search *search,
                                           const struct trace_operation *replay)
 {
     return graph_state_at(search, replay->graph - 1);
@@ -126,21 +126,22 @@ static bool is_frontier(const struct step *step)
     return (size_t)(step->operation - stream->pending.items) == stream->frontier;
 }
 
-static bool can_be_blamed(const struct search *search, uint32_t kind)
+static bool can_be_blamed(const struct candidate_search *search, uint32_t kind)
 {
     bool waits = kind == GTRACE_KIND_WAIT_EVENT || kind == GTRACE_KIND_WAIT_VALUE ||
                  kind == GTRACE_KIND_HOST_FUNCTION;
     return trace_kind(kind)->can_fault || (waits && is_hang(search));
 }
 
-static void add_suspect(struct search *search, struct suspect suspect)
+static void add_suspect(struct candidate_search *search, struct suspect suspect)
 {
     search->doubts.unknown_work |=
         trace_kind(suspect.signature->kind) == trace_kind(GTRACE_KIND_UNKNOWN);
     (void)array_append(search->arena, &search->blame->suspects, suspect);
 }
 
-static void add_nodes(struct search *search, struct suspect replay, struct graph_state *state)
+static void add_nodes(struct candidate_search *search, struct suspect replay,
+                      struct graph_state *state)
 {
     state->listed = true;
     replay.node_count = state->progress.work_count;
@@ -154,7 +155,7 @@ static void add_nodes(struct search *search, struct suspect replay, struct graph
 }
 
 /* Such a graph runs beside the replay that launched it, or after all that replay's nodes. */
-static void add_device_launches(struct search *search, struct suspect replay)
+static void add_device_launches(struct candidate_search *search, struct suspect replay)
 {
     const struct trace_incident *incident = search->incident;
     for (size_t i = 0; !search->saw_replay && i < incident->graphs.count; i++) {
@@ -171,7 +172,7 @@ static void add_device_launches(struct search *search, struct suspect replay)
 }
 
 /* Replays of a graph never overlap, so its nodes are listed once and further replays as wholes. */
-static void add_replay(struct search *search, struct suspect replay)
+static void add_replay(struct candidate_search *search, struct suspect replay)
 {
     const struct trace_graph *graph = replay.graph;
     bool followed = stage_of(search, replay.operation) == STAGE_BEGUN;
@@ -188,7 +189,7 @@ static void add_replay(struct search *search, struct suspect replay)
     add_device_launches(search, replay);
 }
 
-static void add_candidate(struct search *search, const struct step *step,
+static void add_candidate(struct candidate_search *search, const struct step *step,
                           const struct trace_signature *call)
 {
     const struct trace_operation *operation = step->operation;
@@ -197,7 +198,7 @@ static void add_candidate(struct search *search, const struct step *step,
         .stream = step->lane->stream,
         .signature = call,
         .graph = graph_of(search, operation),
-        .launch = trace_kind(call->kind)->numbered ? operation->values[0] : 0,
+        .launch = trace_kind(call->kind)->numbered ? operation->launch.number : 0,
         .stalled_ns =
             is_hang(search) ? stream_stalled_for(search->incident, step->lane->stream) : 0,
     };
@@ -206,7 +207,7 @@ static void add_candidate(struct search *search, const struct step *step,
     if (!step->lane->fresh && !is_within_window(search, operation->entered_ns))
         search->doubts.late |= ++step->lane->old_candidates > 1;
     if (call->kind == GTRACE_KIND_GRAPH_LAUNCH) {
-        suspect.replay = operation->values[2];
+        suspect.replay = operation->launch.replay;
         add_replay(search, suspect);
     } else {
         add_suspect(search, suspect);
@@ -243,7 +244,7 @@ static bool is_done(const struct step *step)
     return step->operation->returned_ns && step->operation->returned_ns < step->lane->done_ns;
 }
 
-static void settle(struct search *search, const struct step *step)
+static void settle(struct candidate_search *search, const struct step *step)
 {
     const struct trace_operation *operation = step->operation;
     const struct trace_signature *call =
@@ -268,7 +269,7 @@ static void settle(struct search *search, const struct step *step)
         add_candidate(search, step, call);
 }
 
-static bool is_fresh(const struct search *search, const struct trace_progress *stream)
+static bool is_fresh(const struct candidate_search *search, const struct trace_progress *stream)
 {
     if (search->markers == GTRACE_MARKERS_OFF)
         return false;
@@ -278,7 +279,7 @@ static bool is_fresh(const struct search *search, const struct trace_progress *s
                                         is_within_window(search, stream->seen_pending_ns));
 }
 
-static void settle_all(struct search *search)
+static void settle_all(struct candidate_search *search)
 {
     search->blame->suspects.count = 0;
     search->doubts = (struct doubts){0};
@@ -301,7 +302,7 @@ static void settle_all(struct search *search)
  * Markers in graphs cannot be stale. If they show progress that the timing rules out, the GPU froze
  * later than it should have, and no timing of this incident can be believed.
  */
-static void read_graph_markers(struct search *search)
+static void read_graph_markers(struct candidate_search *search)
 {
     array_for_each(step, &search->steps) {
         enum replay_stage stage = stage_of(search, step->operation);
@@ -327,7 +328,7 @@ static int compare_steps(const void *left, const void *right)
     return (a->operation > b->operation) - (a->operation < b->operation);
 }
 
-static bool add_lane(struct search *search, struct lane *lane, struct map *contexts)
+static bool add_lane(struct candidate_search *search, struct lane *lane, struct map *contexts)
 {
     const struct trace_progress *stream = lane->stream;
     lane->flags = trace_stream(&search->incident->dictionary, stream->stream)->flags;
@@ -343,7 +344,7 @@ static bool add_lane(struct search *search, struct lane *lane, struct map *conte
     return true;
 }
 
-static bool find_slipped_launches(struct search *search)
+static bool find_slipped_launches(struct candidate_search *search)
 {
     const struct trace_incident *incident = search->incident;
     CLEANUP(map_deinit) struct map lanes = {0};
@@ -367,7 +368,7 @@ static bool find_slipped_launches(struct search *search)
     return true;
 }
 
-static bool prepare(struct search *search)
+static bool prepare(struct candidate_search *search)
 {
     const struct trace_incident *incident = search->incident;
     search->lanes = arena_alloc(search->arena, incident->streams.count, sizeof(*search->lanes));
@@ -400,7 +401,7 @@ static uint64_t hang_length(const struct trace_incident *incident)
 struct doubts candidates_find(struct blame *blame, const struct trace_incident *incident,
                               enum gtrace_markers markers, bool trusts_freeze, struct arena *arena)
 {
-    struct search search = {
+    struct candidate_search search = {
         .incident = incident,
         .markers = markers,
         .arena = arena,

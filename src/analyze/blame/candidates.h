@@ -2,7 +2,7 @@
 #ifndef GTRACE_ANALYZE_BLAME_CANDIDATES_H
 #define GTRACE_ANALYZE_BLAME_CANDIDATES_H
 
-#include "analyze/blame/blame.h"
+#include "analyze/blame/suspect.h"
 
 /* Why the candidates may be more, or other, than what was really running. */
 struct doubts {

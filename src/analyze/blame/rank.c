@@ -3,7 +3,9 @@
 #include "analyze/common/errors.h"
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
-#include "analyze/findings/background.h"
+#include "analyze/findings/arguments.h"
+#include "analyze/findings/changes.h"
+#include "analyze/findings/neighbours.h"
 #include "analyze/incident/timing.h"
 #include "trace/lookup.h"
 
@@ -146,12 +148,12 @@ static const char *deciding_evidence(const struct blame *blame,
                                      const struct trace_incident *incident, struct arena *arena)
 {
     const struct suspect *first = &blame->suspects.items[0];
-    int rival_score = blame->suspects.count > 1 ? first[1].score : 0;
-    if (first->score - rival_score < DECISIVE_LEAD ||
+    int runner_up_score = blame->suspects.count > 1 ? first[1].score : 0;
+    if (first->score - runner_up_score < DECISIVE_LEAD ||
         (incident->kind == GTRACE_INCIDENT_FAULT && first->score < 0))
         return NULL;
     if (first->score >= DECISIVE_LEAD && first->evidence.count &&
-        (rival_score >= 0 || first->findings.count))
+        (runner_up_score >= 0 || first->findings.count))
         return words_format(arena, "the first stands out because %s", first->evidence.items[0]);
     if (blame->suspects.count < 2 || !first[1].evidence.count)
         return NULL;

@@ -2,7 +2,7 @@
 #ifndef GTRACE_ANALYZE_BLAME_RANK_H
 #define GTRACE_ANALYZE_BLAME_RANK_H
 
-#include "analyze/blame/blame.h"
+#include "analyze/blame/suspect.h"
 
 /*
  * Drops waits that cannot have faulted, gives the rest their findings, evidence and scores, and

@@ -15,16 +15,17 @@ enum table {
     TABLE_SIGNATURES,
 };
 
-void keeper_deinit(struct keeper *keeper)
+void dictionary_merge_deinit(struct dictionary_merge *merge)
 {
-    map_deinit(&keeper->by_content);
-    map_deinit(&keeper->by_source_id);
+    map_deinit(&merge->by_content);
+    map_deinit(&merge->by_source_id);
 }
 
-void keeper_set_source(struct keeper *keeper, const struct trace_dictionary *source)
+void dictionary_merge_set_source(struct dictionary_merge *merge,
+                                 const struct trace_dictionary *source)
 {
-    keeper->source = source;
-    map_deinit(&keeper->by_source_id);
+    merge->source = source;
+    map_deinit(&merge->by_source_id);
 }
 
 uint64_t hash_text(uint64_t hash, const char *text)
@@ -32,28 +33,28 @@ uint64_t hash_text(uint64_t hash, const char *text)
     return text ? hash_bytes(hash, text, strlen(text)) : hash_mix(hash, 0);
 }
 
-static uint32_t note(struct keeper *keeper, struct map *map, uint64_t key, size_t id)
+static uint32_t note(struct dictionary_merge *merge, struct map *map, uint64_t key, size_t id)
 {
     if (id && !map_put(map, key, id))
-        keeper->arena->failed = true;
+        merge->arena->failed = true;
     return (uint32_t)id;
 }
 
 /* The id of the entry with this hash. The last argument makes the entry, and runs only if new. */
-#define INTERN(keeper, table, hash, ...)                                                           \
-    (map_get(&(keeper)->by_content, (hash))                                                        \
-         ? (uint32_t)map_get(&(keeper)->by_content, (hash))                                        \
-         : note((keeper), &(keeper)->by_content, (hash),                                           \
-                array_append((keeper)->arena, &(keeper)->kept->table, __VA_ARGS__)                 \
-                    ? (keeper)->kept->table.count                                                  \
+#define INTERN(merge, table, hash, ...)                                                            \
+    (map_get(&(merge)->by_content, (hash))                                                         \
+         ? (uint32_t)map_get(&(merge)->by_content, (hash))                                         \
+         : note((merge), &(merge)->by_content, (hash),                                             \
+                array_append((merge)->arena, &(merge)->merged->table, __VA_ARGS__)                 \
+                    ? (merge)->merged->table.count                                                 \
                     : 0))
 
-static uint32_t keep_once(struct keeper *keeper, enum table table, uint32_t id,
-                          uint32_t (*keep)(struct keeper *, uint32_t))
+static uint32_t merge_once(struct dictionary_merge *merge, enum table table, uint32_t id,
+                           uint32_t (*copy)(struct dictionary_merge *, uint32_t))
 {
     uint64_t key = (uint64_t)table << 32 | id;
-    uint32_t kept = (uint32_t)map_get(&keeper->by_source_id, key);
-    return kept || !id ? kept : note(keeper, &keeper->by_source_id, key, keep(keeper, id));
+    uint32_t kept = (uint32_t)map_get(&merge->by_source_id, key);
+    return kept || !id ? kept : note(merge, &merge->by_source_id, key, copy(merge, id));
 }
 
 static struct trace_module copy_module(const struct trace_module *module, struct arena *arena)
@@ -64,12 +65,12 @@ static struct trace_module copy_module(const struct trace_module *module, struct
     return copy;
 }
 
-static uint32_t keep_module(struct keeper *keeper, uint32_t id)
+static uint32_t merge_module(struct dictionary_merge *merge, uint32_t id)
 {
-    const struct trace_module *module = trace_module(keeper->source, id);
+    const struct trace_module *module = trace_module(merge->source, id);
     uint64_t hash = hash_bytes(hash_text(TABLE_MODULES, module->path), module->build_id.items,
                                module->build_id.count);
-    return INTERN(keeper, modules, hash, copy_module(module, keeper->arena));
+    return INTERN(merge, modules, hash, copy_module(module, merge->arena));
 }
 
 static struct trace_frame copy_frame(struct trace_frame frame, struct arena *arena)
@@ -80,68 +81,68 @@ static struct trace_frame copy_frame(struct trace_frame frame, struct arena *are
     return frame;
 }
 
-static uint32_t keep_frame(struct keeper *keeper, uint32_t id)
+static uint32_t merge_frame(struct dictionary_merge *merge, uint32_t id)
 {
-    struct trace_frame frame = *trace_frame(keeper->source, id);
-    frame.module = keep_once(keeper, TABLE_MODULES, frame.module, keep_module);
+    struct trace_frame frame = *trace_frame(merge->source, id);
+    frame.module = merge_once(merge, TABLE_MODULES, frame.module, merge_module);
     uint64_t numbers[] = {frame.module, frame.address, frame.line};
     uint64_t hash = hash_bytes(TABLE_FRAMES, numbers, sizeof(numbers));
     hash = hash_text(hash_text(hash, frame.file), frame.function);
-    return INTERN(keeper, frames, hash, copy_frame(frame, keeper->arena));
+    return INTERN(merge, frames, hash, copy_frame(frame, merge->arena));
 }
 
-static uint64_t hash_frames(struct keeper *keeper, uint64_t hash, const trace_ids *frames)
+static uint64_t hash_frames(struct dictionary_merge *merge, uint64_t hash, const trace_ids *frames)
 {
     array_for_each(id, frames)
-        hash = hash_mix(hash, keep_once(keeper, TABLE_FRAMES, *id, keep_frame));
+        hash = hash_mix(hash, merge_once(merge, TABLE_FRAMES, *id, merge_frame));
     return hash_mix(hash, frames->count);
 }
 
-static trace_ids copy_frames(struct keeper *keeper, const trace_ids *frames)
+static trace_ids copy_frames(struct dictionary_merge *merge, const trace_ids *frames)
 {
-    trace_ids copy = {.items = arena_alloc(keeper->arena, frames->count, sizeof(uint32_t))};
+    trace_ids copy = {.items = arena_alloc(merge->arena, frames->count, sizeof(uint32_t))};
     for (; copy.items && copy.count < frames->count; copy.count++)
         copy.items[copy.count] =
-            keep_once(keeper, TABLE_FRAMES, frames->items[copy.count], keep_frame);
+            merge_once(merge, TABLE_FRAMES, frames->items[copy.count], merge_frame);
     return copy;
 }
 
-static struct trace_site copy_site(struct keeper *keeper, struct trace_site site)
+static struct trace_site copy_site(struct dictionary_merge *merge, struct trace_site site)
 {
-    site.python = copy_frames(keeper, &site.python);
-    site.native = copy_frames(keeper, &site.native);
+    site.python = copy_frames(merge, &site.python);
+    site.native = copy_frames(merge, &site.native);
     return site;
 }
 
-static uint32_t keep_site(struct keeper *keeper, uint32_t id)
+static uint32_t merge_site(struct dictionary_merge *merge, uint32_t id)
 {
-    const struct trace_site *site = trace_site(keeper->source, id);
-    uint64_t hash = hash_frames(keeper, hash_mix(0, TABLE_SITES), &site->python);
-    hash = hash_mix(hash_frames(keeper, hash, &site->native), site->lender_tid);
-    return INTERN(keeper, sites, hash, copy_site(keeper, *site));
+    const struct trace_site *site = trace_site(merge->source, id);
+    uint64_t hash = hash_frames(merge, hash_mix(0, TABLE_SITES), &site->python);
+    hash = hash_mix(hash_frames(merge, hash, &site->native), site->lender_tid);
+    return INTERN(merge, sites, hash, copy_site(merge, *site));
 }
 
-static uint32_t keep_kernel(struct keeper *keeper, uint32_t id)
+static uint32_t merge_kernel(struct dictionary_merge *merge, uint32_t id)
 {
-    const char *name = trace_kernel(keeper->source, id)->name;
+    const char *name = trace_kernel(merge->source, id)->name;
     uint64_t hash = hash_text(TABLE_KERNELS, name);
-    return INTERN(keeper, kernels, hash,
-                  (struct trace_kernel){.name = arena_strdup(keeper->arena, name)});
+    return INTERN(merge, kernels, hash,
+                  (struct trace_kernel){.name = arena_strdup(merge->arena, name)});
 }
 
-static uint32_t keep_thread(struct keeper *keeper, uint32_t id)
+static uint32_t merge_thread(struct dictionary_merge *merge, uint32_t id)
 {
-    const struct trace_thread *thread = trace_thread(keeper->source, id);
+    const struct trace_thread *thread = trace_thread(merge->source, id);
     uint64_t hash = hash_mix(hash_text(TABLE_THREADS, thread->name), thread->tid);
-    return INTERN(keeper, threads, hash,
-                  (struct trace_thread){thread->tid, arena_strdup(keeper->arena, thread->name)});
+    return INTERN(merge, threads, hash,
+                  (struct trace_thread){thread->tid, arena_strdup(merge->arena, thread->name)});
 }
 
-static uint32_t keep_stream(struct keeper *keeper, uint32_t id)
+static uint32_t merge_stream(struct dictionary_merge *merge, uint32_t id)
 {
-    const struct trace_stream *stream = trace_stream(keeper->source, id);
+    const struct trace_stream *stream = trace_stream(merge->source, id);
     uint64_t hash = hash_bytes(TABLE_STREAMS, stream, sizeof(*stream));
-    return INTERN(keeper, streams, hash, *stream);
+    return INTERN(merge, streams, hash, *stream);
 }
 
 static struct trace_signature copy_signature(struct trace_signature signature, struct arena *arena)
@@ -151,23 +152,23 @@ static struct trace_signature copy_signature(struct trace_signature signature, s
     return signature;
 }
 
-static uint32_t keep_new_signature(struct keeper *keeper, uint32_t id)
+static uint32_t merge_new_signature(struct dictionary_merge *merge, uint32_t id)
 {
-    struct trace_signature call = *trace_signature(keeper->source, id);
-    call.kernel = keep_once(keeper, TABLE_KERNELS, call.kernel, keep_kernel);
-    call.site = keep_once(keeper, TABLE_SITES, call.site, keep_site);
-    call.thread = keep_once(keeper, TABLE_THREADS, call.thread, keep_thread);
-    call.stream = keep_once(keeper, TABLE_STREAMS, call.stream, keep_stream);
+    struct trace_signature call = *trace_signature(merge->source, id);
+    call.kernel = merge_once(merge, TABLE_KERNELS, call.kernel, merge_kernel);
+    call.site = merge_once(merge, TABLE_SITES, call.site, merge_site);
+    call.thread = merge_once(merge, TABLE_THREADS, call.thread, merge_thread);
+    call.stream = merge_once(merge, TABLE_STREAMS, call.stream, merge_stream);
     uint32_t numbers[] = {call.kind,    call.flags,   call.memory,   call.kernel,   call.site,
                           call.thread,  call.stream,  call.context,  call.device,   call.grid[0],
                           call.grid[1], call.grid[2], call.block[0], call.block[1], call.block[2]};
     uint64_t hash = hash_text(hash_bytes(TABLE_SIGNATURES, numbers, sizeof(numbers)), call.call);
-    return INTERN(keeper, signatures, hash, copy_signature(call, keeper->arena));
+    return INTERN(merge, signatures, hash, copy_signature(call, merge->arena));
 }
 
-uint32_t keep_signature(struct keeper *keeper, uint32_t id)
+uint32_t dictionary_merge_signature(struct dictionary_merge *merge, uint32_t id)
 {
-    return keep_once(keeper, TABLE_SIGNATURES, id, keep_new_signature);
+    return merge_once(merge, TABLE_SIGNATURES, id, merge_new_signature);
 }
 
 uint64_t line_key(const struct trace_dictionary *dictionary, uint32_t site)

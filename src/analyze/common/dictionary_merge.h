@@ -6,19 +6,20 @@
 #include "trace/model.h"
 
 /* Equal entries get one id, whichever segment they came from. */
-struct keeper {
-    struct trace_dictionary *kept;
+struct dictionary_merge {
+    struct trace_dictionary *merged;
     struct arena *arena;
     const struct trace_dictionary *source;
     struct map by_content;
     struct map by_source_id;
 };
 
-void keeper_deinit(struct keeper *keeper);
-void keeper_set_source(struct keeper *keeper, const struct trace_dictionary *source);
+void dictionary_merge_deinit(struct dictionary_merge *merge);
+void dictionary_merge_set_source(struct dictionary_merge *merge,
+                                 const struct trace_dictionary *source);
 
-/* The signature's id in the kept dictionary. 0, and a failed arena, when memory runs out. */
-uint32_t keep_signature(struct keeper *keeper, uint32_t id);
+/* The signature's id in the merged dictionary. 0, and a failed arena, when memory runs out. */
+uint32_t dictionary_merge_signature(struct dictionary_merge *merge, uint32_t id);
 
 /* Equal for sites that come down to one line; without line numbers, only for the same site. */
 uint64_t line_key(const struct trace_dictionary *dictionary, uint32_t site);

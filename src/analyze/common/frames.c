@@ -330,3 +330,12 @@ const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32
     }
     return NULL;
 }
+
+const char *site_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site)
+{
+    const char *location = site_location(dictionary, site, arena);
+    if (!location)
+        return "";
+    bool is_function = !site_user_frame(dictionary, site)->line && !strstr(location, "+0x");
+    return words_format(arena, " %s %s", is_function ? "in" : "at", location);
+}

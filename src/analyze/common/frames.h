@@ -46,6 +46,9 @@ const char *frame_location(const struct trace_dictionary *dictionary,
 const char *site_location(const struct trace_dictionary *dictionary, uint32_t site,
                           struct arena *arena);
 
+/* " at model.py:19", or "" when the line is unknown. */
+const char *site_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site);
+
 /* The framework's operator, such as "at::native::embedding_symint", or NULL. */
 const char *site_operator(const struct trace_dictionary *dictionary, uint32_t site,
                           struct arena *arena);

@@ -1,5 +1,8 @@
 #include "analyze/common/names.h"
 
+#include "support/compiler.h"
+#include "support/demangle.h"
+
 #include <string.h>
 
 static void append(struct name *name, const char *text, size_t length)
@@ -11,44 +14,6 @@ static void append(struct name *name, const char *text, size_t length)
     name->text[used + length] = '\0';
 }
 
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
-size_t name_read_length(const char **cursor)
-{
-    size_t length = 0;
-    while (is_digit(**cursor) && length < 100000)
-        length = length * 10 + (size_t)(*(*cursor)++ - '0');
-    return strnlen(*cursor, length) == length ? length : 0;
-}
-
-static struct name from_mangled(const char *cursor)
-{
-    struct name name = {""};
-    cursor += strspn(cursor, "Z"); /* a lambda goes by the function around it */
-    bool nested = *cursor == 'N';
-    cursor += strspn(cursor, "NKVRO");
-    if (name_starts_with(cursor, "St")) {
-        append(&name, "std", 3);
-        cursor += 2;
-    }
-    do {
-        cursor += *cursor == 'L';
-        size_t length = name_read_length(&cursor);
-        if (!length)
-            break;
-        if (!name_starts_with_any(cursor, "_GLOBAL__N|_INTERNAL_")) {
-            if (name.text[0])
-                append(&name, "::", 2);
-            append(&name, cursor, length);
-        }
-        cursor += length;
-    } while (nested);
-    return name;
-}
-
 static struct name from_plain(const char *cursor)
 {
     static const char anonymous[] = "(anonymous namespace)::";
@@ -58,12 +23,14 @@ static struct name from_plain(const char *cursor)
     for (; *cursor; cursor++) {
         if (name_starts_with(cursor, anonymous)) {
             cursor += sizeof(anonymous) - 2;
+        } else if (!depth && name_starts_with(cursor, "_INTERNAL_") && strstr(cursor, "::")) {
+            cursor = strstr(cursor, "::") + 1; /* nvcc's namespace for one file */
         } else if (*cursor == '<') {
             depth++;
             complete = true;
         } else if (depth) {
             depth -= *cursor == '>';
-        } else if (*cursor == '(') {
+        } else if (*cursor == '(' || *cursor == '[') {
             break;
         } else if (*cursor == ' ') { /* what came before was the return type */
             name.text[0] = '\0';
@@ -77,12 +44,8 @@ static struct name from_plain(const char *cursor)
 
 struct name name_qualified(const char *symbol)
 {
-    if (name_starts_with(symbol, "_Z")) {
-        struct name name = from_mangled(symbol + 2);
-        if (name.text[0])
-            return name;
-    }
-    return from_plain(symbol ? symbol : "");
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    return from_plain(name_demangle_function(&text, symbol ? symbol : ""));
 }
 
 struct name name_bare(const char *symbol)

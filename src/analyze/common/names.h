@@ -1,4 +1,4 @@
-/* Reads C++ names without a demangler, which libgtrace.so cannot link. NULL is an empty name. */
+/* Parts of function names and paths, for analysis to match. NULL is an empty name. */
 #ifndef GTRACE_ANALYZE_COMMON_NAMES_H
 #define GTRACE_ANALYZE_COMMON_NAMES_H
 
@@ -17,9 +17,6 @@ struct name name_qualified(const char *symbol);
 
 /* The same without namespaces: "gather". */
 struct name name_bare(const char *symbol);
-
-/* Reads the length before a mangled identifier, and moves to the identifier. 0 if there is none. */
-size_t name_read_length(const char **cursor);
 
 /* Whether this is one of NCCL's kernels, which run until their peers arrive. */
 bool name_is_collective(const char *kernel);

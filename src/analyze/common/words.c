@@ -1,6 +1,5 @@
 #include "analyze/common/words.h"
 
-#include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "support/units.h"
 #include "trace/lookup.h"
@@ -78,15 +77,6 @@ const char *words_work(struct arena *arena, const struct trace_dictionary *dicti
     if (signature->kind < COUNT_OF(kinds) && kinds[signature->kind])
         return kinds[signature->kind];
     return signature->call ? signature->call : "an operation";
-}
-
-const char *words_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site)
-{
-    const char *location = site_location(dictionary, site, arena);
-    if (!location)
-        return "";
-    bool is_function = !site_user_frame(dictionary, site)->line && !strstr(location, "+0x");
-    return words_format(arena, " %s %s", is_function ? "in" : "at", location);
 }
 
 const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,

@@ -21,9 +21,6 @@ const char *words_counted(struct arena *arena, uint64_t count, const char *one, 
 const char *words_work(struct arena *arena, const struct trace_dictionary *dictionary,
                        const struct trace_signature *signature);
 
-/* " at model.py:19", or "" when the line is unknown. */
-const char *words_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site);
-
 /* `thread 4121 "python"`. */
 const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,
                          uint32_t thread);

@@ -103,8 +103,8 @@ static const char *fill(const char *advice, const struct diagnosis *diagnosis, s
     const char *place = blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
                                 !blame->suspects.items[0].findings.count
                             ? " at the suspects' lines"
-                            : words_at(arena, &diagnosis->incident->dictionary,
-                                       blame->suspects.items[0].signature->site);
+                            : site_at(arena, &diagnosis->incident->dictionary,
+                                      blame->suspects.items[0].signature->site);
     return words_format(arena, "%.*s%s%s", (int)(slot - advice), advice, place, slot + 1);
 }
 

@@ -62,8 +62,6 @@ struct diagnosis {
     const char *sanitizer_command; /* quoted for a shell and printable as it is, or NULL */
 };
 
-void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, struct arena *arena);
-
 /* "clean", "incomplete", "fault", "hang" or "crash". */
 const char *verdict_name(enum verdict verdict);
 

@@ -20,7 +20,7 @@ static const char *describe_refusal(const struct summary *summary, struct arena 
     const char *request = refusal->bytes ? words_bytes(arena, refusal->bytes) : "memory";
     return words_format(arena, "%s could not get %s%s, with %s of GPU memory in use",
                         call->call ? call->call : "a call", request,
-                        words_at(arena, &summary->dictionary, call->site),
+                        site_at(arena, &summary->dictionary, call->site),
                         words_bytes(arena, refusal->device_bytes));
 }
 

@@ -1,4 +1,4 @@
-#include "analyze/diagnosis/advice.h"
+#include "analyze/diagnosis/sanitizer.h"
 
 #include "analyze/common/names.h"
 #include "support/shell.h"

@@ -4,6 +4,7 @@
 #include "analyze/common/words.h"
 #include "trace/lookup.h"
 
+#include "analyze/common/frames.h"
 #include <inttypes.h>
 
 /* Each says what the pointer is, to follow "Parameter 2 (0x7f00...) ". */
@@ -15,7 +16,7 @@ static const char *who_called(const struct work *work, uint32_t signature, uint6
 {
     const struct trace_dictionary *dictionary = work->index->dictionary;
     const struct trace_signature *call = trace_signature(dictionary, signature);
-    return words_format(arena, "%s by %s, %s into the run", words_at(arena, dictionary, call->site),
+    return words_format(arena, "%s by %s, %s into the run", site_at(arena, dictionary, call->site),
                         words_thread(arena, dictionary, call->thread),
                         words_duration(arena, time_ns));
 }
@@ -86,7 +87,7 @@ static const char *describe_wrong_device(const struct work *work,
         words_format(arena,
                      "is memory of GPU %" PRIu32 ", allocated%s, but the kernel ran on GPU %" PRIu32
                      ", and no peer access was seen enabled.",
-                     owner->device, words_at(arena, dictionary, owner->site), launch->device);
+                     owner->device, site_at(arena, dictionary, owner->site), launch->device);
     if (launch->device != 0 || !never_chose_device(work->index->incident, launch->thread))
         return text;
     return words_format(
@@ -108,7 +109,7 @@ static const char *describe_misaligned(const struct work *work, const struct acc
         arena, "is aligned to %s, %s. It is %s into a buffer allocated%s.",
         words_counted(arena, alignment, "byte", "bytes"), need,
         words_counted(arena, accusation->word.value - allocation->address, "byte", "bytes"),
-        words_at(arena, dictionary, trace_signature(dictionary, allocation->signature)->site));
+        site_at(arena, dictionary, trace_signature(dictionary, allocation->signature)->site));
 }
 
 static const char *describe_wild(const struct work *work, const struct accusation *accusation,

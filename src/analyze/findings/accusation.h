@@ -2,6 +2,7 @@
 #ifndef GTRACE_ANALYZE_FINDINGS_ACCUSATION_H
 #define GTRACE_ANALYZE_FINDINGS_ACCUSATION_H
 
+#include "analyze/findings/finding.h"
 #include "analyze/incident/work.h"
 
 struct accusation {

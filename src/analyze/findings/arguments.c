@@ -26,7 +26,7 @@ enum judgement {
     FACT,
 };
 
-struct check {
+struct argument_check {
     struct work work;
     struct arena *arena;
     struct prototype prototype;
@@ -51,13 +51,15 @@ struct grounds {
     bool tolerated; /* it was as bad in a launch that finished */
 };
 
-static uint32_t memory_of(const struct check *check, const struct trace_allocation *allocation)
+static uint32_t memory_of(const struct argument_check *check,
+                          const struct trace_allocation *allocation)
 {
     uint32_t signature = allocation ? allocation->signature : 0;
     return trace_signature(check->work.index->dictionary, signature)->memory;
 }
 
-static bool is_on_another_gpu(const struct check *check, const struct trace_allocation *allocation)
+static bool is_on_another_gpu(const struct argument_check *check,
+                              const struct trace_allocation *allocation)
 {
     const struct trace_signature *owner =
         trace_signature(check->work.index->dictionary, allocation->signature);
@@ -66,12 +68,12 @@ static bool is_on_another_gpu(const struct check *check, const struct trace_allo
            owner->device != check->work.signature->device && !peer;
 }
 
-static bool is_valid(const struct check *check, struct address_facts facts)
+static bool is_valid(const struct argument_check *check, struct address_facts facts)
 {
     return facts.class == ADDRESS_LIVE && !is_on_another_gpu(check, facts.allocation);
 }
 
-static bool is_array_of_pointers(const struct check *check, const struct word *word)
+static bool is_array_of_pointers(const struct argument_check *check, const struct word *word)
 {
     if (word->size > POINTER_ARRAY || word->size % sizeof(uint64_t))
         return false;
@@ -83,7 +85,7 @@ static bool is_array_of_pointers(const struct check *check, const struct word *w
     return true;
 }
 
-static bool is_as_bad(const struct check *check, const struct accusation *accusation,
+static bool is_as_bad(const struct argument_check *check, const struct accusation *accusation,
                       uint64_t value, struct address_facts facts)
 {
     if (accusation->kind == FINDING_MISALIGNED_POINTER)
@@ -92,7 +94,7 @@ static bool is_as_bad(const struct check *check, const struct accusation *accusa
 }
 
 /* A library reuses one kernel for many jobs, so only launches of the same job set a habit. */
-static void consult_history(const struct check *check, const struct accusation *accusation,
+static void consult_history(const struct argument_check *check, const struct accusation *accusation,
                             struct grounds *grounds)
 {
     const struct trace_signature *now = check->work.signature;
@@ -114,7 +116,7 @@ static void consult_history(const struct check *check, const struct accusation *
                      (!check->librarys || alike >= 2);
 }
 
-static bool ends_another_buffer(const struct check *check, uint64_t address)
+static bool ends_another_buffer(const struct argument_check *check, uint64_t address)
 {
     struct word last_byte = {.value = address - 1};
     struct address_facts before = work_address(&check->work, &last_byte);
@@ -127,7 +129,7 @@ static bool ends_another_buffer(const struct check *check, uint64_t address)
     return false;
 }
 
-static bool was_freed_under_graph(const struct check *check,
+static bool was_freed_under_graph(const struct argument_check *check,
                                   const struct trace_allocation *allocation)
 {
     const struct trace_incident *incident = check->work.index->incident;
@@ -138,7 +140,7 @@ static bool was_freed_under_graph(const struct check *check,
     return allocation->time_ns <= built_ns && built_ns <= allocation->freed_ns;
 }
 
-static enum judgement judge_freed(const struct check *check, struct accusation *accusation,
+static enum judgement judge_freed(const struct argument_check *check, struct accusation *accusation,
                                   struct grounds grounds)
 {
     const struct trace_allocation *allocation = accusation->facts.allocation;
@@ -163,7 +165,7 @@ static enum judgement judge_freed(const struct check *check, struct accusation *
                : INNOCENT;
 }
 
-static enum judgement judge_host(const struct check *check, struct accusation *accusation,
+static enum judgement judge_host(const struct argument_check *check, struct accusation *accusation,
                                  struct grounds grounds)
 {
     if (grounds.declared || (!check->librarys && (grounds.whole || grounds.habit)))
@@ -176,7 +178,7 @@ static enum judgement judge_host(const struct check *check, struct accusation *a
     return plausible ? LAST_RESORT : INNOCENT;
 }
 
-static enum judgement judge_null(const struct check *check, struct accusation *accusation,
+static enum judgement judge_null(const struct argument_check *check, struct accusation *accusation,
                                  struct grounds grounds)
 {
     if (accusation->word.value && !grounds.declared)
@@ -192,8 +194,8 @@ static enum judgement judge_null(const struct check *check, struct accusation *a
     return plausible && !check->history.count ? LAST_RESORT : INNOCENT;
 }
 
-static enum judgement judge_wrong_device(const struct check *check, struct accusation *accusation,
-                                         struct grounds grounds)
+static enum judgement judge_wrong_device(const struct argument_check *check,
+                                         struct accusation *accusation, struct grounds grounds)
 {
     bool trusted = grounds.declared || grounds.among || grounds.habit || !check->has_valid_pointer;
     if (!trusted && check->librarys)
@@ -203,8 +205,8 @@ static enum judgement judge_wrong_device(const struct check *check, struct accus
     return trusted && known ? FACT : GUESS;
 }
 
-static enum judgement judge_misaligned(const struct check *check, struct accusation *accusation,
-                                       struct grounds grounds)
+static enum judgement judge_misaligned(const struct argument_check *check,
+                                       struct accusation *accusation, struct grounds grounds)
 {
     uint32_t alignment = address_alignment(accusation->word.value);
     if (grounds.declared && accusation->type.alignment > alignment)
@@ -216,7 +218,7 @@ static enum judgement judge_misaligned(const struct check *check, struct accusat
     return grounds.declared || grounds.among || !check->librarys ? LAST_RESORT : INNOCENT;
 }
 
-static enum judgement judge_wild(const struct check *check, struct accusation *accusation,
+static enum judgement judge_wild(const struct argument_check *check, struct accusation *accusation,
                                  struct grounds grounds)
 {
     (void)accusation;
@@ -225,7 +227,7 @@ static enum judgement judge_wild(const struct check *check, struct accusation *a
 }
 
 /* Stream-ordered frees and unmapping do not wait for work that is already enqueued. */
-static bool was_freed_meanwhile(const struct check *check,
+static bool was_freed_meanwhile(const struct argument_check *check,
                                 const struct trace_allocation *allocation)
 {
     struct incident_index *index = check->work.index;
@@ -240,14 +242,15 @@ static bool was_freed_meanwhile(const struct check *check,
     const bool *ordered = ordering_around(index, check->work.operation, &scratch);
     for (size_t i = 0; ordered && i < index->incident->recent.count; i++) {
         const struct trace_operation *call = &index->incident->recent.items[i];
-        if (call->signature == allocation->freed_by && call->values[0] == allocation->address &&
+        if (call->signature == allocation->freed_by &&
+            call->memory.address == allocation->address &&
             call->entered_ns >= check->work.operation->entered_ns)
             return !ordered[i] && index_had_its_turn(index, call);
     }
     return false;
 }
 
-static bool gpu_can_read(const struct check *check, struct address_facts facts)
+static bool gpu_can_read(const struct argument_check *check, struct address_facts facts)
 {
     if (!check->device || !check->device->reads_pageable_memory)
         return false;
@@ -258,7 +261,7 @@ static bool gpu_can_read(const struct check *check, struct address_facts facts)
 }
 
 /* Sets the kind of bad pointer that the word looks like, if any. */
-static bool looks_bad(const struct check *check, struct accusation *accusation)
+static bool looks_bad(const struct argument_check *check, struct accusation *accusation)
 {
     static const enum finding_kind kinds[] = {
         [ADDRESS_NULL] = FINDING_NULL_POINTER,
@@ -282,9 +285,10 @@ static bool looks_bad(const struct check *check, struct accusation *accusation)
     return true;
 }
 
-static enum judgement judge_parameter(const struct check *check, struct accusation *accusation)
+static enum judgement judge_parameter(const struct argument_check *check,
+                                      struct accusation *accusation)
 {
-    static enum judgement (*const judges[])(const struct check *, struct accusation *,
+    static enum judgement (*const judges[])(const struct argument_check *, struct accusation *,
                                             struct grounds) = {
         [FINDING_FREED_POINTER] = judge_freed,
         [FINDING_HOST_POINTER] = judge_host,
@@ -310,7 +314,8 @@ static enum judgement judge_parameter(const struct check *check, struct accusati
 }
 
 /* The driver checks the addresses of a copy or a memset, but cannot know of a free to come. */
-static enum judgement judge_address(const struct check *check, const struct accusation *accusation)
+static enum judgement judge_address(const struct argument_check *check,
+                                    const struct accusation *accusation)
 {
     if (accusation->kind != FINDING_FREED_POINTER ||
         !memory_is_on_device(memory_of(check, accusation->facts.allocation)))
@@ -319,7 +324,8 @@ static enum judgement judge_address(const struct check *check, const struct accu
 }
 
 /* Keeps the best few, when there are more than a report can show. */
-static void keep(struct check *check, const struct accusation *accusation, enum judgement judgement)
+static void keep(struct argument_check *check, const struct accusation *accusation,
+                 enum judgement judgement)
 {
     size_t slot = check->accused_count;
     if (slot == MAX_ACCUSATIONS) {
@@ -335,7 +341,7 @@ static void keep(struct check *check, const struct accusation *accusation, enum 
     }
 }
 
-static void check_word(struct check *check, const struct word *word)
+static void check_word(struct argument_check *check, const struct word *word)
 {
     struct accusation accusation = {.word = *word, .facts = work_address(&check->work, word)};
     if (!looks_bad(check, &accusation))
@@ -347,7 +353,7 @@ static void check_word(struct check *check, const struct word *word)
         keep(check, &accusation, judgement);
 }
 
-static void report(const struct check *check, finding_list *findings)
+static void report(const struct argument_check *check, finding_list *findings)
 {
     size_t counts[FACT + 1] = {0};
     for (size_t i = 0; i < check->accused_count; i++)
@@ -371,7 +377,7 @@ void arguments_check(struct incident_index *index, const struct trace_operation 
     if (error && !error_info(error)->bad_pointer)
         return;
     index_start_check(index);
-    struct check check = {
+    struct argument_check check = {
         .work = work_of(index, operation, node),
         .arena = arena,
         .may_guess = !error || error == ERROR_ILLEGAL_ADDRESS,

@@ -3,15 +3,7 @@
 #define GTRACE_ANALYZE_FINDINGS_ARGUMENTS_H
 
 #include "analyze/findings/finding.h"
-
-struct incident_index;
-
-/*
- * Prepares an incident for any number of checks, in O(n log n). NULL when the arena refuses. The
- * index is for one thread at a time, and lives as long as the incident and the arena.
- */
-struct incident_index *incident_index_build(const struct trace_incident *incident,
-                                            struct arena *arena);
+#include "analyze/incident/index.h"
 
 /*
  * Appends an accusation for each bad pointer given to the operation, or to this node of it if it

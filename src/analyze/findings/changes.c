@@ -1,9 +1,10 @@
-#include "analyze/findings/background.h"
+#include "analyze/findings/changes.h"
 
 #include "analyze/common/words.h"
 #include "support/units.h"
 #include "trace/lookup.h"
 
+#include "analyze/common/frames.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -129,11 +130,10 @@ void changes_find(const struct work *work, finding_list *findings, struct arena 
     if (!comparison.count)
         return;
     const struct trace_dictionary *dictionary = work->index->dictionary;
-    const char *text =
-        words_format(arena, "Changed since the kernel's last good launch%s: %s.",
-                     same_line ? " from this line"
-                               : words_at(arena, dictionary, comparison.then.signature->site),
-                     comparison.changes);
+    const char *text = words_format(
+        arena, "Changed since the kernel's last good launch%s: %s.",
+        same_line ? " from this line" : site_at(arena, dictionary, comparison.then.signature->site),
+        comparison.changes);
     struct finding *finding = finding_add(findings, FINDING_CHANGED, false, text, arena);
     if (finding)
         finding_add_place(finding, "last good", dictionary, good, arena);

@@ -46,7 +46,14 @@ void finding_add_place(struct finding *finding, const char *role,
         .role = role,
         .signature = operation->signature,
         .time_ns = operation->entered_ns,
-        .launch = numbered ? operation->values[0] : 0,
+        .launch = numbered ? operation->launch.number : 0,
     };
     (void)array_append(arena, &finding->places, place);
+}
+
+void word_tag(const struct word *word, struct finding *finding)
+{
+    finding->address = word->value;
+    finding->parameter = word->parameter;
+    finding->offset = (uint32_t)(word->position - word->start);
 }

@@ -5,7 +5,7 @@
 #ifndef GTRACE_ANALYZE_FINDINGS_FINDING_H
 #define GTRACE_ANALYZE_FINDINGS_FINDING_H
 
-#include "trace/model.h"
+#include "analyze/incident/work.h"
 
 enum finding_kind {
     FINDING_FREED_POINTER,
@@ -54,5 +54,8 @@ struct finding *finding_add(finding_list *findings, enum finding_kind kind, bool
 void finding_add_place(struct finding *finding, const char *role,
                        const struct trace_dictionary *dictionary,
                        const struct trace_operation *operation, struct arena *arena);
+
+/* Says in a finding which word it is about. */
+void word_tag(const struct word *word, struct finding *finding);
 
 #endif

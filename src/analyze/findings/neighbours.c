@@ -1,14 +1,15 @@
-#include "analyze/findings/background.h"
+#include "analyze/findings/neighbours.h"
 
 #include "analyze/common/words.h"
 #include "analyze/incident/ordering.h"
 #include "trace/lookup.h"
 
+#include "analyze/common/frames.h"
 #include <inttypes.h>
 
 enum {
     MAX_BUFFERS = 32,
-    MAX_RIVALS = 3,   /* lines named for one buffer */
+    MAX_RACERS = 3,   /* lines named for one buffer */
     MAX_FINDINGS = 3, /* of each kind */
 };
 
@@ -18,17 +19,17 @@ struct buffer_use {
     const struct trace_allocation *allocation;
     const struct trace_operation *before;
     const struct trace_operation *after;
-    const struct trace_operation *rivals[MAX_RIVALS]; /* unordered with it; latest first */
-    size_t rival_count;
+    const struct trace_operation *racers[MAX_RACERS]; /* unordered with it; latest first */
+    size_t racer_count;
 };
 
-struct search {
+struct neighbour_search {
     const struct work *suspect;
     struct buffer_use buffers[MAX_BUFFERS];
     size_t count;
 };
 
-static struct buffer_use *buffer_at(struct search *search, uint64_t address)
+static struct buffer_use *buffer_at(struct neighbour_search *search, uint64_t address)
 {
     for (size_t i = 0; i < search->count; i++) {
         if (search->buffers[i].word.value == address)
@@ -37,7 +38,7 @@ static struct buffer_use *buffer_at(struct search *search, uint64_t address)
     return NULL;
 }
 
-static void gather_buffers(struct search *search)
+static void gather_buffers(struct neighbour_search *search)
 {
     for (struct word word = {0};
          search->count < MAX_BUFFERS && work_next_word(search->suspect, &word);) {
@@ -48,20 +49,21 @@ static void gather_buffers(struct search *search)
     }
 }
 
-static void add_rival(struct buffer_use *buffer, const struct work *rival)
+static void add_racer(struct buffer_use *buffer, const struct work *racer)
 {
-    for (size_t i = 0; i < buffer->rival_count; i++) {
+    for (size_t i = 0; i < buffer->racer_count; i++) {
         uint32_t site =
-            trace_signature(rival->index->dictionary, buffer->rivals[i]->signature)->site;
-        if (index_same_line(rival->index, site, rival->signature->site))
+            trace_signature(racer->index->dictionary, buffer->racers[i]->signature)->site;
+        if (index_same_line(racer->index, site, racer->signature->site))
             return;
     }
-    if (buffer->rival_count < MAX_RIVALS)
-        buffer->rivals[buffer->rival_count++] = rival->operation;
+    if (buffer->racer_count < MAX_RACERS)
+        buffer->racers[buffer->racer_count++] = racer->operation;
 }
 
 /* Calls are visited latest first. Other turns of the suspect's own loop are no news. */
-static void visit(struct search *search, const struct work *other, bool later, bool unordered)
+static void visit(struct neighbour_search *search, const struct work *other, bool later,
+                  bool unordered)
 {
     const struct trace_signature *own = search->suspect->signature;
     bool repeats = other->signature->kernel == own->kernel &&
@@ -76,7 +78,7 @@ static void visit(struct search *search, const struct work *other, bool later, b
             buffer->before = other->operation;
         if (unordered && !(word.only_read && buffer->word.only_read) &&
             index_had_its_turn(other->index, other->operation))
-            add_rival(buffer, other);
+            add_racer(buffer, other);
     }
 }
 
@@ -86,32 +88,32 @@ static const char *describe(const struct work *suspect, const struct trace_opera
     const struct trace_dictionary *dictionary = suspect->index->dictionary;
     const struct trace_signature *call = trace_signature(dictionary, operation->signature);
     return words_format(arena, "%s%s", words_work(arena, dictionary, call),
-                        words_at(arena, dictionary, call->site));
+                        site_at(arena, dictionary, call->site));
 }
 
 static void report_race(const struct work *suspect, const struct buffer_use *buffer,
                         finding_list *findings, struct arena *arena)
 {
     const struct trace_dictionary *dictionary = suspect->index->dictionary;
-    const char *rivals = "";
-    for (size_t i = 0; i < buffer->rival_count; i++) {
-        uint32_t stream = trace_signature(dictionary, buffer->rivals[i]->signature)->stream;
-        rivals = words_join(arena, rivals, " and ",
+    const char *racers = "";
+    for (size_t i = 0; i < buffer->racer_count; i++) {
+        uint32_t stream = trace_signature(dictionary, buffer->racers[i]->signature)->stream;
+        racers = words_join(arena, racers, " and ",
                             words_format(arena, "%s (stream %" PRIu32 ")",
-                                         describe(suspect, buffer->rivals[i], arena),
+                                         describe(suspect, buffer->racers[i], arena),
                                          trace_stream(dictionary, stream)->number));
     }
     const char *text = words_format(
         arena,
         "The buffer in %s (0x%" PRIx64 ") was also given to %s, with no ordering between the "
         "streams. It may have been overwritten while this still needed it.",
-        word_name(&buffer->word, arena), buffer->word.value, rivals);
+        word_name(&buffer->word, arena), buffer->word.value, racers);
     struct finding *finding = finding_add(findings, FINDING_STREAM_RACE, true, text, arena);
     if (!finding)
         return;
     word_tag(&buffer->word, finding);
-    for (size_t i = 0; i < buffer->rival_count; i++)
-        finding_add_place(finding, "unordered", dictionary, buffer->rivals[i], arena);
+    for (size_t i = 0; i < buffer->racer_count; i++)
+        finding_add_place(finding, "unordered", dictionary, buffer->racers[i], arena);
 }
 
 static void report_sharing(const struct work *suspect, const struct buffer_use *buffer,
@@ -136,17 +138,18 @@ static void report_sharing(const struct work *suspect, const struct buffer_use *
         finding_add_place(finding, "after", suspect->index->dictionary, buffer->after, arena);
 }
 
-static void report(const struct search *search, finding_list *findings, struct arena *arena)
+static void report(const struct neighbour_search *search, finding_list *findings,
+                   struct arena *arena)
 {
     const struct buffer_use *end = search->buffers + search->count;
     size_t limit = findings->count + MAX_FINDINGS;
     for (const struct buffer_use *buffer = search->buffers; buffer < end; buffer++) {
-        if (buffer->rival_count && findings->count < limit)
+        if (buffer->racer_count && findings->count < limit)
             report_race(search->suspect, buffer, findings, arena);
     }
     limit = findings->count + MAX_FINDINGS;
     for (const struct buffer_use *buffer = search->buffers; buffer < end; buffer++) {
-        if (!buffer->rival_count && (buffer->before || buffer->after) && findings->count < limit)
+        if (!buffer->racer_count && (buffer->before || buffer->after) && findings->count < limit)
             report_sharing(search->suspect, buffer, findings, arena);
     }
 }
@@ -154,7 +157,7 @@ static void report(const struct search *search, finding_list *findings, struct a
 void neighbours_find(const struct work *work, finding_list *findings, struct arena *arena)
 {
     struct incident_index *index = work->index;
-    struct search search = {.suspect = work};
+    struct neighbour_search search = {.suspect = work};
     index_start_check(index);
     gather_buffers(&search);
     if (!search.count)

@@ -3,7 +3,7 @@
 #ifndef GTRACE_ANALYZE_INCIDENT_INDEX_H
 #define GTRACE_ANALYZE_INCIDENT_INDEX_H
 
-#include "analyze/findings/arguments.h"
+#include "trace/model.h"
 
 /* A key, and the position of its owner in one of the incident's arrays. */
 struct index_entry {
@@ -41,6 +41,13 @@ struct address_facts {
     const struct trace_allocation *allocation; /* if live or freed */
     const struct trace_mapping *mapping;       /* if host */
 };
+
+/*
+ * Prepares an incident for any number of checks, in O(n log n). NULL when the arena refuses. The
+ * index is for one thread at a time, and lives as long as the incident and the arena.
+ */
+struct incident_index *incident_index_build(const struct trace_incident *incident,
+                                            struct arena *arena);
 
 /* Gives the searches that follow a new allowance of steps. Beyond it, addresses are unknown. */
 void index_start_check(struct incident_index *index);

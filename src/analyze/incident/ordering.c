@@ -14,14 +14,14 @@ enum link {
 };
 
 /* A walk away from one operation, gathering the links that are chained to it. */
-struct walk {
+struct order_walk {
     const struct trace_dictionary *dictionary;
     struct map links;
     bool everything;
     bool failed;
 };
 
-static void walk_deinit(struct walk *walk)
+static void walk_deinit(struct order_walk *walk)
 {
     map_deinit(&walk->links);
 }
@@ -31,17 +31,17 @@ static uint64_t key_of(enum link link, uint64_t id)
     return hash_mix(hash_mix(0, link), id);
 }
 
-static void chain(struct walk *walk, enum link link, uint64_t id)
+static void chain(struct order_walk *walk, enum link link, uint64_t id)
 {
     walk->failed |= !map_put(&walk->links, key_of(link, id), 1);
 }
 
-static bool is_chained(const struct walk *walk, enum link link, uint64_t id)
+static bool is_chained(const struct order_walk *walk, enum link link, uint64_t id)
 {
     return map_get(&walk->links, key_of(link, id)) != 0;
 }
 
-static bool unchain(struct walk *walk, enum link link, uint64_t id)
+static bool unchain(struct order_walk *walk, enum link link, uint64_t id)
 {
     return map_remove(&walk->links, key_of(link, id)) != NULL;
 }
@@ -53,7 +53,7 @@ static bool is_context_wide(const struct trace_signature *call)
            (call->kind == GTRACE_KIND_RECORD_EVENT || call->kind == GTRACE_KIND_WAIT_EVENT);
 }
 
-static void chain_stream(struct walk *walk, const struct trace_signature *call)
+static void chain_stream(struct order_walk *walk, const struct trace_signature *call)
 {
     if (is_context_wide(call))
         chain(walk, LINK_CONTEXT, call->context);
@@ -68,7 +68,7 @@ static void chain_stream(struct walk *walk, const struct trace_signature *call)
         chain(walk, LINK_LEGACY_STREAM, call->context);
 }
 
-static bool stream_is_chained(const struct walk *walk, const struct trace_signature *call)
+static bool stream_is_chained(const struct order_walk *walk, const struct trace_signature *call)
 {
     uint32_t flags = trace_stream(walk->dictionary, call->stream)->flags;
     return is_chained(walk, LINK_STREAM, call->stream) ||
@@ -98,50 +98,50 @@ static bool waits_for_the_unseen(const struct trace_signature *call,
                                  const struct trace_operation *operation)
 {
     return call->kind == GTRACE_KIND_WAIT_VALUE ||
-           (call->kind == GTRACE_KIND_WAIT_EVENT && !operation->values[0]);
+           (call->kind == GTRACE_KIND_WAIT_EVENT && !operation->event_handle);
 }
 
 /* Whether a later call follows the start of the walk, which was in this context. */
-static bool step_forward(struct walk *walk, const struct trace_operation *operation,
+static bool step_forward(struct order_walk *walk, const struct trace_operation *operation,
                          uint32_t context)
 {
     const struct trace_signature *call = trace_signature(walk->dictionary, operation->signature);
     bool follows = stream_is_chained(walk, call) || waits_for_the_unseen(call, operation) ||
                    (call->kind == GTRACE_KIND_WAIT_EVENT &&
-                    is_chained(walk, LINK_EVENT, operation->values[0]));
+                    is_chained(walk, LINK_EVENT, operation->event_handle));
     if (call->kind == GTRACE_KIND_SYNC_EVENT)
-        walk->everything = is_chained(walk, LINK_EVENT, operation->values[1]);
+        walk->everything = is_chained(walk, LINK_EVENT, operation->sync.event_handle);
     else
         walk->everything = (waits_for_context(call) && call->context == context) ||
                            (waits_for_stream(call) && follows);
     if (follows)
         chain_stream(walk, call);
     if (call->kind == GTRACE_KIND_RECORD_EVENT && follows)
-        chain(walk, LINK_EVENT, operation->values[0]);
+        chain(walk, LINK_EVENT, operation->event_handle);
     else if (call->kind == GTRACE_KIND_RECORD_EVENT)
-        unchain(walk, LINK_EVENT, operation->values[0]);
+        unchain(walk, LINK_EVENT, operation->event_handle);
     return follows;
 }
 
 /* Whether an earlier call precedes the start of the walk. All that the host learned does. */
-static bool step_back(struct walk *walk, const struct trace_operation *operation)
+static bool step_back(struct order_walk *walk, const struct trace_operation *operation)
 {
     const struct trace_signature *call = trace_signature(walk->dictionary, operation->signature);
     if (call->kind == GTRACE_KIND_SYNC_EVENT) {
-        chain(walk, LINK_EVENT, operation->values[1]);
+        chain(walk, LINK_EVENT, operation->sync.event_handle);
         return true;
     }
     if (waits_for_context(call))
         chain(walk, LINK_CONTEXT, call->context);
-    bool awaited =
-        call->kind == GTRACE_KIND_RECORD_EVENT && unchain(walk, LINK_EVENT, operation->values[0]);
+    bool awaited = call->kind == GTRACE_KIND_RECORD_EVENT &&
+                   unchain(walk, LINK_EVENT, operation->event_handle);
     if (!awaited && !waits_for_stream(call) && !stream_is_chained(walk, call))
         return false;
     chain_stream(walk, call);
     if (waits_for_the_unseen(call, operation))
         walk->everything = true;
     else if (call->kind == GTRACE_KIND_WAIT_EVENT)
-        chain(walk, LINK_EVENT, operation->values[0]);
+        chain(walk, LINK_EVENT, operation->event_handle);
     return true;
 }
 
@@ -166,13 +166,13 @@ const bool *ordering_around(const struct incident_index *index,
     ordered[position] = true;
 
     const struct trace_signature *start = trace_signature(dictionary, operation->signature);
-    CLEANUP(walk_deinit) struct walk later = {.dictionary = dictionary};
+    CLEANUP(walk_deinit) struct order_walk later = {.dictionary = dictionary};
     chain_stream(&later, start);
     for (size_t i = position + 1; i < count; i++)
         ordered[i] = later.everything || was_captured(dictionary, &recent[i]) ||
                      step_forward(&later, &recent[i], start->context);
 
-    CLEANUP(walk_deinit) struct walk earlier = {.dictionary = dictionary};
+    CLEANUP(walk_deinit) struct order_walk earlier = {.dictionary = dictionary};
     chain_stream(&earlier, start);
     for (size_t i = position; i-- > 0;)
         ordered[i] = earlier.everything || was_captured(dictionary, &recent[i]) ||

@@ -3,11 +3,13 @@
 
 #include "analyze/common/names.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_DEPTH = 32,
+    MAX_IDENTIFIER = 100000,
     MAX_REMEMBERED = 128,
 };
 
@@ -84,8 +86,10 @@ static uint32_t alignment_of_named(const char *name, size_t length)
 static struct type read_identifier(struct parser *parser)
 {
     accept(parser, "L");
-    size_t length = name_read_length(&parser->cursor);
-    if (!length)
+    size_t length = 0;
+    while (isdigit((unsigned char)*parser->cursor) && length < MAX_IDENTIFIER)
+        length = length * 10 + (size_t)(*parser->cursor++ - '0');
+    if (!length || strnlen(parser->cursor, length) < length)
         return fail(parser);
     struct type type = {.alignment = alignment_of_named(parser->cursor, length)};
     parser->cursor += length;

@@ -91,10 +91,3 @@ const char *word_name(const struct word *word, struct arena *arena)
     return words_format(arena, "offset %zu of parameter %" PRIu32, word->position - word->start,
                         word->parameter);
 }
-
-void word_tag(const struct word *word, struct finding *finding)
-{
-    finding->address = word->value;
-    finding->parameter = word->parameter;
-    finding->offset = (uint32_t)(word->position - word->start);
-}

@@ -40,7 +40,4 @@ struct address_facts work_address(const struct work *work, const struct word *wo
 /* "parameter 2", "offset 8 of parameter 3", "the destination". */
 const char *word_name(const struct word *word, struct arena *arena);
 
-/* Says in a finding which word it is about. */
-void word_tag(const struct word *word, struct finding *finding);
-
 #endif

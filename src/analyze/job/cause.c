@@ -1,5 +1,4 @@
-/* A bug follows the code from card to card. A bad card breaks whatever runs on it. */
-#include "analyze/job/parts.h"
+#include "analyze/job/cause.h"
 
 #include "analyze/common/dictionary_merge.h"
 #include "analyze/common/names.h"

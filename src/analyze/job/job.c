@@ -1,18 +1,120 @@
 #include "analyze/job/job.h"
 
-#include "analyze/common/words.h"
-#include "analyze/job/parts.h"
+#include "analyze/blame/rank.h"
+#include "analyze/common/dictionary_merge.h"
+#include "analyze/common/frames.h"
+#include "analyze/findings/hardware.h"
+#include "analyze/incident/timing.h"
+#include "trace/lookup.h"
 
-#include <inttypes.h>
-#include <string.h>
+/* A collective that has stood still this long at a crash is what the process gave up on. */
+#define GIVEN_UP_NS (5 * NS_PER_SECOND)
 
-/* Two processes notice one event a few polls apart. */
-#define NOTICE_ERROR_NS (10 * NS_PER_MS)
-#define ASSUMED_CLOCK_ERROR_NS (500 * NS_PER_MS)
+/* The stall of the stream that waits for peers, or 0 if none does. */
+static uint64_t wait_for_peers(const struct diagnosis *diagnosis)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    if (diagnosis->verdict == VERDICT_HANG) {
+        const struct suspect *first = diagnosis->blame.suspects.items;
+        if (!diagnosis->blame.suspects.count ||
+            !work_is_collective(&incident->dictionary, first->signature))
+            return 0;
+        return first->stalled_ns ? first->stalled_ns : 1;
+    }
+    array_for_each(stream, &incident->streams) {
+        uint64_t stalled_ns = stream_stalled_for(incident, stream);
+        if (diagnosis->verdict != VERDICT_CRASH || stream->frontier >= stream->pending.count ||
+            stalled_ns < GIVEN_UP_NS)
+            continue;
+        uint32_t frontier = stream->pending.items[stream->frontier].signature;
+        if (work_is_collective(&incident->dictionary,
+                               trace_signature(&incident->dictionary, frontier)))
+            return stalled_ns;
+    }
+    return 0;
+}
 
-enum {
-    MAX_NAMED = 8
-};
+/* The number of the first collective that was launched and has not finished. */
+static uint64_t first_unfinished_collective(const struct trace_incident *incident)
+{
+    const struct trace_dictionary *dictionary = &incident->dictionary;
+    uint64_t unfinished = 0;
+    array_for_each(stream, &incident->streams) {
+        array_for_each(operation, &stream->pending)
+            unfinished +=
+                operation->returned_ns &&
+                work_is_collective(dictionary, trace_signature(dictionary, operation->signature));
+    }
+    uint64_t launched = incident->counts.collectives;
+    return unfinished < launched ? launched - unfinished + 1 : 1;
+}
+
+static void describe_failure(struct job_member *member, const struct diagnosis *diagnosis,
+                             struct arena *arena)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    uint64_t stalled_ns = wait_for_peers(diagnosis);
+    member->waits_for_peers = stalled_ns != 0;
+    member->waiting_in = stalled_ns ? first_unfinished_collective(incident) : 0;
+    member->error = incident->error;
+    member->signal = incident->signal;
+    member->blames_hardware = remarks_blame_hardware(&diagnosis->hardware) ||
+                              (diagnosis->error && diagnosis->error->hardware);
+    member->gpu_uuid = diagnosis->device ? arena_strdup(arena, diagnosis->device->uuid) : NULL;
+    if (diagnosis->blame.suspects.count) {
+        const struct suspect *first = diagnosis->blame.suspects.items;
+        const struct trace_dictionary *dictionary = &incident->dictionary;
+        member->kernel =
+            arena_strdup(arena, trace_kernel(dictionary, first->signature->kernel)->name);
+        member->location = site_location(dictionary, first->signature->site, arena);
+        stalled_ns = first->stalled_ns;
+    }
+    uint64_t query_ns = incident_query_time(incident);
+    uint64_t failed_ns =
+        diagnosis->verdict == VERDICT_FAULT && query_ns ? query_ns : incident->time_ns - stalled_ns;
+    member->failed_unix_ns = member->started_unix_ns + failed_ns;
+    if (member->started_unix_ns + incident->time_ns > member->last_unix_ns)
+        member->last_unix_ns = member->started_unix_ns + incident->time_ns;
+}
+
+bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosis,
+             struct arena *arena)
+{
+    static const struct trace_process unknown;
+    const struct trace_facts *facts = &diagnosis->facts;
+    const struct trace_process *process = facts->process ? facts->process : &unknown;
+    struct job_member member = {
+        .path = arena_strdup(arena, path),
+        .job = arena_strdup(arena, process->job),
+        .job_reusable = process->job_reusable || !process->job,
+        .lineage = arena_strdup(arena, process->lineage),
+        .host = arena_strdup(arena, process->host),
+        .pid = process->pid,
+        .parent_pid = process->parent_pid,
+        .ranked = process->ranked,
+        .rank = process->rank,
+        .world_size = process->world_size,
+        .started_unix_ns = process->started_unix_ns,
+        .last_unix_ns = process->started_unix_ns + facts->status.time_ns,
+        .clock_error_ns = process->clock_error_ns,
+        .verdict = diagnosis->verdict,
+        .confidence = diagnosis->blame.confidence,
+        .out_of_memory = diagnosis->out_of_memory == OUT_OF_MEMORY_YES,
+        .ended = facts->status.ended,
+        .running = facts->running,
+        .collectives = diagnosis->counts.collectives,
+        .headline = arena_strdup(arena, diagnosis->headline),
+    };
+    array_for_each(word, &process->command)
+        member.program = hash_text(member.program, *word);
+    if (verdict_is_failure(diagnosis->verdict))
+        describe_failure(&member, diagnosis, arena);
+    else if (facts->device_count == 1 && diagnosis->counts.launches)
+        member.gpu_uuid = arena_strdup(arena, facts->devices[0].uuid);
+    if (member.out_of_memory)
+        member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
+    return !arena->failed && array_append(arena, &job->members, member);
+}
 
 const char *job_role_name(enum job_role role)
 {
@@ -32,226 +134,4 @@ const char *job_cause_name(enum job_cause cause)
         [JOB_CAUSE_CARD] = "card",
     };
     return names[cause];
-}
-
-typedef ARRAY(struct job_member) member_list;
-
-static member_list current_of(const struct job *job)
-{
-    return (member_list){.items = job->members.items, .count = job->current_count};
-}
-
-/* Some of a job's members, in words: "rank 3", "rank 0, rank 1 and 5 more". */
-struct group {
-    const struct job_member *first;
-    size_t count;
-    const char *names;
-};
-
-static struct group group_where(const struct job *job, enum job_role role,
-                                bool (*wanted)(const struct job_member *), struct arena *arena)
-{
-    struct group group = {.names = ""};
-    member_list current = current_of(job);
-    array_for_each(member, &current) {
-        if (member->role != role || (wanted && !wanted(member)))
-            continue;
-        if (!group.count++)
-            group.first = member;
-        if (group.count > MAX_NAMED)
-            continue;
-        const char *name = words_format(arena, "process %" PRIu32, member->pid);
-        if (member->ranked && member->worker)
-            name = words_format(arena, "%s of rank %" PRIu32, name, member->rank);
-        else if (member->ranked)
-            name = words_format(arena, "rank %" PRIu32, member->rank);
-        group.names = words_join(arena, group.names, ", ", name);
-    }
-    if (group.count > MAX_NAMED)
-        group.names = words_format(arena, "%s and %s more", group.names,
-                                   words_count(arena, group.count - MAX_NAMED));
-    return group;
-}
-
-static bool has_failed(const struct job_member *member)
-{
-    return verdict_is_failure(member->verdict) || member->out_of_memory;
-}
-
-/* Its error is one that another's failure causes. */
-static bool is_casualty(const struct job_member *member)
-{
-    return error_info(member->error)->outside && !member->blames_hardware;
-}
-
-static uint64_t clock_error_of(const struct job_member *member)
-{
-    return member->clock_error_ns ? member->clock_error_ns : ASSUMED_CLOCK_ERROR_NS;
-}
-
-static bool may_be_as_early(const struct job_member *member, const struct job_member *earliest)
-{
-    uint64_t doubt_ns = NOTICE_ERROR_NS;
-    if (!member->host || !earliest->host || strcmp(member->host, earliest->host) != 0)
-        doubt_ns += clock_error_of(member) + clock_error_of(earliest);
-    return is_casualty(member) == is_casualty(earliest) &&
-           member->failed_unix_ns - earliest->failed_unix_ns <= doubt_ns;
-}
-
-static void order_failures(struct job *job)
-{
-    member_list current = current_of(job);
-    array_for_each(member, &current) {
-        if (member->waits_for_peers)
-            member->role = JOB_ROLE_WAITING;
-        else if (has_failed(member))
-            member->role = JOB_ROLE_FOLLOWED;
-        if (member->role != JOB_ROLE_FOLLOWED)
-            continue;
-        const struct job_member *best = job->focus;
-        if (!best || is_casualty(member) < is_casualty(best) ||
-            (is_casualty(member) == is_casualty(best) &&
-             member->failed_unix_ns < best->failed_unix_ns))
-            job->focus = member;
-    }
-    array_for_each(member, &current) {
-        if (job->focus && member->role == JOB_ROLE_FOLLOWED && may_be_as_early(member, job->focus))
-            member->role = JOB_ROLE_FIRST;
-    }
-}
-
-/* Gives the latest collective that a rank waits in, or 0. */
-static uint64_t find_absent(struct job *job)
-{
-    uint64_t awaited = 0;
-    member_list current = current_of(job);
-    array_for_each(member, &current)
-        awaited = member->waiting_in > awaited ? member->waiting_in : awaited;
-    array_for_each(member, &current) {
-        if (member->role == JOB_ROLE_HEALTHY && member->ranked && !member->worker &&
-            member->collectives < awaited)
-            member->role = JOB_ROLE_ABSENT;
-    }
-    return awaited;
-}
-
-static void say(struct job *job, const char *sentence, struct arena *arena)
-{
-    sentence = words_capital(arena, sentence);
-    if (job->headline)
-        remark_fact(&job->remarks, words_format(arena, "%s.", sentence), arena);
-    else
-        job->headline = sentence;
-}
-
-static void describe_failures(struct job *job, struct arena *arena)
-{
-    struct group first = group_where(job, JOB_ROLE_FIRST, NULL, arena);
-    struct group followers = group_where(job, JOB_ROLE_FOLLOWED, NULL, arena);
-    if (!first.count)
-        return;
-    if (first.count > 1)
-        say(job,
-            words_format(arena, "%s failed first, too close together for the clocks to order them",
-                         first.names),
-            arena);
-    else
-        say(job,
-            words_format(arena, "%s failed%s%s%s", first.names,
-                         job->current_count > 1 ? " first" : "", first.first->host ? ", on " : "",
-                         first.first->host ? first.first->host : ""),
-            arena);
-    if (followers.count)
-        say(job, words_format(arena, "%s only followed", followers.names), arena);
-}
-
-static void describe_waiting(struct job *job, uint64_t awaited, struct arena *arena)
-{
-    struct group waiting = group_where(job, JOB_ROLE_WAITING, NULL, arena);
-    struct group absent = group_where(job, JOB_ROLE_ABSENT, NULL, arena);
-    if (!waiting.count)
-        return;
-    if (absent.count)
-        say(job,
-            words_format(arena, "%s did not arrive at collective %s, having launched %s%s",
-                         absent.names, words_count(arena, awaited),
-                         words_count(arena, absent.first->collectives),
-                         absent.count > 1 ? " in the first case" : ""),
-            arena);
-    say(job,
-        words_format(arena, "%s %s waiting for peers", waiting.names,
-                     waiting.count > 1 ? "were" : "was"),
-        arena);
-    if (!job->focus && !absent.count)
-        remark_guess(&job->remarks,
-                     "No rank with a trace is behind the others. They may have called different "
-                     "collectives, or the network may have failed.",
-                     arena);
-    if (!job->focus)
-        job->focus = waiting.first;
-}
-
-/* The current members are in order of rank. */
-static void describe_missing(struct job *job, struct arena *arena)
-{
-    uint64_t world_size = 0, present = 0, next = 0;
-    const char *names = "";
-    size_t named = 0;
-    member_list current = current_of(job);
-    array_for_each(member, &current)
-        world_size = member->world_size > world_size ? member->world_size : world_size;
-    for (size_t i = 0; i <= job->current_count && world_size; i++) {
-        const struct job_member *member = i < job->current_count ? &job->members.items[i] : NULL;
-        if (member && (!member->ranked || member->rank < next || member->rank >= world_size))
-            continue;
-        uint64_t rank = member ? member->rank : world_size;
-        for (; next < rank && named < MAX_NAMED; next++, named++)
-            names = words_join(arena, names, ", ", words_format(arena, "rank %" PRIu64, next));
-        next = rank + 1;
-        present += member != NULL;
-    }
-    if (present < world_size)
-        say(job,
-            words_format(arena, "no trace was read for %s of %s ranks (%s%s)",
-                         words_count(arena, world_size - present), words_count(arena, world_size),
-                         names, world_size - present > named ? "..." : ""),
-            arena);
-}
-
-static bool was_stopped(const struct job_member *member)
-{
-    return !member->ended && !member->running;
-}
-
-static void describe_the_rest(struct job *job, struct arena *arena)
-{
-    if (!job->headline)
-        job->headline = words_format(arena, "No failure is recorded in %s",
-                                     words_counted(arena, job->current_count, "trace", "traces"));
-    struct group stopped = group_where(job, JOB_ROLE_HEALTHY, was_stopped, arena);
-    if (stopped.count)
-        say(job,
-            words_format(arena, "%s stopped with no failure recorded, as a killed process does",
-                         stopped.names),
-            arena);
-    describe_missing(job, arena);
-    size_t others = job->members.count - job->current_count;
-    if (others)
-        say(job,
-            words_format(arena, "%s left out",
-                         words_counted(arena, others, "trace of another run is",
-                                       "traces of other runs are")),
-            arena);
-}
-
-void job_conclude(struct job *job, const char *anchor_path, struct arena *arena)
-{
-    *job = (struct job){.members = job->members};
-    job_select_run(job, anchor_path, arena);
-    order_failures(job);
-    uint64_t awaited = find_absent(job);
-    describe_failures(job, arena);
-    describe_waiting(job, awaited, arena);
-    describe_the_rest(job, arena);
-    job_find_cause(job, arena);
 }

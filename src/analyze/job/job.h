@@ -75,9 +75,6 @@ struct job {
 bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosis,
              struct arena *arena);
 
-/* The job is that of the member with this path, or the latest to start if it is NULL. */
-void job_conclude(struct job *job, const char *anchor_path, struct arena *arena);
-
 /* "other-run", "healthy", "first", "followed", "waiting" or "absent". */
 const char *job_role_name(enum job_role role);
 

@@ -1,5 +1,4 @@
-/* Reruns inside one allocation share a job id, so runs are also told apart by their times. */
-#include "analyze/job/parts.h"
+#include "analyze/job/runs.h"
 
 #include "analyze/common/dictionary_merge.h"
 
@@ -10,14 +9,14 @@
 #define LONGEST_GAP_NS (60 * NS_PER_SECOND)
 
 /* A run, gathered from its latest member backwards. */
-struct run {
+struct job_run {
     size_t first;
     struct map ranks; /* the earliest member of each */
     uint64_t started_unix_ns;
     uint32_t world_size;
 };
 
-static void run_deinit(struct run *run)
+static void run_deinit(struct job_run *run)
 {
     map_deinit(&run->ranks);
 }
@@ -73,7 +72,7 @@ static bool is_same_job(const struct job_member *a, const struct job_member *b)
     return a == b || (!a->job && !b->job && ((a->ranked && b->ranked) || kin));
 }
 
-static bool is_from_earlier_run(const struct run *run, const struct job_member *member)
+static bool is_from_earlier_run(const struct job_run *run, const struct job_member *member)
 {
     if (!member->job_reusable || !member->ranked || member->worker || !run->ranks.count)
         return false;
@@ -86,7 +85,7 @@ static bool is_from_earlier_run(const struct run *run, const struct job_member *
                                 member->last_unix_ns + LONGEST_GAP_NS < run->started_unix_ns);
 }
 
-static void add_to_run(struct run *run, struct job_member *member, struct arena *arena)
+static void add_to_run(struct job_run *run, struct job_member *member, struct arena *arena)
 {
     member->role = JOB_ROLE_HEALTHY;
     if (!member->ranked || member->worker)
@@ -100,7 +99,7 @@ static void add_to_run(struct run *run, struct job_member *member, struct arena 
 static void mark_run_of(struct job *job, size_t anchor, struct arena *arena)
 {
     struct job_member *members = job->members.items;
-    CLEANUP(run_deinit) struct run run = {0};
+    CLEANUP(run_deinit) struct job_run run = {0};
     for (size_t i = 0; i < job->members.count; i++) {
         if (!is_same_job(&members[anchor], &members[i]))
             continue;
@@ -110,7 +109,7 @@ static void mark_run_of(struct job *job, size_t anchor, struct arena *arena)
             for (size_t later = run.first; later < i; later++)
                 members[later].role = JOB_ROLE_OTHER_RUN;
             run_deinit(&run);
-            run = (struct run){.first = i};
+            run = (struct job_run){.first = i};
         }
         add_to_run(&run, &members[i], arena);
     }

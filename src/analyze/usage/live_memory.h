@@ -6,14 +6,14 @@
 #include "support/map.h"
 
 enum {
-    LEDGER_WINDOWS = 32,
+    LIVE_MEMORY_WINDOWS = 32,
     TIMELINE_POINTS = 512,
 };
 
 /* A level of memory, and the lowest that it fell to in each window of the run. */
 struct level {
     uint64_t bytes;
-    uint64_t floors[LEDGER_WINDOWS + 1];
+    uint64_t floors[LIVE_MEMORY_WINDOWS + 1];
 };
 
 enum moment {
@@ -37,11 +37,11 @@ struct account {
 };
 
 /* Results go to the summary. Set it, and leave the rest zero. */
-struct ledger {
+struct live_memory {
     struct summary *summary;
     struct map accounts; /* by signature */
     struct map live;     /* by address */
-    struct block *spare_blocks;
+    struct live_block *spare_blocks;
     struct level device;
     uint64_t marks[MOMENT_COUNT];
 
@@ -49,7 +49,7 @@ struct ledger {
     size_t window;
     uint64_t window_shift;
     uint64_t calls_in_window;
-    uint64_t window_ends_ns[LEDGER_WINDOWS];
+    uint64_t window_ends_ns[LIVE_MEMORY_WINDOWS];
 
     uint64_t timeline[TIMELINE_POINTS];
     size_t timeline_count;
@@ -57,23 +57,24 @@ struct ledger {
     uint64_t timeline_shift;
 };
 
-void ledger_deinit(struct ledger *ledger);
+void live_memory_deinit(struct live_memory *memory);
 
 /* Forgets the live blocks, to take a checkpoint's in their place. */
-void ledger_clear(struct ledger *ledger);
+void live_memory_clear(struct live_memory *memory);
 
 /* The signature is one of the summary's. A block replaces any other at its address. */
-void ledger_allocate(struct ledger *ledger, uint32_t signature, uint64_t address, uint64_t size);
+void live_memory_allocate(struct live_memory *memory, uint32_t signature, uint64_t address,
+                          uint64_t size);
 
 /* Frees the block at this address, and those that follow on from it within the size. */
-void ledger_free(struct ledger *ledger, uint64_t address, uint64_t size);
+void live_memory_free(struct live_memory *memory, uint64_t address, uint64_t size);
 
 /* Call after each launch, allocation and free. */
-void ledger_tick(struct ledger *ledger, uint64_t time_ns);
+void live_memory_tick(struct live_memory *memory, uint64_t time_ns);
 
 /* Remembers who holds what now, for the summary's refusal. */
-void ledger_mark_refusal(struct ledger *ledger);
+void live_memory_mark_refusal(struct live_memory *memory);
 
-void ledger_finish(struct ledger *ledger);
+void live_memory_finish(struct live_memory *memory);
 
 #endif

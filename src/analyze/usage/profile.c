@@ -66,19 +66,19 @@ static void add_sample(struct profile *profile, const struct route *route,
                        const struct trace_event *event)
 {
     (void)profile;
-    route->row->sampled_ns += event->values[0] * NS_PER_US;
+    route->row->sampled_ns += event->sampled_us * NS_PER_US;
 }
 
 static void add_span(struct profile *profile, const struct route *route,
                      const struct trace_event *event)
 {
-    uint64_t ns = event->values[0];
+    uint64_t ns = event->span.ns;
     add_duration(profile, route->row, ns);
     if (profile->options.totals_only)
         return;
     if (route->occupancy)
         add_to_average(&route->row->occupancy, route->occupancy, ns);
-    uint64_t start_ns = event->time_ns + event->values[3];
+    uint64_t start_ns = event->time_ns + event->span.start_offset_ns;
     if (route->device < PROFILE_MAX_DEVICES) {
         profile_idle_add(&profile->idle, (struct profile_interval){start_ns, start_ns + ns,
                                                                    route->row, route->device});
@@ -89,11 +89,11 @@ static void add_counters(struct profile *profile, const struct route *route,
                          const struct trace_event *event)
 {
     (void)profile;
-    uint64_t weight = event->values[0] ? event->values[0] : 1;
+    uint64_t weight = event->counters.ns ? event->counters.ns : 1;
     route->row->counted++;
-    add_to_average(&route->row->sm, event->values[1], weight);
-    add_to_average(&route->row->dram, event->values[2], weight);
-    add_to_average(&route->row->achieved_occupancy, event->values[3], weight);
+    add_to_average(&route->row->sm, event->counters.sm, weight);
+    add_to_average(&route->row->dram, event->counters.dram, weight);
+    add_to_average(&route->row->achieved_occupancy, event->counters.occupancy, weight);
 }
 
 static void add_range(struct profile *profile, const struct route *route,
@@ -101,22 +101,22 @@ static void add_range(struct profile *profile, const struct route *route,
 {
     (void)profile;
     route->row->ranges++;
-    route->row->range_ns += event->values[0];
+    route->row->range_ns += event->range_ns;
 }
 
 static void add_wait(struct profile *profile, const struct route *route,
                      const struct trace_event *event)
 {
-    add_duration(profile, route->row, event->values[0] * NS_PER_US);
+    add_duration(profile, route->row, event->sync.blocked_us * NS_PER_US);
 }
 
 static void add_use(struct profile *profile, const struct route *route,
                     const struct trace_event *event)
 {
     struct profile_use *use = &profile->use[route->device];
-    add_to_average(&use->sm, event->values[0], 1);
-    add_to_average(&use->tensor, event->values[1], 1);
-    add_to_average(&use->dram, event->values[2], 1);
+    add_to_average(&use->sm, event->utilization.sm, 1);
+    add_to_average(&use->tensor, event->utilization.tensor, 1);
+    add_to_average(&use->dram, event->utilization.dram, 1);
 }
 
 static struct profile_row *work_row(struct profile *profile,

@@ -94,14 +94,14 @@ static struct profile_row *work_row(struct profile_table *table, struct profile_
 }
 
 /* One site on its way to a row. */
-struct walk {
+struct stack_walk {
     struct profile_table *table;
     const struct trace_dictionary *dictionary;
     struct arena *scratch;
     struct profile_row *row; /* the innermost so far, or NULL */
 };
 
-static void enter_frame(struct walk *walk, const struct trace_frame *frame, bool with_line)
+static void enter_frame(struct stack_walk *walk, const struct trace_frame *frame, bool with_line)
 {
     struct profile_key key = {
         .parent = walk->row, .role = PROFILE_FRAME, .name = frame->function, .file = frame->file};
@@ -115,7 +115,7 @@ static void enter_frame(struct walk *walk, const struct trace_frame *frame, bool
     walk->row = find_or_add(walk->table, key);
 }
 
-static void enter_frames(struct walk *walk, const trace_ids *ids, size_t skipped,
+static void enter_frames(struct stack_walk *walk, const trace_ids *ids, size_t skipped,
                          bool with_libraries)
 {
     const struct trace_dictionary *dictionary = walk->dictionary;
@@ -126,7 +126,7 @@ static void enter_frames(struct walk *walk, const trace_ids *ids, size_t skipped
     }
 }
 
-static void enter_user_frame(struct walk *walk, uint32_t site, bool with_line)
+static void enter_user_frame(struct stack_walk *walk, uint32_t site, bool with_line)
 {
     const struct trace_frame *frame = site_user_frame(walk->dictionary, site);
     if (frame)
@@ -135,7 +135,7 @@ static void enter_user_frame(struct walk *walk, uint32_t site, bool with_line)
         walk->row = named_row(walk->table, NULL, PROFILE_UNKNOWN, "[no stack]");
 }
 
-static void enter_stack(struct walk *walk, uint32_t id, bool with_libraries)
+static void enter_stack(struct stack_walk *walk, uint32_t id, bool with_libraries)
 {
     const struct trace_site *site = trace_site(walk->dictionary, id);
     if (site->python.count)
@@ -161,7 +161,7 @@ static struct profile_row *site_row(struct profile_table *table, enum profile_gr
     if (known)
         return known;
     CLEANUP(arena_deinit) struct arena scratch = {0};
-    struct walk walk = {.table = table, .dictionary = dictionary, .scratch = &scratch};
+    struct stack_walk walk = {.table = table, .dictionary = dictionary, .scratch = &scratch};
     if (grouping == PROFILE_BY_LINE || grouping == PROFILE_BY_FUNCTION)
         enter_user_frame(&walk, site, grouping == PROFILE_BY_LINE);
     else

@@ -7,10 +7,19 @@
 
 #include <stddef.h>
 
+/* What CUPTI says of a call, at its entry or at its exit. */
+struct api_call {
+    CUcontext context; /* the current one, or NULL */
+    const void *parameters;
+    const char *symbol; /* a launch's kernel, or NULL */
+    uint32_t correlation;
+    CUresult result; /* at the exit */
+};
+
 /* A call between its entry and its exit. */
 struct call_frame {
     const struct call *call;
-    const CUpti_CallbackData *data; /* of the callback now running */
+    const struct api_call *data; /* of the callback now running */
     const void *parameters;
     struct thread *thread;
     struct traced_call traced;

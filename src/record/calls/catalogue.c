@@ -1,7 +1,5 @@
 #include "record/calls/catalogue.h"
 
-#include "record/cuda/driver.h"
-
 #include <fnmatch.h>
 #include <string.h>
 
@@ -79,14 +77,9 @@ struct catalogue_entry catalogue_classify(const char *name)
     return entry;
 }
 
-void catalogue_build(void)
+void catalogue_add(uint32_t callback_id, const char *name)
 {
-    for (uint32_t id = 1; id < CATALOGUE_SIZE; id++) {
-        const char *name = NULL;
-        if (CUPTI(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
-            name && strncmp(name, "cu", 2) == 0)
-            entries[id] = catalogue_classify(name);
-    }
+    entries[callback_id] = catalogue_classify(name);
 }
 
 const struct catalogue_entry *catalogue_find(uint32_t callback_id)

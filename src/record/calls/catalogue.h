@@ -30,7 +30,8 @@ extern const struct call *const call_tables[];
 /* Takes CUPTI's name for a function. */
 struct catalogue_entry catalogue_classify(const char *name);
 
-void catalogue_build(void);
+/* Before the callback is on. The id is below CATALOGUE_SIZE. */
+void catalogue_add(uint32_t callback_id, const char *name);
 
 /* Never NULL. */
 const struct catalogue_entry *catalogue_find(uint32_t callback_id);

@@ -1,27 +1,6 @@
 /* Copies, memsets and prefetches. */
-#include "record/calls/copies.h"
-
 #include "record/calls/call.h"
-
-static uint64_t address_of(CUmemorytype type, const void *host, CUdeviceptr device)
-{
-    if (type == CU_MEMORYTYPE_ARRAY)
-        return 0;
-    return type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device;
-}
-
-/* The driver's three descriptions of a copy have these fields in common. */
-#define SET_PITCHED_VALUES(values, copy, depth)                                                    \
-    do {                                                                                           \
-        (values)[0] = address_of((copy)->dstMemoryType, (copy)->dstHost, (copy)->dstDevice);       \
-        (values)[1] = (copy)->WidthInBytes * (copy)->Height * (depth);                             \
-        (values)[2] = address_of((copy)->srcMemoryType, (copy)->srcHost, (copy)->srcDevice);       \
-    } while (0)
-
-void copy_values_3d(uint64_t *values, const CUDA_MEMCPY3D *copy)
-{
-    SET_PITCHED_VALUES(values, copy, copy->Depth);
-}
+#include "record/cuda/pitched_copy.h"
 
 static void describe_2d(struct call_frame *frame)
 {
@@ -34,7 +13,7 @@ static void describe_3d(struct call_frame *frame)
 {
     const CUDA_MEMCPY3D *copy = ((const cuMemcpy3D_v2_params *)frame->parameters)->pCopy;
     if (copy)
-        copy_values_3d(frame->traced.operation.values, copy);
+        SET_PITCHED_VALUES(frame->traced.operation.values, copy, copy->Depth);
 }
 
 static void describe_3d_peer(struct call_frame *frame)

@@ -4,8 +4,8 @@
 #include "record/calls/catalogue.h"
 #include "record/calls/failure.h"
 #include "record/cuda/driver.h"
+#include "record/host/adapter.h"
 #include "record/host/settings.h"
-#include "record/profile/profile.h"
 #include "record/progress/mark.h"
 #include "record/progress/query.h"
 #include "record/state/allocations.h"
@@ -14,6 +14,7 @@
 #include "support/clock.h"
 #include "trace/lookup.h"
 
+#include "record/stack/capture.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,14 +106,14 @@ static void number_launch(struct operation *operation)
 }
 
 /* Work can start before its call returns, so the call is published for incidents to see. */
-static void describe(struct open_call *open, struct thread *thread, const CUpti_CallbackData *data)
+static void describe(struct open_call *open, struct thread *thread, const struct api_call *data)
 {
     const struct call *call = open->entry->call;
     struct call_frame *frame = &open->frame;
     *frame = (struct call_frame){
         .call = call,
         .data = data,
-        .parameters = data->functionParams,
+        .parameters = data->parameters,
         .thread = thread,
         .traced.in_flight = true,
         .context = call->spares_context ? NULL : thread_context(thread, data->context),
@@ -141,10 +142,10 @@ static bool is_query(const struct catalogue_entry *entry)
 }
 
 static void enter(struct open_call *open, const struct catalogue_entry *entry,
-                  const CUpti_CallbackData *data)
+                  const struct api_call *data)
 {
     open->entry = entry;
-    open->correlation = data->correlationId;
+    open->correlation = data->correlation;
     open->entered_ns = clock_now();
     open->described = open->profiled = false;
 
@@ -156,7 +157,7 @@ static void enter(struct open_call *open, const struct catalogue_entry *entry,
     const struct operation *operation = &open->frame.traced.operation;
     open->profiled = will_run(operation) && open->frame.context;
     if (open->profiled)
-        profile_enter(operation, open->frame.context->handle);
+        ADAPTERS_CALL(call_enters, operation, open->frame.context);
 }
 
 static void record_enqueued(struct call_frame *frame)
@@ -209,17 +210,17 @@ static void record(struct call_frame *frame)
         journal_append(operation, frame->traced.arguments);
 }
 
-static void leave_described(struct open_call *open, const CUpti_CallbackData *data, CUresult result)
+static void leave_described(struct open_call *open, const struct api_call *data, CUresult result)
 {
     struct call_frame *frame = &open->frame;
     struct operation *operation = &frame->traced.operation;
     frame->data = data;
-    frame->parameters = data->functionParams;
+    frame->parameters = data->parameters;
     frame->succeeded = result == CUDA_SUCCESS;
     if (frame->call->after)
         frame->call->after(frame);
     if (open->profiled)
-        profile_leave(operation, frame->context->handle, open->correlation, frame->succeeded);
+        ADAPTERS_CALL(call_leaves, operation, open->correlation, frame->succeeded);
 
     if (frame->succeeded) {
         record(frame);
@@ -231,7 +232,7 @@ static void leave_described(struct open_call *open, const CUpti_CallbackData *da
     thread_finish(frame->thread, operation);
 }
 
-static void leave(struct open_call *open, const CUpti_CallbackData *data, CUresult result)
+static void leave(struct open_call *open, const struct api_call *data, CUresult result)
 {
     const struct catalogue_entry *entry = open->entry;
     struct thread *thread = is_query(entry) && result == CUDA_SUCCESS ? thread_current() : NULL;
@@ -249,17 +250,19 @@ static void leave(struct open_call *open, const CUpti_CallbackData *data, CUresu
     open->entry = NULL;
 }
 
-void dispatch_driver_call(uint32_t callback_id, const CUpti_CallbackData *data)
+void dispatch_enter(uint32_t callback_id, const struct api_call *data)
+{
+    const struct catalogue_entry *entry = catalogue_find(callback_id);
+    if (entry->treatment > CALL_GETTER && !open_call.entry)
+        enter(&open_call, entry, data);
+}
+
+void dispatch_leave(uint32_t callback_id, const struct api_call *data)
 {
     const struct catalogue_entry *entry = catalogue_find(callback_id);
     struct open_call *open = &open_call;
-    if (data->callbackSite == CUPTI_API_ENTER) {
-        if (entry->treatment > CALL_GETTER && !open->entry)
-            enter(open, entry, data);
-        return;
-    }
-    CUresult result = *(const CUresult *)data->functionReturnValue;
-    if (open->entry == entry && open->correlation == data->correlationId)
+    CUresult result = data->result;
+    if (open->entry == entry && open->correlation == data->correlation)
         leave(open, data, result);
     else if (entry->treatment == CALL_GETTER && failure_is_sticky(result) && !open->entry)
         failure_in_call(result, entry->name, data->context, clock_now(), launch_count);

@@ -2,13 +2,13 @@
 #ifndef GTRACE_RECORD_CALLS_DISPATCH_H
 #define GTRACE_RECORD_CALLS_DISPATCH_H
 
+#include "record/calls/call.h"
 #include "record/stack/site.h"
-
-#include <cupti.h>
 
 void dispatch_start(void);
 
-void dispatch_driver_call(uint32_t callback_id, const CUpti_CallbackData *data);
+void dispatch_enter(uint32_t callback_id, const struct api_call *data);
+void dispatch_leave(uint32_t callback_id, const struct api_call *data);
 
 /* The calling thread's call made a graph node. Gives a reference to the call's site. */
 struct site *dispatch_node_created(void);

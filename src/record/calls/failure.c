@@ -5,7 +5,7 @@
 #include "record/incident/incident.h"
 #include "record/progress/graph_markers.h"
 #include "record/progress/query.h"
-#include "record/stack/site.h"
+#include "record/stack/capture.h"
 #include "record/state/journal.h"
 #include "support/clock.h"
 

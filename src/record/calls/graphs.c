@@ -28,7 +28,7 @@ static void began_capture(struct call_frame *frame)
 
 static void ended_capture(struct call_frame *frame)
 {
-    CUresult result = *(const CUresult *)frame->data->functionReturnValue;
+    CUresult result = frame->data->result;
     if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
         capture_note(false);

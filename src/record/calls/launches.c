@@ -5,8 +5,7 @@ static void describe_kernel(struct call_frame *frame, CUfunction function, void 
                             void **extra)
 {
     struct operation *operation = &frame->traced.operation;
-    struct kernel *kernel = operation->kernel =
-        kernel_for_function(function, frame->data->symbolName);
+    struct kernel *kernel = operation->kernel = kernel_for_function(function, frame->data->symbol);
     frame->traced.arguments = thread_spare_arguments(frame->thread);
     if (kernel && kernel_pack_arguments(kernel, parameters, extra, frame->traced.arguments))
         operation->argument_bytes = kernel->argument_bytes;

@@ -1,24 +1,24 @@
 /* Calls that begin or end contexts, streams and code, or concern other tools. */
 #include "record/calls/lifecycle.h"
 
-#include "record/adapters/profiler_conflict.h"
 #include "record/calls/call.h"
+#include "record/cuda/core_dumps.h"
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
-#include "record/cupti/subscription.h"
+#include "record/host/adapter.h"
 #include "record/host/settings.h"
 #include "record/incident/incident.h"
-#include "record/profile/profile.h"
 #include "record/progress/watcher.h"
-#include "record/stack/site.h"
+#include "record/stack/capture.h"
 #include "record/state/allocations.h"
 #include "record/state/connections.h"
+#include "record/state/profile_window.h"
 #include "support/clock.h"
 
 static struct {
     _Atomic(CUcontext) handle;
     atomic_int references;
-} primaries[MOST_DEVICES];
+} primaries[MAX_DEVICES];
 
 void lifecycle_end_context(struct context *context)
 {
@@ -47,7 +47,7 @@ struct context *lifecycle_prepare_end(CUcontext handle)
     if (context) {
         watcher_drain(context);
         incident_settle();
-        profile_context_end(handle);
+        ADAPTERS_CALL(context_ends, context);
     }
     watcher_park();
     return context;
@@ -82,7 +82,7 @@ static void destroy_green_context(struct call_frame *frame)
 
 static bool is_tracked(CUdevice device)
 {
-    return device >= 0 && device < MOST_DEVICES;
+    return device >= 0 && device < MAX_DEVICES;
 }
 
 static void retained_primary(struct call_frame *frame)
@@ -136,16 +136,15 @@ static void unload_code(struct call_frame *frame)
 static void start_profiler(struct call_frame *frame)
 {
     (void)frame;
-    if (settings.hand_over)
-        subscription_hand_over();
-    else
-        profile_request(true);
+    if (!settings.hand_over)
+        window_request(true, clock_now());
+    ADAPTERS_CALL(profiler_started);
 }
 
 static void stop_profiler(struct call_frame *frame)
 {
     (void)frame;
-    profile_request(false);
+    window_request(false, clock_now());
 }
 
 static void set_core_dumps(struct call_frame *frame)
@@ -154,12 +153,15 @@ static void set_core_dumps(struct call_frame *frame)
     bool enables = set->attrib == CU_COREDUMP_ENABLE_ON_EXCEPTION ||
                    set->attrib == CU_COREDUMP_ENABLE_USER_TRIGGER;
     if (frame->succeeded && enables && set->value && *(const bool *)set->value)
-        rivals_warn_of_core_dumps(frame->traced.operation.shape.call);
+        core_dumps_warn(frame->traced.operation.shape.call);
 }
 
-static void look_for_rival(struct call_frame *frame)
+/* A profiler may start with this call, which does not go into the trace. */
+static void check_for_profiler(struct call_frame *frame)
 {
-    rivals_look_at(frame->traced.operation.site);
+    struct exporter exporter CLEANUP(exporter_deinit) = {0};
+    export_site(&exporter, frame->traced.operation.site);
+    ADAPTERS_CALL(frames_seen, &exporter.dictionary);
 }
 
 #define ENDS(function, begin, end)                                                                 \
@@ -179,7 +181,7 @@ const struct call lifecycle_calls[] = {
     ENDS(ModuleUnload, unload_code, unload_code),
     ENDS(LibraryUnload, unload_code, unload_code),
     CALL(DevicePrimaryCtxRetain, CALL, .after = retained_primary, .spares_context = true),
-    CALL(DeviceGetCount, CALL, .after = look_for_rival, .spares_context = true),
+    CALL(DeviceGetCount, CALL, .after = check_for_profiler, .spares_context = true),
     CALL(StreamCreate, CALL, .before = create_stream, .spares_context = true),
     CALL(StreamCreateWithPriority, CALL, .before = create_stream, .spares_context = true),
     CALL(GreenCtxStreamCreate, CALL, .before = create_stream, .spares_context = true),

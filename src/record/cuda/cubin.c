@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    MOST_KERNELS = 1 << 16,
+    MAX_KERNELS = 1 << 16,
     STO_CUDA_ENTRY = 0x10,
     MAX_CALL_DEPTH = 64,
 };
@@ -20,58 +20,59 @@ enum reach {
     ASSERTS,
 };
 
-struct span {
+struct cubin_bytes {
     const char *data;
     size_t size;
 };
 
 struct cubin {
-    struct span symbols;
-    struct span names;
-    struct span calls; /* pairs of symbol indices: caller, callee */
+    struct cubin_bytes symbols;
+    struct cubin_bytes names;
+    struct cubin_bytes calls; /* pairs of symbol indices: caller, callee */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map reach_by_name, launchers_by_name;
 
-static struct span part(struct span whole, uint64_t offset, uint64_t size)
+static struct cubin_bytes part(struct cubin_bytes whole, uint64_t offset, uint64_t size)
 {
     if (offset > whole.size || size > whole.size - offset)
-        return (struct span){0};
-    return (struct span){whole.data + offset, size};
+        return (struct cubin_bytes){0};
+    return (struct cubin_bytes){whole.data + offset, size};
 }
 
 /* Copied, because an image need not be aligned. */
-static bool read_item(struct span items, size_t index, void *item, size_t size)
+static bool read_item(struct cubin_bytes items, size_t index, void *item, size_t size)
 {
-    struct span bytes = part(items, index * size, size);
+    struct cubin_bytes bytes = part(items, index * size, size);
     if (bytes.data)
         memcpy(item, bytes.data, size);
     return bytes.data;
 }
 
-static const char *name_at(struct span names, size_t offset)
+static const char *name_at(struct cubin_bytes names, size_t offset)
 {
     return offset < names.size && !names.data[names.size - 1] ? names.data + offset : "";
 }
 
-static struct span section_contents(struct span image, struct span headers, size_t index)
+static struct cubin_bytes section_contents(struct cubin_bytes image, struct cubin_bytes headers,
+                                           size_t index)
 {
     Elf64_Shdr header;
     if (!read_item(headers, index, &header, sizeof(header)))
-        return (struct span){0};
+        return (struct cubin_bytes){0};
     return part(image, header.sh_offset, header.sh_size);
 }
 
-static struct cubin find_sections(struct span image)
+static struct cubin find_sections(struct cubin_bytes image)
 {
     struct cubin cubin = {0};
     Elf64_Ehdr file;
     if (!read_item(image, 0, &file, sizeof(file)) || memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 ||
         file.e_ident[EI_CLASS] != ELFCLASS64)
         return cubin;
-    struct span headers = part(image, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr));
-    struct span section_names = section_contents(image, headers, file.e_shstrndx);
+    struct cubin_bytes headers = part(image, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr));
+    struct cubin_bytes section_names = section_contents(image, headers, file.e_shstrndx);
     Elf64_Shdr header;
     for (size_t i = 0; read_item(headers, i, &header, sizeof(header)); i++) {
         if (header.sh_type == SHT_SYMTAB && !cubin.symbols.data) {
@@ -138,17 +139,17 @@ static void remember(const char *name, enum reach reach, bool launches)
 {
     uint64_t key = hash_bytes(0, name, strlen(name));
     HOLD(&lock);
-    if (reach_by_name.count >= MOST_KERNELS)
+    if (reach_by_name.count >= MAX_KERNELS)
         map_deinit(&reach_by_name);
     if (map_get(&reach_by_name, key) < reach)
         map_put(&reach_by_name, key, reach);
-    if (launches && launchers_by_name.count < MOST_KERNELS)
+    if (launches && launchers_by_name.count < MAX_KERNELS)
         map_put(&launchers_by_name, key, 1);
 }
 
 void cubin_scan(const void *image, size_t size)
 {
-    struct cubin cubin = find_sections((struct span){image, image ? size : 0});
+    struct cubin cubin = find_sections((struct cubin_bytes){image, image ? size : 0});
     size_t count = cubin.symbols.size / sizeof(Elf64_Sym);
     struct arena arena CLEANUP(arena_deinit) = {0};
     uint8_t *reach = arena_alloc(&arena, count, sizeof(*reach));

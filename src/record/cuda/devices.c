@@ -11,7 +11,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct arena strings;
-static struct trace_device devices[MOST_DEVICES];
+static struct trace_device devices[MAX_DEVICES];
 static uint64_t known, unwatched; /* a bit a device */
 static atomic_uint_fast64_t revision;
 static atomic_int nvml_threads;
@@ -77,7 +77,7 @@ static void watch_one_device(void)
 void devices_add(uint32_t ordinal)
 {
     HOLD(&lock);
-    if (ordinal >= MOST_DEVICES || known >> ordinal & 1)
+    if (ordinal >= MAX_DEVICES || known >> ordinal & 1)
         return;
     uint64_t peers = devices[ordinal].peers;
     devices[ordinal] = ask_driver((CUdevice)ordinal);
@@ -98,7 +98,7 @@ void devices_add(uint32_t ordinal)
 void devices_allow_peer(uint32_t ordinal, uint32_t peer)
 {
     HOLD(&lock);
-    if (ordinal < MOST_DEVICES && peer < MOST_DEVICES && !(devices[ordinal].peers >> peer & 1)) {
+    if (ordinal < MAX_DEVICES && peer < MAX_DEVICES && !(devices[ordinal].peers >> peer & 1)) {
         devices[ordinal].peers |= 1ULL << peer;
         revision++;
     }
@@ -124,11 +124,11 @@ uint64_t devices_revision(void)
     return revision;
 }
 
-size_t devices_copy(struct trace_device copies[MOST_DEVICES])
+size_t devices_copy(struct trace_device copies[MAX_DEVICES])
 {
     HOLD(&lock);
     size_t count = 0;
-    for (size_t i = 0; i < MOST_DEVICES; i++) {
+    for (size_t i = 0; i < MAX_DEVICES; i++) {
         if (known >> i & 1)
             copies[count++] = devices[i];
     }

@@ -2,11 +2,7 @@
 #ifndef GTRACE_RECORD_CUDA_DEVICES_H
 #define GTRACE_RECORD_CUDA_DEVICES_H
 
-#include "trace/model.h"
-
-enum {
-    MOST_DEVICES = 64
-};
+#include "record/cuda/nvml/health.h"
 
 /* Asks the driver about the GPU, the first time. NVML's part follows from a thread of its own. */
 void devices_add(uint32_t ordinal);
@@ -23,6 +19,6 @@ void devices_settle(uint64_t deadline_ns);
 uint64_t devices_revision(void);
 
 /* Copies the devices, whose strings live for ever, and gives their number. */
-size_t devices_copy(struct trace_device copies[MOST_DEVICES]);
+size_t devices_copy(struct trace_device copies[MAX_DEVICES]);
 
 #endif

@@ -59,21 +59,18 @@
     X(cuThreadExchangeStreamCaptureMode)
 
 #define CUPTI_FUNCTIONS(X)                                                                         \
-    X(cuptiEnableCallback)                                                                         \
-    X(cuptiGetCallbackName)                                                                        \
     X(cuptiGetDeviceId)                                                                            \
     X(cuptiGetGraphNodeId)                                                                         \
     X(cuptiGetResultString)                                                                        \
     X(cuptiGetStreamIdEx)                                                                          \
-    X(cuptiGetVersion)                                                                             \
-    X(cuptiSubscribe)                                                                              \
-    X(cuptiUnsubscribe)
+    X(cuptiGetVersion)
 
 struct driver {
 #define DECLARE(function) __typeof__(function) *function;
     DRIVER_FUNCTIONS(DECLARE)
     CUPTI_FUNCTIONS(DECLARE)
 #undef DECLARE
+    bool is_newer; /* it may have functions that this libcupti gives no callback for */
 };
 
 extern struct driver driver;
@@ -84,10 +81,12 @@ extern struct driver driver;
 #define CUPTI(function, ...)                                                                       \
     (driver.function ? driver.function(__VA_ARGS__) : CUPTI_ERROR_NOT_SUPPORTED)
 
-void driver_bind_cuda(void);
+/* Finds NVIDIA's libraries, of which none is linked. False, after a notice, if one is missing. */
+bool driver_load(void);
 
-/* False when the callback interface is missing. */
-bool driver_bind_cupti(void);
+/* NULL when this version of the library lacks the symbol. */
+void *driver_cuda_symbol(const char *name);
+void *driver_cupti_symbol(const char *name);
 
 /*
  * Makes a context current, in relaxed capture mode, so that gtrace's calls cannot invalidate

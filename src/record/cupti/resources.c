@@ -4,8 +4,7 @@
 #include "record/calls/dispatch.h"
 #include "record/calls/lifecycle.h"
 #include "record/cuda/cubin.h"
-#include "record/cuda/driver.h"
-#include "record/profile/profile.h"
+#include "record/host/adapter.h"
 #include "record/state/graph/origins.h"
 #include "record/state/kernel.h"
 
@@ -31,10 +30,8 @@ static void module_unloading(const CUpti_ResourceData *data)
 /* The nodes that the driver makes for an executable graph are known only to the profile. */
 static void note_node(CUgraphNode node, struct site *site)
 {
-    uint64_t id;
-    if (profile_tier() != GTRACE_TIER_SAMPLED && site &&
-        CUPTI(cuptiGetGraphNodeId, node, &id) == CUPTI_SUCCESS)
-        profile_note_graph_node(id, site);
+    if (site)
+        ADAPTERS_CALL(node_created, node, site);
     if (!compile_is_open())
         origin_set(node, site);
     site_release(site);

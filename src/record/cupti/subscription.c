@@ -5,24 +5,32 @@
 #include "record/cuda/driver.h"
 #include "record/cupti/resources.h"
 #include "record/cupti/runtime.h"
+#include "record/host/adapter.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
-#include "record/profile/profile.h"
 #include "record/progress/watcher.h"
 #include "record/state/graph/exec.h"
 #include "support/clock.h"
 #include "support/lock.h"
 
 #include <errno.h>
+#include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* CUPTI wants changes made in turn */
 static CUpti_SubscriberHandle subscriber;
-static atomic_bool active, getters_on;
+static atomic_bool getters_on;
+
+static struct {
+    __typeof__(cuptiSubscribe) *subscribe;
+    __typeof__(cuptiUnsubscribe) *unsubscribe;
+    __typeof__(cuptiEnableCallback) *enable;
+    __typeof__(cuptiGetCallbackName) *get_name;
+} cupti;
 
 /* With no callbacks the end of a context would go unseen, so nothing in one can be used again. */
 static void stop_tracing(void)
 {
-    active = false;
+    tracing_is_active = false;
     watcher_stop(clock_now() + NS_PER_SECOND);
     context_end_all();
 }
@@ -35,10 +43,22 @@ static void cupti_failed(const CUpti_StateData *state)
            state->notification.result, message ? message : "no reason given");
 }
 
+static void driver_called(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+    struct api_call call = {data->context, data->functionParams, data->symbolName,
+                            data->correlationId, CUDA_SUCCESS};
+    if (data->callbackSite == CUPTI_API_ENTER) {
+        dispatch_enter(id, &call);
+    } else {
+        call.result = *(const CUresult *)data->functionReturnValue;
+        dispatch_leave(id, &call);
+    }
+}
+
 static void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-        dispatch_driver_call(id, data);
+        driver_called(id, data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         resources_dispatch(id, data);
     else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
@@ -59,7 +79,7 @@ static void CUPTIAPI callback(void *unused, CUpti_CallbackDomain domain, CUpti_C
 {
     (void)unused;
     bool was_inside = inside_gtrace;
-    if ((was_inside && !is_wanted_inside_gtrace(domain, id)) || !active)
+    if ((was_inside && !is_wanted_inside_gtrace(domain, id)) || !tracing_is_active)
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -72,7 +92,11 @@ static void CUPTIAPI callback(void *unused, CUpti_CallbackDomain domain, CUpti_C
 
 bool subscription_open(void)
 {
-    CUptiResult result = CUPTI(cuptiSubscribe, &subscriber, callback, NULL);
+    cupti.subscribe = driver_cupti_symbol("cuptiSubscribe");
+    cupti.unsubscribe = driver_cupti_symbol("cuptiUnsubscribe");
+    cupti.enable = driver_cupti_symbol("cuptiEnableCallback");
+    cupti.get_name = driver_cupti_symbol("cuptiGetCallbackName");
+    CUptiResult result = cupti.subscribe(&subscriber, callback, NULL);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
         notice(GTRACE_NOTE_NOT_TRACING,
                "not tracing: another profiler or debugger holds CUPTI, which takes one subscriber "
@@ -90,13 +114,23 @@ bool subscription_open(void)
 
 static bool enable(bool on, CUpti_CallbackDomain domain, uint32_t id)
 {
-    return CUPTI(cuptiEnableCallback, on, subscriber, domain, id) == CUPTI_SUCCESS;
+    return cupti.enable(on, subscriber, domain, id) == CUPTI_SUCCESS;
+}
+
+static void build_catalogue(void)
+{
+    for (uint32_t id = 1; id < CATALOGUE_SIZE; id++) {
+        const char *name = NULL;
+        if (cupti.get_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name &&
+            strncmp(name, "cu", 2) == 0)
+            catalogue_add(id, name);
+    }
 }
 
 void subscription_enable(void)
 {
-    catalogue_build();
-    active = true;
+    build_catalogue();
+    tracing_is_active = true;
     HOLD(&lock);
     bool sees_launches = false;
     for (uint32_t id = 0; id < CATALOGUE_SIZE; id++) {
@@ -114,24 +148,19 @@ void subscription_enable(void)
                "not tracing: CUPTI would not report launches; run `gtrace doctor`");
 }
 
-bool subscription_is_active(void)
-{
-    return active;
-}
-
 void subscription_trace_getters(bool on)
 {
     if (getters_on == on)
         return;
     HOLD(&lock);
     getters_on = on;
-    for (uint32_t id = 0; id < CATALOGUE_SIZE && active; id++) {
+    for (uint32_t id = 0; id < CATALOGUE_SIZE && tracing_is_active; id++) {
         if (catalogue_find(id)->treatment == CALL_GETTER)
             enable(on, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
 }
 
-void subscription_hand_over(void)
+static void hand_over(void)
 {
     /* An update of a marked graph succeeds only if gtrace marks the new graph too. */
     if (graph_exec_any_marked()) {
@@ -141,13 +170,11 @@ void subscription_hand_over(void)
     }
     watcher_drain(NULL);
     stop_tracing();
-    profile_stop();
+    ADAPTERS_CALL(stop);
     HOLD(&lock);
-    CUPTI(cuptiUnsubscribe, subscriber);
+    if (cupti.unsubscribe)
+        cupti.unsubscribe(subscriber);
     notice(GTRACE_NOTE_NOT_TRACING, "tracing stopped: CUPTI was handed over at cudaProfilerStart");
 }
 
-void subscription_abandon(void)
-{
-    active = false;
-}
+const struct adapter hand_over_adapter = {.profiler_started = hand_over};

@@ -14,13 +14,13 @@
 #include <unistd.h>
 
 enum {
-    MOST_NOTES = 64,
-    STDERR_PATIENCE_MS = 200,
+    MAX_NOTES = 64,
+    STDERR_TIMEOUT_MS = 200,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct arena strings;
-static struct trace_note notes[MOST_NOTES];
+static struct trace_note notes[MAX_NOTES];
 static size_t note_count;
 
 /*
@@ -31,7 +31,7 @@ static bool stderr_is_writable(void)
 {
     int flags = fcntl(STDERR_FILENO, F_GETFD);
     struct pollfd target = {.fd = STDERR_FILENO, .events = POLLOUT};
-    return flags >= 0 && !(flags & FD_CLOEXEC) && poll(&target, 1, STDERR_PATIENCE_MS) == 1 &&
+    return flags >= 0 && !(flags & FD_CLOEXEC) && poll(&target, 1, STDERR_TIMEOUT_MS) == 1 &&
            target.revents == POLLOUT;
 }
 
@@ -58,7 +58,7 @@ static bool keep(enum gtrace_note_kind kind, const char *text, const char *remed
             return false;
     }
     /* The last place is saved for the note that changes the verdict. */
-    if (note_count >= MOST_NOTES - (kind != GTRACE_NOTE_NOT_TRACING))
+    if (note_count >= MAX_NOTES - (kind != GTRACE_NOTE_NOT_TRACING))
         return false;
     notes[note_count++] = (struct trace_note){
         .kind = kind,

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+atomic_bool tracing_is_active;
 __thread bool inside_gtrace;
 
 struct start {

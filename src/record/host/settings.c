@@ -76,7 +76,7 @@ static bool read_profile_start(const char *text, void *setting)
     return index >= 0;
 }
 
-static const struct variable {
+static const struct setting {
     const char *name;
     bool (*read)(const char *text, void *setting);
     void *setting;
@@ -103,7 +103,7 @@ static void read_variable(const char *name, const char *text)
 {
     const char *names[COUNT_OF(variables)];
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const struct variable *variable = &variables[i];
+        const struct setting *variable = &variables[i];
         names[i] = variable->name;
         if (strcmp(name, variable->name) != 0)
             continue;

@@ -41,11 +41,11 @@ static const char *describe(struct announcement *out, const struct suspect *susp
     struct arena *arena = out->arena;
     const struct trace_dictionary *dictionary = &out->incident->dictionary;
     const char *work = words_work(arena, dictionary, suspect->signature);
-    const char *at = words_at(arena, dictionary, suspect->signature->site);
+    const char *at = site_at(arena, dictionary, suspect->signature->site);
     if (suspect->node) {
         uint32_t replay_site = trace_signature(dictionary, suspect->operation->signature)->site;
         return words_format(arena, "%s, graph node %u, captured%s, replayed%s", work,
-                            suspect->node->number, at, words_at(arena, dictionary, replay_site));
+                            suspect->node->number, at, site_at(arena, dictionary, replay_site));
     }
     if (!suspect->launch)
         return words_format(arena, "%s%s", work, at);

@@ -1,6 +1,6 @@
 #include "record/incident/hang.h"
 
-#include "record/cupti/subscription.h"
+#include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/host/stops.h"
 #include "record/incident/publish.h"
@@ -17,7 +17,7 @@
 #define CALM_AFTER_NS (60 * NS_PER_SECOND)
 
 /* What has stood still for some time. */
-struct search {
+struct stall_search {
     uint64_t threshold_ns;
     uint64_t now_ns;
     uint64_t sum;          /* changes when a stall begins or ends; 0 for none */
@@ -63,7 +63,7 @@ static uint64_t running_time(uint64_t from_ns, uint64_t until_ns)
 /* A launch that blocks has no mark yet. With work ahead of it, that work is what to watch. */
 static void add_blocked_call(const struct thread *thread, void *state)
 {
-    struct search *search = state;
+    struct stall_search *search = state;
     const struct traced_call *call = &thread->latest;
     if (call->in_flight && call->stream && trace_kind(call->operation.shape.kind)->can_fault &&
         running_time(call->operation.entered_ns, search->now_ns) >= search->threshold_ns &&
@@ -72,7 +72,7 @@ static void add_blocked_call(const struct thread *thread, void *state)
 }
 
 /* The watcher is kept away while a context is destroyed, and while the driver holds its query. */
-static uint64_t unwatched_time(const struct search *search, const struct stall *stall)
+static uint64_t unwatched_time(const struct stall_search *search, const struct stall *stall)
 {
     uint64_t looked_ns = watcher_last_look();
     if (!stall->entered_ns || settings.markers == GTRACE_MARKERS_OFF)
@@ -81,7 +81,7 @@ static uint64_t unwatched_time(const struct search *search, const struct stall *
     return running_time(looked_ns > seen_ns ? looked_ns : seen_ns, search->now_ns);
 }
 
-static bool is_stalled(const struct search *search, const struct stall *stall)
+static bool is_stalled(const struct stall_search *search, const struct stall *stall)
 {
     uint64_t watched_ns = running_time(stall->since_ns, stall->since_ns + stall->length_ns);
     return watched_ns + unwatched_time(search, stall) >= search->threshold_ns;
@@ -97,7 +97,7 @@ static bool may_wait_for(const struct stream *stream, const struct stall *stall,
 }
 
 /* A stream that waits for older work is not hung while that work moves. */
-static bool waits_for_moving_work(const struct search *search, const struct stream *stream,
+static bool waits_for_moving_work(const struct stall_search *search, const struct stream *stream,
                                   const struct stall *stall, const struct stream_list *all)
 {
     for (size_t i = 0; i < all->count; i++) {
@@ -109,11 +109,11 @@ static bool waits_for_moving_work(const struct search *search, const struct stre
     return false;
 }
 
-static struct search find_stalls(uint64_t threshold_ns)
+static struct stall_search find_stalls(uint64_t threshold_ns)
 {
-    struct search search = {.threshold_ns = threshold_ns, .now_ns = clock_now()};
+    struct stall_search search = {.threshold_ns = threshold_ns, .now_ns = clock_now()};
     look_for_stop();
-    if (!threshold_ns || !subscription_is_active())
+    if (!threshold_ns || !tracing_is_active)
         return search;
     struct stream_list list CLEANUP(stream_list_deinit) = {0};
     watched_copy(&list);
@@ -131,7 +131,7 @@ static struct search find_stalls(uint64_t threshold_ns)
     return search;
 }
 
-static void record(enum gtrace_incident_kind kind, const struct search *search)
+static void record(enum gtrace_incident_kind kind, const struct stall_search *search)
 {
     recorded.time_ns = clock_now();
     struct snapshot snapshot CLEANUP(snapshot_deinit) = {
@@ -154,7 +154,7 @@ static void record(enum gtrace_incident_kind kind, const struct search *search)
 void hang_review(void)
 {
     enum gtrace_incident_kind kind = GTRACE_INCIDENT_HANG;
-    struct search search = find_stalls(settings.hang_ns);
+    struct stall_search search = find_stalls(settings.hang_ns);
     if (!search.sum) {
         kind = GTRACE_INCIDENT_STALL;
         search = find_stalls(stall_threshold_ns);

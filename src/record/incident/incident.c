@@ -2,18 +2,17 @@
 
 #include "record/cuda/devices.h"
 #include "record/cuda/nvml/health.h"
-#include "record/cupti/subscription.h"
+#include "record/host/adapter.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/incident/audit.h"
 #include "record/incident/hang.h"
 #include "record/incident/publish.h"
-#include "record/profile/profile.h"
 #include "record/progress/query.h"
 #include "record/progress/watcher.h"
 #include "support/clock.h"
 
-#define CALLER_PATIENCE_NS (2 * NS_PER_SECOND)
+#define CALLER_TIMEOUT_NS (2 * NS_PER_SECOND)
 #define LOOK_EVERY_NS (250 * NS_PER_MS)
 #define AUDIT_EVERY_NS (20 * NS_PER_MS)
 /* A process that is alive this long after a signal has recovered from it. */
@@ -46,6 +45,7 @@ static struct {
     struct signal_report report;
 } signalled;
 
+static void (*expect_errors)(bool);
 static sem_t wake;
 static atomic_bool survived, stopping, stopped;
 
@@ -113,7 +113,7 @@ static void serve_fault(void)
     if (is_new || reported)
         publish_final(&fault_snapshot);
     if (is_new)
-        profile_after_fault(clock_now() + 200 * NS_PER_MS);
+        ADAPTERS_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
     fault.state = SERVED;
     if (reported)
         first_report.state = SERVED;
@@ -187,8 +187,9 @@ static void serve(void)
     stopped = true;
 }
 
-bool incident_start(void)
+bool incident_start(void (*on_fault)(bool))
 {
+    expect_errors = on_fault;
     pthread_t thread;
     return sem_init(&wake, 0, 0) == 0 && own_thread_start(&thread, "gtrace-incident", serve) &&
            pthread_detach(thread) == 0;
@@ -215,7 +216,7 @@ void incident_raise_fault(CUresult error, const struct context *context, uint64_
     fault.context = context;
     fault.time_ns = time_ns;
     submit(&fault.state);
-    subscription_trace_getters(true);
+    expect_errors(true);
 }
 
 static bool report_is_served(void)
@@ -230,7 +231,7 @@ void incident_report_error(const struct operation *error, const struct context *
      * disk. */
     uint_fast64_t unset = 0;
     atomic_compare_exchange_strong(&first_report.deadline_ns, &unset,
-                                   clock_now() + CALLER_PATIENCE_NS);
+                                   clock_now() + CALLER_TIMEOUT_NS);
     incident_raise_fault((CUresult)error->values[0], context, error->returned_ns);
     if (claim(&first_report.state)) {
         first_report.error = *error;
@@ -248,7 +249,7 @@ static bool fault_is_settled(void)
 
 void incident_settle(void)
 {
-    clock_wait_for(fault_is_settled, clock_now() + CALLER_PATIENCE_NS);
+    clock_wait_for(fault_is_settled, clock_now() + CALLER_TIMEOUT_NS);
 }
 
 static bool signal_is_served(void)
@@ -262,7 +263,7 @@ void incident_report_signal(const struct signal_report *report)
         signalled.report = *report;
         submit(&signalled.state);
     }
-    clock_wait_for(signal_is_served, clock_now() + CALLER_PATIENCE_NS);
+    clock_wait_for(signal_is_served, clock_now() + CALLER_TIMEOUT_NS);
 }
 
 static bool survival_is_served(void)
@@ -274,5 +275,5 @@ void incident_signal_survived(void)
 {
     survived = true;
     sem_post(&wake);
-    clock_wait_for(survival_is_served, clock_now() + CALLER_PATIENCE_NS);
+    clock_wait_for(survival_is_served, clock_now() + CALLER_TIMEOUT_NS);
 }

@@ -8,11 +8,12 @@
 #ifndef GTRACE_RECORD_INCIDENT_INCIDENT_H
 #define GTRACE_RECORD_INCIDENT_INCIDENT_H
 
-#include "record/stack/site.h"
+#include "record/stack/capture.h"
 #include "record/state/context.h"
 #include "record/state/operation.h"
 
-bool incident_start(void);
+/* `on_fault(true)` is called once a fault is raised, on the thread that raised it. */
+bool incident_start(void (*on_fault)(bool));
 
 /* At exit. Unless the exit is a signal handler's doing, the process survived its signal. */
 void incident_stop(bool crashing, uint64_t deadline_ns);

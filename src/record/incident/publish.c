@@ -7,8 +7,8 @@
 #include "support/clock.h"
 #include "trace/lookup.h"
 
-#define SYMBOL_PATIENCE_NS (700 * NS_PER_MS)
-#define DISK_PATIENCE_NS (2 * NS_PER_SECOND)
+#define SYMBOL_TIMEOUT_NS (700 * NS_PER_MS)
+#define DISK_TIMEOUT_NS (2 * NS_PER_SECOND)
 
 enum {
     SUSPECTS_ANNOTATED = 64
@@ -52,7 +52,7 @@ static trace_ids sites_shown(const struct trace_incident *incident, const struct
 static void annotate(struct snapshot *snapshot, const trace_ids *sites)
 {
     struct exporter *exporter = &snapshot->exporter;
-    site_annotate(sites, &exporter->dictionary, &exporter->arena, clock_now() + SYMBOL_PATIENCE_NS);
+    site_annotate(sites, &exporter->dictionary, &exporter->arena, clock_now() + SYMBOL_TIMEOUT_NS);
 }
 
 void publish_annotate(struct snapshot *snapshot, uint32_t site)
@@ -76,7 +76,7 @@ void publish_first(struct snapshot *snapshot, bool announces)
 
 static void write_through(const struct trace_incident *incident)
 {
-    uint64_t deadline_ns = clock_now() + DISK_PATIENCE_NS;
+    uint64_t deadline_ns = clock_now() + DISK_TIMEOUT_NS;
     output_add_incident(incident);
     collector_flush(deadline_ns);
     output_wait(deadline_ns);

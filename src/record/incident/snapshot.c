@@ -198,7 +198,7 @@ void snapshot_deinit(struct snapshot *snapshot)
 const struct trace_incident *snapshot_incident(struct snapshot *snapshot)
 {
     struct trace_incident *incident = &snapshot->incident;
-    struct trace_device devices[MOST_DEVICES];
+    struct trace_device devices[MAX_DEVICES];
     size_t count = devices_copy(devices);
     incident->devices.count = 0;
     for (size_t i = 0; i < count; i++)

@@ -10,13 +10,13 @@
 #include "record/state/profile_window.h"
 #include "support/clock.h"
 
+#include "record/cuda/driver.h"
+#include "record/state/context.h"
 #include <stdatomic.h>
 #include <stdio.h>
 
 #define STOP_WAIT_NS (5 * NS_PER_SECOND)
 
-/* Only ever falls. The counters tier includes the timing tier. */
-static _Atomic enum gtrace_tier tier = GTRACE_TIER_SAMPLED;
 static atomic_bool stopped;
 
 /* Whether this thread's call in flight began in the window. */
@@ -24,11 +24,11 @@ static __thread bool call_is_profiled;
 
 static void fall_to(enum gtrace_tier lower, const struct refusal *refusal)
 {
-    enum gtrace_tier before = tier;
+    enum gtrace_tier before = profile_tier;
     do {
         if (before <= lower)
             return;
-    } while (!atomic_compare_exchange_weak(&tier, &before, lower));
+    } while (!atomic_compare_exchange_weak(&profile_tier, &before, lower));
 
     bool timed = lower == GTRACE_TIER_TIMING;
     char text[sizeof(refusal->reason) + 100];
@@ -54,15 +54,15 @@ static void timing_refused(const struct refusal *refusal)
 
 static bool is_timing(void)
 {
-    return tier >= GTRACE_TIER_TIMING && !stopped;
+    return profile_tier >= GTRACE_TIER_TIMING && !stopped;
 }
 
-void profile_start(void)
+static void start(void)
 {
-    tier = settings.tier;
-    if (tier == GTRACE_TIER_COUNTERS)
+    profile_tier = settings.tier;
+    if (profile_tier == GTRACE_TIER_COUNTERS)
         counters_start(counters_refused);
-    if (tier >= GTRACE_TIER_TIMING)
+    if (profile_tier >= GTRACE_TIER_TIMING)
         timing_start(timing_refused);
 }
 
@@ -72,13 +72,13 @@ static void explain_empty_profile(void)
     if (why)
         notice_keep(GTRACE_NOTE_PROFILE, why,
                     "Check GTRACE_PROFILE_FROM and GTRACE_PROFILE_DELAY, which choose the part.");
-    else if (tier == GTRACE_TIER_COUNTERS && !launch_choice_count())
+    else if (profile_tier == GTRACE_TIER_COUNTERS && !launch_choice_count())
         notice_keep(GTRACE_NOTE_PROFILE, "no hardware counters: no launch was chosen for them",
                     "Check GTRACE_COUNTERS_KERNEL. Kernels in CUDA graphs, and NCCL's, are timed "
                     "but not measured.");
 }
 
-void profile_stop(void)
+static void stop(void)
 {
     if (atomic_exchange(&stopped, true))
         return;
@@ -87,61 +87,34 @@ void profile_stop(void)
     explain_empty_profile();
 }
 
-void profile_after_fault(uint64_t deadline_ns)
+static void after_fault(uint64_t deadline_ns)
 {
     counters_stop();
     timing_after_fault(deadline_ns);
 }
 
-enum gtrace_tier profile_tier(void)
+static void context_begins(const struct context *context)
 {
-    return tier;
-}
-
-bool profile_is_collecting(uint64_t now_ns)
-{
-    return window_is_open(now_ns);
-}
-
-void profile_request(bool collecting)
-{
-    window_request(collecting, clock_now());
-}
-
-void profile_capture(bool begun)
-{
-    counters_note_capture(begun);
-}
-
-void profile_context_begin(CUcontext context, uint32_t number, uint32_t device)
-{
-    (void)context, (void)number;
     if (is_timing())
-        spans_note_device(device);
+        spans_note_device(context->device);
 }
 
-void profile_context_end(CUcontext context)
+static void context_ends(const struct context *context)
 {
     if (settings.tier == GTRACE_TIER_COUNTERS)
-        counters_context_end(context);
+        counters_context_end(context->handle);
 }
 
-void profile_enter(const struct operation *operation, CUcontext context)
+static void call_enters(const struct operation *operation, const struct context *context)
 {
-    if (settings.tier == GTRACE_TIER_SAMPLED)
-        return;
     call_is_profiled = is_timing() && window_is_open(operation->entered_ns);
     if (is_timing())
         timing_switch(call_is_profiled);
-    counters_enter(operation, context, call_is_profiled);
+    counters_enter(operation, context->handle, call_is_profiled);
 }
 
-void profile_leave(const struct operation *operation, CUcontext context, uint32_t correlation,
-                   bool succeeded)
+static void call_leaves(const struct operation *operation, uint32_t correlation, bool succeeded)
 {
-    (void)context;
-    if (settings.tier == GTRACE_TIER_SAMPLED)
-        return;
     uint64_t measured_ns = 0;
     bool replayed = counters_leave(operation, succeeded, &measured_ns);
     if (succeeded && call_is_profiled)
@@ -151,8 +124,26 @@ void profile_leave(const struct operation *operation, CUcontext context, uint32_
         timing_force_delivery();
 }
 
-void profile_note_graph_node(uint64_t node_id, struct site *site)
+static void node_created(void *node, struct site *site)
 {
-    if (is_timing())
-        origins_add_node(node_id, site);
+    uint64_t id;
+    if (is_timing() && CUPTI(cuptiGetGraphNodeId, node, &id) == CUPTI_SUCCESS)
+        origins_add_node(id, site);
+}
+
+const struct adapter *profile_adapter(void)
+{
+    static const struct adapter sampled = {.stop = stop};
+    static const struct adapter measured = {
+        .start = start,
+        .stop = stop,
+        .after_fault = after_fault,
+        .context_begins = context_begins,
+        .context_ends = context_ends,
+        .capture_changed = counters_note_capture,
+        .call_enters = call_enters,
+        .call_leaves = call_leaves,
+        .node_created = node_created,
+    };
+    return settings.tier == GTRACE_TIER_SAMPLED ? &sampled : &measured;
 }

@@ -138,18 +138,6 @@ static struct thread_ranges *thread_ranges(void)
     return this_thread;
 }
 
-static uint64_t ns_of(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
-static uint64_t monotonic_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return ns_of(now);
-}
-
 static bool is_profiled_now(void)
 {
     return recording && window_is_open(clock_now());
@@ -160,7 +148,7 @@ static struct range start_range(const struct thread_ranges *thread, const void *
 {
     struct range range = {.domain = domain,
                           .label = label_create(name ? name : ""),
-                          .began_ns = monotonic_now(),
+                          .began_ns = clock_read(CLOCK_MONOTONIC),
                           .began_in_window = is_profiled_now(),
                           .tid = thread->tid};
     memcpy(range.thread_name, thread->name, sizeof(range.thread_name));
@@ -171,7 +159,7 @@ static void finish_range(struct range range)
 {
     bool kept = false;
     if (recording && (range.began_in_window || is_profiled_now())) {
-        range.duration_ns = monotonic_now() - range.began_ns;
+        range.duration_ns = clock_read(CLOCK_MONOTONIC) - range.began_ns;
         lock();
         if (shared.ended.size < MAX_UNCOLLECTED * sizeof(range)) {
             buffer_append(&shared.ended, &range, sizeof(range));
@@ -275,7 +263,7 @@ void ranges_record(bool on)
 /* A range that began before the trace did is cut to the trace. */
 static void add_event(const struct range *range)
 {
-    uint64_t trace_start_ns = ns_of(clock_to_timespec(0));
+    uint64_t trace_start_ns = timespec_to_ns(clock_deadline(CLOCK_MONOTONIC, 0));
     uint64_t ended_ns = range->began_ns + range->duration_ns;
     uint64_t began_ns = range->began_ns > trace_start_ns ? range->began_ns : trace_start_ns + 1;
     struct operation event = {.shape = {.kind = GTRACE_KIND_RANGE, .tid = range->tid},

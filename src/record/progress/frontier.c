@@ -11,14 +11,14 @@ enum {
 };
 
 /* The marks before `reached` were reached, and the one at `unreached` was not. */
-struct search {
+struct frontier_search {
     uint64_t reached;
     uint64_t unreached;
     uint64_t stamp_ns; /* taken before the query of `unreached`; 0 if there was none */
 };
 
 /* The nearest mark to `near` that the search has not settled, preferring a later one. */
-static CUevent pick_mark(struct queue *queue, const struct search *search, uint64_t *near)
+static CUevent pick_mark(struct queue *queue, const struct frontier_search *search, uint64_t *near)
 {
     HOLD(&queue->lock);
     uint64_t position = *near;
@@ -33,13 +33,13 @@ static CUevent pick_mark(struct queue *queue, const struct search *search, uint6
     return queue_at(queue, position)->event;
 }
 
-static struct search begin_search(struct queue *queue)
+static struct frontier_search begin_search(struct queue *queue)
 {
     HOLD(&queue->lock);
-    return (struct search){.reached = queue->first, .unreached = queue->end};
+    return (struct frontier_search){.reached = queue->first, .unreached = queue->end};
 }
 
-static void note_frontier(struct queue *queue, const struct search *search)
+static void note_frontier(struct queue *queue, const struct frontier_search *search)
 {
     HOLD(&queue->lock);
     const struct pending *pending = queue_at(queue, search->unreached);
@@ -56,7 +56,7 @@ static void note_frontier(struct queue *queue, const struct search *search)
  * A query that finds its mark reached is slow, so the search starts where the stream would be if it
  * kept its pace, and strides away from there until it has to bisect.
  */
-static uint64_t next_guess(const struct search *search, uint64_t previous, uint64_t stride)
+static uint64_t next_guess(const struct frontier_search *search, uint64_t previous, uint64_t stride)
 {
     if (previous < search->reached && previous + stride < search->unreached)
         return previous + stride;
@@ -68,7 +68,7 @@ static uint64_t next_guess(const struct search *search, uint64_t previous, uint6
 CUresult frontier_advance(struct stream *stream)
 {
     struct queue *queue = &stream->queue;
-    struct search search = begin_search(queue);
+    struct frontier_search search = begin_search(queue);
     uint64_t first = search.reached, position = first + queue->pace;
     if (position + NEARLY_ALL >= search.unreached)
         position = search.unreached - 1;
@@ -83,7 +83,7 @@ CUresult frontier_advance(struct stream *stream)
         if (result == CUDA_SUCCESS)
             search.reached = position + 1;
         else if (result == CUDA_ERROR_NOT_READY)
-            search = (struct search){search.reached, position, stamp_ns};
+            search = (struct frontier_search){search.reached, position, stamp_ns};
         else
             failure = result;
         position = next_guess(&search, position, stride);

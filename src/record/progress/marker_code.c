@@ -2,7 +2,6 @@
 
 #include "record/cuda/driver.h"
 #include "record/host/settings.h"
-#include "record/profile/profile.h"
 #include "record/state/unrecognised.h"
 #include "record/state/watched.h"
 

@@ -4,15 +4,15 @@
 
 #include "record/state/context.h"
 
+/* The names of the marker kernels start with this. */
+#define MARKER_KERNEL_PREFIX "gtrace_mark"
+
 /*
- * A graph's slots in pinned memory are a 32-bit counter and then a flag for each node.
- *
  * mark_node(uint8_t *flag) sets its flag.
  * mark_replay(uint32_t *counter, uint8_t *flags, uint32_t count) opens a replay. It adds one to the
  * counter before it clears the flags and one after, so an odd counter means that they are stale.
  */
 enum {
-    MARKER_FLAGS_OFFSET = 8,
     MARK_REPLAY_THREADS = 64,
 };
 

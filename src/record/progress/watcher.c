@@ -3,14 +3,12 @@
 #include "analyze/common/errors.h"
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
-#include "record/cupti/subscription.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
-#include "record/incident/incident.h"
-#include "record/profile/profile.h"
 #include "record/progress/frontier.h"
 #include "record/progress/query.h"
 #include "record/progress/sampler.h"
+#include "record/state/profile_window.h"
 #include "record/state/watched.h"
 #include "support/clock.h"
 #include "support/lock.h"
@@ -26,7 +24,7 @@
 /* Idle streams stay watched for a while, so that a launch seldom pays for waking the thread. */
 #define PRUNE_EVERY_NS (50 * NS_PER_MS)
 #define GETTERS_STAY_ON_NS (100 * NS_PER_MS)
-#define DRAIN_PATIENCE_NS NS_PER_SECOND
+#define DRAIN_TIMEOUT_NS NS_PER_SECOND
 
 struct round {
     uint64_t began_ns;
@@ -35,6 +33,7 @@ struct round {
     bool newly_stalled;
 };
 
+static struct watcher_callbacks callbacks;
 static atomic_bool running;
 static atomic_int parked;
 static atomic_bool querying;
@@ -93,7 +92,7 @@ static void watch_streams(const struct stream_list *list, struct round *round)
         if (result == CUDA_ERROR_DEINITIALIZED) {
             running = false;
         } else if (error_info(result)->sticky) {
-            incident_raise_fault(result, list->streams[i]->context, clock_now());
+            callbacks.found_fault(result, list->streams[i]->context, clock_now());
             running = false;
         }
     }
@@ -114,7 +113,7 @@ static void run_round(struct stream_list *list, struct round *round)
 
 static uint64_t sample_weight(uint64_t now_ns, uint64_t previous_ns)
 {
-    bool wanted = profile_tier() == GTRACE_TIER_SAMPLED && profile_is_collecting(now_ns);
+    bool wanted = profile_tier == GTRACE_TIER_SAMPLED && window_is_open(now_ns);
     /* Whole ticks compress well. A long gap says little about who held the stream in it. */
     uint64_t ticks = now_ns / TICK_NS - previous_ns / TICK_NS;
     return wanted ? (ticks < 10 ? ticks : 10) * TICK_NS : 0;
@@ -135,7 +134,7 @@ static void watch(void)
     uint64_t previous_ns = 0, pruned_ns = 0, stalled_ns = 0;
     while (running) {
         if (!list.count) {
-            subscription_trace_getters(false);
+            callbacks.expect_fault(false);
             watched_wait();
             previous_ns = clock_now();
         }
@@ -149,8 +148,7 @@ static void watch(void)
         /* A stall may be a fault, which a getter could be the first to report. */
         stalled_ns = round.stalled ? round.began_ns : stalled_ns;
         if (running)
-            subscription_trace_getters(stalled_ns &&
-                                       round.began_ns - stalled_ns < GETTERS_STAY_ON_NS);
+            callbacks.expect_fault(stalled_ns && round.began_ns - stalled_ns < GETTERS_STAY_ON_NS);
         if (round.began_ns - pruned_ns >= PRUNE_EVERY_NS) {
             watched_prune();
             pruned_ns = round.began_ns;
@@ -158,8 +156,9 @@ static void watch(void)
     }
 }
 
-bool watcher_start(void)
+bool watcher_start(struct watcher_callbacks given)
 {
+    callbacks = given;
     pthread_t thread;
     running = true;
     if (own_thread_start(&thread, "gtrace-watch", watch))
@@ -211,7 +210,7 @@ void watcher_look_again(uint64_t deadline_ns)
 
 void watcher_drain(const struct context *context)
 {
-    uint64_t deadline_ns = clock_now() + DRAIN_PATIENCE_NS;
+    uint64_t deadline_ns = clock_now() + DRAIN_TIMEOUT_NS;
     if (settings.markers == GTRACE_MARKERS_OFF) {
         watcher_look_again(deadline_ns);
         return;

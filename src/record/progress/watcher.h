@@ -4,7 +4,14 @@
 
 #include "record/state/context.h"
 
-bool watcher_start(void);
+struct watcher_callbacks {
+    /* A query met a sticky error at this time. */
+    void (*found_fault)(CUresult error, const struct context *context, uint64_t time_ns);
+    /* After each round: whether a stall may be the start of a fault. */
+    void (*expect_fault)(bool expected);
+};
+
+bool watcher_start(struct watcher_callbacks callbacks);
 
 /* Returns once it makes no more CUDA calls, or at the deadline. */
 void watcher_stop(uint64_t deadline_ns);

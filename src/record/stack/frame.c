@@ -3,9 +3,10 @@
 #include "record/stack/native/module.h"
 #include "record/stack/python/notebook.h"
 #include "record/stack/python/object.h"
-#include "record/stack/source.h"
+#include "record/stack/python/sources.h"
 #include "support/map.h"
 
+#include "symbols/source.h"
 #include <limits.h>
 #include <stdlib.h>
 
@@ -87,19 +88,19 @@ static int64_t byte_offset(const struct python_layout *layout, struct python_fra
 
 /* Python's own tracebacks leave out a frame that is still being set up. */
 static bool has_started(const struct python_layout *layout, struct python_frame frame,
-                        struct peek *peek)
+                        struct safe_reader *reader)
 {
     if (!layout->code_first_traceable)
         return true;
-    int64_t first = peek_int(peek, frame.code + layout->code_first_traceable);
+    int64_t first = safe_read_int(reader, frame.code + layout->code_first_traceable);
     return byte_offset(layout, frame) >= first * INSTRUCTION_SIZE;
 }
 
 static const char *read_text(struct buffer *text, const struct python_layout *layout,
-                             uintptr_t field, size_t limit, struct peek *peek)
+                             uintptr_t field, size_t limit, struct safe_reader *reader)
 {
     buffer_clear(text);
-    bool read = python_append_string(text, layout, peek_word(peek, field), limit, peek);
+    bool read = python_append_string(text, layout, safe_read_word(reader, field), limit, reader);
     return read ? buffer_text(text) : NULL;
 }
 
@@ -118,12 +119,14 @@ static struct frame *python_frame_new(struct frame fields, const struct python_l
 }
 
 static struct frame *python_frame(const struct python_layout *layout, struct python_frame raw,
-                                  struct peek *peek)
+                                  struct safe_reader *reader)
 {
-    const char *path = read_text(&path_text, layout, raw.code + layout->code_file, PATH_MAX, peek);
-    const char *name = read_text(&name_text, layout, raw.code + layout->code_name, MAX_NAME, peek);
-    uint32_t line = python_line_at(layout, raw.code, byte_offset(layout, raw), peek);
-    if (!path || !name || (peek && peek->failed))
+    const char *path =
+        read_text(&path_text, layout, raw.code + layout->code_file, PATH_MAX, reader);
+    const char *name =
+        read_text(&name_text, layout, raw.code + layout->code_name, MAX_NAME, reader);
+    uint32_t line = python_line_at(layout, raw.code, byte_offset(layout, raw), reader);
+    if (!path || !name || (reader && reader->failed))
         return NULL;
     uint64_t key =
         hash_bytes(hash_bytes(hash_mix(0, line), path, strlen(path)), name, strlen(name));
@@ -135,7 +138,8 @@ static struct frame *python_frame(const struct python_layout *layout, struct pyt
 }
 
 bool frame_list_add_python(struct frame_list *list, const struct python_layout *layout,
-                           const struct python_frame *frames, size_t count, struct peek *peek)
+                           const struct python_frame *frames, size_t count,
+                           struct safe_reader *reader)
 {
     /* Nested modules repeat the same few frames, and finding a line is slow. */
     struct memo {
@@ -145,11 +149,11 @@ bool frame_list_add_python(struct frame_list *list, const struct python_layout *
     for (const struct python_frame *raw = frames; raw < frames + count; raw++) {
         struct memo *memo = &memos[hash_mix(raw->code, raw->instruction) % MEMO_SIZE];
         if (memo->raw.code != raw->code || memo->raw.instruction != raw->instruction) {
-            if (!python_has_type(raw->code, "code", peek))
+            if (!python_has_type(raw->code, "code", reader))
                 return false;
-            if (!has_started(layout, *raw, peek))
+            if (!has_started(layout, *raw, reader))
                 continue;
-            *memo = (struct memo){*raw, python_frame(layout, *raw, peek)};
+            *memo = (struct memo){*raw, python_frame(layout, *raw, reader)};
         }
         if (!append(list, memo->frame))
             return false;

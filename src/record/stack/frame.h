@@ -31,7 +31,8 @@ struct frame_list {
 /* These append, and give false when memory runs out or a code object cannot be read. */
 bool frame_list_add_native(struct frame_list *list, const uintptr_t *addresses, size_t count);
 bool frame_list_add_python(struct frame_list *list, const struct python_layout *layout,
-                           const struct python_frame *frames, size_t count, struct peek *peek);
+                           const struct python_frame *frames, size_t count,
+                           struct safe_reader *reader);
 
 void frames_retain(struct frame *const *frames, size_t count);
 void frames_release(struct frame *const *frames, size_t count);

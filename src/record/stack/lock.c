@@ -1,11 +1,10 @@
 #include "record/stack/lock.h"
 
-#include <pthread.h>
-#include <time.h>
+#include "support/clock.h"
 
-enum {
-    PATIENCE_MS = 250
-};
+#include <pthread.h>
+
+#define TIMEOUT_NS (250 * NS_PER_MS)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -40,11 +39,7 @@ void stack_unlock(const int *cancel_state)
 
 bool stack_lock_is_obtainable(void)
 {
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    unsigned long long ns = (unsigned long long)limit.tv_nsec + PATIENCE_MS * NS_PER_MS;
-    limit.tv_sec += (time_t)(ns / NS_PER_SECOND);
-    limit.tv_nsec = (long)(ns % NS_PER_SECOND);
+    struct timespec limit = clock_deadline(CLOCK_REALTIME, clock_now() + TIMEOUT_NS);
     if (pthread_mutex_timedlock(&mutex, &limit) != 0)
         return false;
     give();

@@ -1,216 +1,200 @@
 #include "record/stack/site.h"
 
-#include "record/stack/autograd_stack.h"
-#include "record/stack/lock.h"
-#include "record/stack/native/loader.h"
-#include "record/stack/native/module.h"
 #include "support/map.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-/* A capture in progress. Each thread keeps one, since its own stack may be small. */
-struct capture {
-    struct span thread_stack;
-    const struct python_layout *layout;
-    const struct site *borrowed;
-    struct peek *peek; /* set if the Python frames are not known to be alive */
-    bool keeps_plumbing;
-    struct native_stack native;
-    struct python_stack python;
-    struct loans loans;
-    struct frame_list frames;
+enum {
+    CACHE_SETS = 8192,
+    CACHE_WAYS = 4,
+    ID_BITS = 44,
+    UNUSED = -1,
+    SITES_A_BLOCK = 64,
+    MAP_BYTES_AN_ENTRY = 4 * sizeof(struct map_entry), /* at a map's emptiest */
+    SWEEP_AFTER_BYTES = 3 << 20,
+    MAX_IDLE_BYTES = 8 << 20,
 };
 
-static pthread_key_t capture_key;
-static bool has_capture_key;
+/*
+ * The check is the raw key XOR the site's id. So an entry that is torn, or whose site has been
+ * reused, matches no key, and neither readers nor the sweep need to care.
+ */
+struct cache_entry {
+    _Atomic uint64_t check;
+    struct site *_Atomic site;
+};
 
-static void capture_free(void *pointer)
-{
-    struct capture *capture = pointer;
-    loans_deinit(&capture->loans);
-    free(capture);
-}
+static alignas(64) struct cache_entry cache[CACHE_SETS][CACHE_WAYS];
 
-static struct span own_stack(void)
-{
-    pthread_attr_t attributes;
-    void *start = NULL;
-    size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &start, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    return (struct span){(uintptr_t)start, (uintptr_t)start + size};
-}
+static struct map sites_by_key;
+static struct site *live_sites;
+static struct site *unused_sites;
+static uint64_t last_id;
+static size_t sites_size;
+static size_t size_after_sweep;
 
-static struct capture *own_capture(void)
+struct site *site_retain(struct site *site)
 {
-    if (!has_capture_key)
-        return NULL;
-    struct capture *capture = pthread_getspecific(capture_key);
-    if (capture)
-        return capture;
-    capture = calloc(1, sizeof(*capture));
-    if (!capture || pthread_setspecific(capture_key, capture) != 0) {
-        free(capture);
-        return NULL;
-    }
-    capture->thread_stack = own_stack();
-    return capture;
-}
-
-static void notice_new_modules(void)
-{
-    if (loader_may_have_loaded()) {
-        native_update();
-        interpreter_search();
-    }
-}
-
-void site_start(void)
-{
-    stack_lock_start();
-    native_start();
-    loader_start();
-    has_capture_key = pthread_key_create(&capture_key, capture_free) == 0;
-    notice_new_modules();
-}
-
-static void add_python_frames(struct capture *capture)
-{
-    struct frame_list *list = &capture->frames;
-    const struct site *borrowed = capture->borrowed;
-    if (borrowed) {
-        memcpy(list->frames, borrowed->frames, borrowed->depth * sizeof(*list->frames));
-        list->count = borrowed->depth;
-        frames_retain(list->frames, list->count);
-    } else if (!frame_list_add_python(list, capture->layout, capture->python.frames,
-                                      capture->python.depth, capture->peek)) {
-        frames_release(list->frames, list->count);
-        list->count = 0;
-    }
-}
-
-/* How many of the innermost frames are gtrace's, CUPTI's or the driver's. */
-static size_t count_plumbing(const struct native_stack *native)
-{
-    size_t count = 0;
-    while (count < native->depth && module_at(native->addresses[count] - 1)->is_plumbing)
-        count++;
-    return count;
-}
-
-/* Hold the stack lock. */
-static struct site *intern(struct capture *capture)
-{
-    const struct native_stack *native = &capture->native;
-    struct frame_list *list = &capture->frames;
-    struct site_lender lender = {0};
-    if (capture->borrowed)
-        lender = capture->borrowed->lender;
-    list->count = 0;
-    add_python_frames(capture);
-    size_t plumbing = capture->keeps_plumbing ? 0 : count_plumbing(native);
-    bool whole =
-        frame_list_add_native(list, native->addresses + plumbing, native->depth - plumbing);
-    struct site *site = whole ? site_table_intern(list, lender) : NULL;
-    frames_release(list->frames, list->count);
-    return site;
-}
-
-static struct site *find_or_intern(struct capture *capture)
-{
-    uint64_t python_key = capture->borrowed ? capture->borrowed->key : capture->python.key;
-    uint64_t raw_key = hash_mix(capture->native.key, python_key);
-    struct site *site = site_table_find(raw_key);
     if (site)
-        return site;
-    HOLD_STACK_LOCK();
-    site = intern(capture);
+        atomic_fetch_add_explicit(&site->references, 1, memory_order_relaxed);
+    return site;
+}
+
+void site_release(struct site *site)
+{
     if (site)
-        site_table_store(raw_key, site);
-    return site;
+        atomic_fetch_sub_explicit(&site->references, 1, memory_order_release);
 }
 
-/* For a thread state that may be in any condition. */
-static struct site *intern_with_care(struct capture *capture, void *python_thread)
+uint64_t site_id(const struct site *site)
 {
-    CLEANUP(peek_deinit) struct peek peek = {0};
-    if (python_thread)
-        python_walk_other(&capture->python, capture->layout, (uintptr_t)python_thread, &peek);
-    HOLD_STACK_LOCK();
-    capture->peek = &peek;
-    struct site *site = intern(capture);
-    capture->peek = NULL;
-    return site;
+    return site ? site->id : 0;
 }
 
-static struct site *finish_with_python(struct capture *capture, const struct interpreter *python)
+static bool retain_if_it_is(struct site *site, uint64_t id)
 {
-    capture->layout = &python->layout;
-    void *thread = python->this_thread();
-    /*
-     * A finalizing interpreter frees the states and frames of daemon threads that still run. It
-     * sets the flag first, so only a walk that is descheduled for that whole time can be caught.
-     */
-    if (thread && python->is_finalizing())
-        return intern_with_care(capture, thread);
-    uintptr_t frame = thread ? python_top_frame(capture->layout, (uintptr_t)thread, NULL) : 0;
-    if (frame)
-        python_walk_own(&capture->python, capture->layout, frame);
-    if (!capture->python.depth && capture->native.in_autograd) {
-        capture->borrowed =
-            loans_get(&capture->loans, python, native_autograd_task(), &capture->python);
-        capture->python.depth = capture->python.key = 0;
+    int64_t references = atomic_load_explicit(&site->references, memory_order_relaxed);
+    do {
+        if (references < 0)
+            return false;
+    } while (!atomic_compare_exchange_weak(&site->references, &references, references + 1));
+    if (site->id != id) {
+        site_release(site);
+        return false;
     }
-    return find_or_intern(capture);
+    atomic_store_explicit(&site->was_reused, true, memory_order_relaxed);
+    return true;
 }
 
-__attribute__((noinline)) struct site *site_capture(void)
+struct site *site_table_find(uint64_t raw_key)
 {
-    struct capture *capture = own_capture();
-    if (!capture)
-        return NULL;
-    notice_new_modules();
-
-    /* Asking for the frame's address makes the compiler save fp there, below the return address. */
-    const uintptr_t *frame = __builtin_frame_address(0);
-    struct native_registers caller = {
-        .ip = (uintptr_t)__builtin_return_address(0), .sp = (uintptr_t)&frame[2], .fp = frame[0]};
-    struct span readable = {0};
-    if (span_holds(capture->thread_stack, caller.sp))
-        readable = (struct span){caller.sp, capture->thread_stack.end};
-    native_walk(&capture->native, caller, readable);
-
-    capture->borrowed = NULL;
-    capture->python.depth = capture->python.key = 0;
-    const struct interpreter *python = interpreter_get();
-    return python ? finish_with_python(capture, python) : find_or_intern(capture);
+    struct cache_entry *set = cache[raw_key % CACHE_SETS];
+    for (size_t way = 0; way < CACHE_WAYS; way++) {
+        uint64_t id = set[way].check ^ raw_key;
+        struct site *site = set[way].site;
+        if (!(id >> ID_BITS) && site && retain_if_it_is(site, id))
+            return site;
+    }
+    return NULL;
 }
 
-void site_capture_signal(struct signal_stack *stack, void *context)
+void site_table_store(uint64_t raw_key, struct site *site)
 {
-    const struct interpreter *python = interpreter_get();
-    struct native_registers registers = native_registers_at_signal(context);
-    *stack = (struct signal_stack){.ip = registers.ip,
-                                   .sp = registers.sp,
-                                   .fp = registers.fp,
-                                   .python_thread = python ? python->this_thread() : NULL};
+    static size_t turn;
+    struct cache_entry *set = cache[raw_key % CACHE_SETS];
+    size_t way = 0;
+    while (way < CACHE_WAYS && set[way].site && set[way].site->references != UNUSED)
+        way++;
+    if (way == CACHE_WAYS)
+        way = turn++ % CACHE_WAYS;
+    set[way].site = site;
+    set[way].check = raw_key ^ site->id;
 }
 
-struct site *site_from_signal(const struct signal_stack *stack)
+static size_t own_size(const struct site *site)
 {
-    struct capture *capture = stack_lock_is_obtainable() ? calloc(1, sizeof(*capture)) : NULL;
-    if (!capture)
-        return NULL;
-    notice_new_modules();
-    native_walk_interrupted(&capture->native,
-                            (struct native_registers){stack->ip, stack->sp, stack->fp});
-    capture->keeps_plumbing = true; /* a crash inside the driver should say so */
-    if (stack->python_thread)
-        capture->layout = &interpreter_get()->layout;
-    struct site *site = intern_with_care(capture, stack->python_thread);
-    free(capture);
+    return sizeof(*site) + MAP_BYTES_AN_ENTRY + site->depth * sizeof(*site->frames);
+}
+
+/* With its share of the frames. */
+static size_t shared_size(const struct site *site)
+{
+    size_t size = own_size(site);
+    for (size_t i = 0; i < site->depth; i++)
+        size += (site->frames[i]->size + MAP_BYTES_AN_ENTRY) / site->frames[i]->references;
+    return size;
+}
+
+static void put_aside(struct site *site)
+{
+    site->next = unused_sites;
+    unused_sites = site;
+}
+
+static bool free_if_idle(struct site *site)
+{
+    int64_t none = 0;
+    if (!atomic_compare_exchange_strong(&site->references, &none, UNUSED))
+        return false;
+    map_remove(&sites_by_key, site->key);
+    sites_size -= own_size(site);
+    frames_release(site->frames, site->depth);
+    free(site->frames);
+    site->frames = NULL;
+    put_aside(site);
+    return true;
+}
+
+/* Frees the sites that nobody holds, sparing a bounded amount of those that were seen again. */
+static void sweep(void)
+{
+    size_t spared = 0;
+    for (struct site **link = &live_sites; *link;) {
+        struct site *site = *link;
+        struct site *next = site->next;
+        bool spare = atomic_exchange(&site->was_reused, false) && spared < MAX_IDLE_BYTES;
+        if (spare && !site->references)
+            spared += shared_size(site);
+        if (!spare && free_if_idle(site))
+            *link = next;
+        else
+            link = &site->next;
+    }
+    size_after_sweep = sites_size + frames_size();
+}
+
+static struct site *take_unused(void)
+{
+    if (!unused_sites) {
+        struct site *block = aligned_alloc(alignof(struct site), SITES_A_BLOCK * sizeof(*block));
+        for (size_t i = 0; block && i < SITES_A_BLOCK; i++) {
+            block[i] = (struct site){.references = UNUSED};
+            put_aside(&block[i]);
+        }
+    }
+    struct site *site = unused_sites;
+    if (site)
+        unused_sites = site->next;
     return site;
+}
+
+static struct site *site_new(uint64_t key, const struct frame_list *list, struct site_lender lender)
+{
+    if (sites_size + frames_size() > size_after_sweep + SWEEP_AFTER_BYTES)
+        sweep();
+    struct site *site = take_unused();
+    if (!site)
+        return NULL;
+    struct frame **frames = malloc((list->count + 1) * sizeof(*frames));
+    if (!frames || !map_put_pointer(&sites_by_key, key, site)) {
+        free(frames);
+        put_aside(site);
+        return NULL;
+    }
+    site->frames = memcpy(frames, list->frames, list->count * sizeof(*frames));
+    frames_retain(frames, list->count);
+    site->depth = (uint16_t)list->count;
+    site->python_depth = 0;
+    while (site->python_depth < site->depth && frames[site->python_depth]->is_python)
+        site->python_depth++;
+    site->id = ++last_id;
+    site->lender = lender;
+    site->key = key;
+    site->next = live_sites;
+    live_sites = site;
+    sites_size += own_size(site);
+    site->references = 1;
+    return site;
+}
+
+struct site *site_table_intern(const struct frame_list *list, struct site_lender lender)
+{
+    uint64_t key = hash_bytes(0, &lender, sizeof(lender));
+    for (size_t i = 0; i < list->count; i++)
+        key = hash_mix(key, list->frames[i]->key);
+    struct site *site = map_get_pointer(&sites_by_key, key);
+    if (!site)
+        return site_new(key, list, lender);
+    site->was_reused = true;
+    return site_retain(site);
 }

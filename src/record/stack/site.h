@@ -1,21 +1,36 @@
-/* Call sites: a native and a Python stack, interned and counted by reference. */
+/*
+ * Call sites: a native and a Python stack, counted by reference. They are interned by their frames,
+ * behind a cache that finds them by the key of a raw stack. Keys are 64-bit hashes and are trusted:
+ * among a million live sites, a collision has odds of one in 10^13 for each new one.
+ */
 #ifndef GTRACE_RECORD_STACK_SITE_H
 #define GTRACE_RECORD_STACK_SITE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "record/stack/frame.h"
 
-struct site;
+#include <stdalign.h>
+#include <stdatomic.h>
 
-/* Loads libunwind and looks for a Python interpreter. What is missing gets a notice. Call once. */
-void site_start(void);
+struct site_lender {
+    uint32_t tid;
+    uint32_t count;
+};
 
 /*
- * The calling thread's stacks, without gtrace's, CUPTI's and the driver's own frames, with a
- * reference for the caller. NULL when memory runs out. Thread-safe. A stack seen before takes no
- * lock. A new one takes a lock that fork() waits for, so hold none that a fork handler takes.
+ * The struct itself is never freed, only reused, so a stale pointer from the cache is safe to
+ * examine. While a reference is held, only the count, the mark and the link change.
  */
-struct site *site_capture(void);
+struct site {
+    alignas(64) _Atomic int64_t references; /* negative while it is unused */
+    atomic_bool was_reused;                 /* since the last sweep */
+    uint16_t python_depth;
+    uint16_t depth;
+    uint64_t id;
+    struct site_lender lender;
+    struct frame **frames; /* as in a frame_list */
+    uint64_t key;
+    struct site *next;
+};
 
 /* Thread-safe, and both take NULL. Sites that nobody holds are freed, so memory stays bounded. */
 struct site *site_retain(struct site *site);
@@ -24,18 +39,14 @@ void site_release(struct site *site);
 /* Never reused; 0 for NULL. */
 uint64_t site_id(const struct site *site);
 
-/* Where a thread that is stopped in a signal handler has its stacks. */
-struct signal_stack {
-    uintptr_t ip;
-    uintptr_t sp;
-    uintptr_t fp;
-    void *python_thread;
-};
+/* A reference to the site last stored under this key, or NULL. Takes no lock. */
+struct site *site_table_find(uint64_t raw_key);
 
-/* Async-signal-safe. The context is the handler's third argument. */
-void site_capture_signal(struct signal_stack *stack, void *context);
+/* Hold the stack lock for the rest. */
 
-/* For another thread to call while the signalled one waits. Gives a reference, or NULL. */
-struct site *site_from_signal(const struct signal_stack *stack);
+/* A reference to the site with these frames, or NULL when memory runs out. */
+struct site *site_table_intern(const struct frame_list *list, struct site_lender lender);
+
+void site_table_store(uint64_t raw_key, struct site *site);
 
 #endif

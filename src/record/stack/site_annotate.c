@@ -1,12 +1,12 @@
+#include "record/stack/python/sources.h"
 #include "record/stack/site_export.h"
-#include "record/stack/source.h"
 #include "support/clock.h"
 #include "symbols/symbol_table.h"
 
 #include <string.h>
 
 /* The frames that want something from one file. */
-struct group {
+struct file_group {
     uint32_t module; /* 0 for a Python file */
     ARRAY(struct trace_frame *) frames;
 };
@@ -16,7 +16,7 @@ struct plan {
     struct arena arena;
     struct map group_numbers;
     struct map planned_frames;
-    ARRAY(struct group) groups;
+    ARRAY(struct file_group) groups;
 };
 
 static void plan_deinit(struct plan *plan)
@@ -31,12 +31,13 @@ static bool wants_more(const struct trace_frame *frame)
     return frame->module ? !frame->function : frame->file && !frame->source;
 }
 
-static struct group *group_for(struct plan *plan, const struct trace_frame *frame)
+static struct file_group *group_for(struct plan *plan, const struct trace_frame *frame)
 {
     uint64_t key = frame->module ? frame->module : hash_bytes(0, frame->file, strlen(frame->file));
     size_t number = map_get(&plan->group_numbers, key);
     if (!number) {
-        if (!array_append(&plan->arena, &plan->groups, (struct group){.module = frame->module}))
+        if (!array_append(&plan->arena, &plan->groups,
+                          (struct file_group){.module = frame->module}))
             return NULL;
         number = plan->groups.count;
         map_put(&plan->group_numbers, key, number);
@@ -52,7 +53,7 @@ static void plan_frames(struct plan *plan, const trace_ids *ids,
             continue;
         map_put(&plan->planned_frames, *id, true);
         struct trace_frame *frame = &dictionary->frames.items[*id - 1];
-        struct group *group = wants_more(frame) ? group_for(plan, frame) : NULL;
+        struct file_group *group = wants_more(frame) ? group_for(plan, frame) : NULL;
         if (group)
             (void)array_append(&plan->arena, &group->frames, frame);
     }

@@ -1,6 +1,6 @@
 #include "record/stack/site_export.h"
 
-#include "record/stack/site_table.h"
+#include "record/stack/site.h"
 
 struct target {
     struct site_exporter *exporter;

@@ -2,8 +2,8 @@
 
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
+#include "record/host/adapter.h"
 #include "record/host/settings.h"
-#include "record/profile/profile.h"
 #include "support/clock.h"
 #include "support/lock.h"
 #include "support/map.h"
@@ -74,7 +74,7 @@ struct context *context_get(CUcontext handle)
         CUPTI(cuptiGetDeviceId, handle, &context->device);
     else
         reserve_resources(context);
-    profile_context_begin(handle, context->number, context->device);
+    ADAPTERS_CALL(context_begins, context);
 
     HOLD_FOR_WRITING(&contexts_lock);
     return map_put_pointer(&contexts, (uintptr_t)handle, context) ? context : NULL;

@@ -91,7 +91,7 @@ static bool ask_parameter(CUfunction function, size_t index, struct trace_parame
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE)
         result = DRIVER(cuKernelGetParamInfo, (CUkernel)function, index, &offset, &size);
     *parameter = (struct trace_parameter){(uint32_t)offset, (uint32_t)size};
-    return result == CUDA_SUCCESS && offset + size <= MOST_ARGUMENT_BYTES;
+    return result == CUDA_SUCCESS && offset + size <= MAX_ARGUMENT_BYTES;
 }
 
 static struct kernel *ask_driver(CUfunction function, const char *name)

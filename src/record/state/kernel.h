@@ -9,7 +9,7 @@
 
 /* The driver's limit on a kernel's parameters. */
 enum {
-    MOST_ARGUMENT_BYTES = 32768
+    MAX_ARGUMENT_BYTES = 32768
 };
 
 struct kernel {

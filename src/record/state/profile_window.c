@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+_Atomic enum gtrace_tier profile_tier = GTRACE_TIER_SAMPLED;
+
 static atomic_uint_fast64_t requested_ns; /* 0 while no request is in force */
 static atomic_bool ever_requested;
 

@@ -1,9 +1,13 @@
-/* The part of the run that is profiled. Thread-safe, and takes no lock. */
+/* The tier, and the part of the run that is profiled. Thread-safe, and takes no lock. */
 #ifndef GTRACE_RECORD_STATE_PROFILE_WINDOW_H
 #define GTRACE_RECORD_STATE_PROFILE_WINDOW_H
 
+#include <gtrace/format.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* The one that is given. After the start it only falls. Counters include timing. */
+extern _Atomic enum gtrace_tier profile_tier;
 
 /* The program's own start and stop. They count only if the settings say to wait for them. */
 void window_request(bool collecting, uint64_t now_ns);

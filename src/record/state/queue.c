@@ -9,8 +9,8 @@
 
 enum {
     /* The driver's own queue holds about a thousand, so only a starved watcher gets here. */
-    MOST_MARKED = 1 << 14,
-    MOST_UNMARKED = 1 << 12,
+    MAX_MARKED = 1 << 14,
+    MAX_UNMARKED = 1 << 12,
     FINISH_AT_ONCE = 32,
 };
 
@@ -35,7 +35,7 @@ static void release(struct pending *pending)
 
 static bool grow(struct queue *queue)
 {
-    size_t most = settings.markers == GTRACE_MARKERS_OFF ? MOST_UNMARKED : MOST_MARKED;
+    size_t most = settings.markers == GTRACE_MARKERS_OFF ? MAX_UNMARKED : MAX_MARKED;
     size_t capacity = queue->capacity ? 2 * queue->capacity : 16;
     struct pending *entries = capacity <= most ? malloc(capacity * sizeof(*entries)) : NULL;
     if (!entries)

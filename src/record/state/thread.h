@@ -32,7 +32,7 @@ struct thread {
     struct context *context;
     struct stream *streams[THREAD_CACHED_STREAMS];
     size_t next_cached;
-    uint8_t argument_buffers[2][MOST_ARGUMENT_BYTES];
+    uint8_t argument_buffers[2][MAX_ARGUMENT_BYTES];
 
     struct thread *next;
 };

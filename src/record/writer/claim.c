@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 enum {
-    MOST_ATTEMPTS = 100,
-    MOST_OLD_TRACES = 100000,
+    MAX_ATTEMPTS = 100,
+    MAX_OLD_TRACES = 100000,
     GUARD_STALE_SECONDS = 60
 };
 
@@ -61,7 +61,7 @@ static enum occupant find_occupant(const char *path, const struct trace_process 
 /* Renames a file to the first OLD.N that is free. */
 static bool move_aside(const char *path, const struct path *old)
 {
-    for (unsigned number = 1; number <= MOST_OLD_TRACES; number++) {
+    for (unsigned number = 1; number <= MAX_OLD_TRACES; number++) {
         struct path numbered;
         struct stat status;
         if (!path_format(&numbered, "%s.%u", old->text, number))
@@ -130,7 +130,7 @@ static bool take_empty(struct claim *claim, bool create)
 bool claim_name(struct claim *claim, const struct names *names, const struct trace_process *self)
 {
     claim->displaced = false;
-    for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (unsigned attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (!names_candidate(names, attempt, &claim->path))
             return false;
         if (take_empty(claim, true))

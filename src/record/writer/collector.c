@@ -1,14 +1,13 @@
 #include "record/writer/collector.h"
 
-#include "record/adapters/profiler_conflict.h"
 #include "record/cuda/devices.h"
+#include "record/host/adapter.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
-#include "record/profile/profile.h"
-#include "record/progress/sampler.h"
 #include "record/state/allocations.h"
 #include "record/state/journal.h"
+#include "record/state/profile_window.h"
 #include "record/state/watched.h"
 #include "record/writer/output.h"
 #include "record/writer/totals.h"
@@ -23,15 +22,16 @@
 #define HEARTBEAT_NS (30 * NS_PER_SECOND)
 
 enum {
-    MOST_BATCH_EVENTS = 1 << 17,
+    MAX_BATCH_EVENTS = 1 << 17,
     /* `gtrace show` reads the whole last segment. */
-    MOST_SEGMENT_EVENTS = 1 << 20,
-    MOST_DICTIONARY_GROWTH = 8 << 20,
+    MAX_SEGMENT_EVENTS = 1 << 20,
+    MAX_DICTIONARY_GROWTH = 8 << 20,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct exporter exporter;
 static struct totals totals;
+static sample_source *drain_samples;
 static struct trace_batch batch;
 static struct arena batch_arena;
 static struct trace_counts journal_counts;
@@ -88,7 +88,7 @@ static void gather_status(bool ended)
     batch.status = (struct trace_status){
         .time_ns = clock_now(),
         .counts = journal_counts,
-        .tier = profile_tier(),
+        .tier = profile_tier,
         .ended = ended,
         .unfinished = ended ? watched_never_finished() : 0,
     };
@@ -100,15 +100,15 @@ static void gather_status(bool ended)
 static bool dictionary_is_full(void)
 {
     return exporter.arena.failed ||
-           exporter.arena.size > segment.checkpoint_bytes + MOST_DICTIONARY_GROWTH;
+           exporter.arena.size > segment.checkpoint_bytes + MAX_DICTIONARY_GROWTH;
 }
 
 static void write_batch(bool ended)
 {
     struct trace_table_sizes defined = take_definitions();
-    rivals_look_for(&batch.definitions);
+    ADAPTERS_CALL(frames_seen, &batch.definitions);
     segment.notes = notice_export(&batch, &batch_arena, segment.notes);
-    struct trace_device devices[MOST_DEVICES];
+    struct trace_device devices[MAX_DEVICES];
     uint64_t revision = devices_revision();
     if (revision != segment.devices_revision) {
         segment.devices_revision = revision;
@@ -126,16 +126,16 @@ static void write_batch(bool ended)
         .status = batch.status,
         .events = batch.events,
     };
-    if (!queued || segment.events >= MOST_SEGMENT_EVENTS || dictionary_is_full() ||
+    if (!queued || segment.events >= MAX_SEGMENT_EVENTS || dictionary_is_full() ||
         output_wants_segment())
         begin_segment();
 }
 
 /* A batch must be a small part of a small trace, or trimming could not keep to the limit. */
-static uint64_t most_batch_events(void)
+static uint64_t max_batch_events(void)
 {
     uint64_t share = 1024 + settings.max_size / 64;
-    return settings.max_size && share < MOST_BATCH_EVENTS ? share : MOST_BATCH_EVENTS;
+    return settings.max_size && share < MAX_BATCH_EVENTS ? share : MAX_BATCH_EVENTS;
 }
 
 static void add_event(const struct operation *operation, const char *label)
@@ -153,7 +153,7 @@ static void add_event(const struct operation *operation, const char *label)
     totals_add(&totals, operation);
     events_seen++;
     segment.events++;
-    if (batch.events.count >= most_batch_events() || dictionary_is_full())
+    if (batch.events.count >= max_batch_events() || dictionary_is_full())
         write_batch(false);
 }
 
@@ -192,7 +192,7 @@ static void collect_once(bool due, bool ended)
 {
     HOLD(&lock);
     journal_counts = journal_drain(add_call);
-    sampler_drain(add_sample);
+    drain_samples(add_sample);
     if (ended || (due && has_news()))
         write_batch(ended);
 }
@@ -212,8 +212,9 @@ static void collect(void)
     }
 }
 
-bool collector_start(void)
+bool collector_start(sample_source *samples)
 {
+    drain_samples = samples;
     begin_segment();
     pthread_t thread;
     return journal_start() && own_thread_start(&thread, "gtrace-collect", collect) &&

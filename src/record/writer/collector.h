@@ -4,7 +4,10 @@
 
 #include "record/state/operation.h"
 
-bool collector_start(void);
+/* Visits the SAMPLE operations made since its last call. */
+typedef void sample_source(void (*visit)(const struct operation *sample));
+
+bool collector_start(sample_source *samples);
 
 /* Queues a last batch that says the process ended, and stops the thread. */
 void collector_stop(uint64_t deadline_ns);

@@ -65,7 +65,7 @@ bool file_open(struct file *file, const char *pattern, const struct trace_proces
 }
 
 /* Empties the file but for what it never loses. All the batches before the frame go. */
-static bool start_over(struct file *file, const struct frame *next)
+static bool start_over(struct file *file, const struct compressed_frame *next)
 {
     trim_cancel(&file->trimming);
     file->needs_segment = true;
@@ -89,7 +89,7 @@ static bool rescue(struct file *file, struct log *fresh)
     return log_copy_finish(&copy, &file->log, fresh) && trim_write_closing(fresh, &file->keepsakes);
 }
 
-static bool move_to_new_file(struct file *file, const struct frame *next)
+static bool move_to_new_file(struct file *file, const struct compressed_frame *next)
 {
     struct claim claim;
     if (!claim_name(&claim, &file->names, NULL))
@@ -120,7 +120,7 @@ static void reopen(struct file *file)
 }
 
 /* Undoes what the application or the user did to the file since the last write. */
-static bool mend(struct file *file, const struct frame *next)
+static bool mend(struct file *file, const struct compressed_frame *next)
 {
     struct stat status;
     if (!handle_stat(&file->log.handle, &status))
@@ -169,7 +169,7 @@ static bool trim_at_once(struct file *file)
     return !file->cannot_trim;
 }
 
-static bool keep_within_limit(struct file *file, const struct frame *next)
+static bool keep_within_limit(struct file *file, const struct compressed_frame *next)
 {
     uint64_t more = next->bytes.size + GTRACE_INDEX_SIZE;
     if (!file->max_size || file->log.index.end + more <= share_of_limit(file, TRIM_AT_PERCENT))
@@ -187,13 +187,13 @@ static bool keep_within_limit(struct file *file, const struct frame *next)
     return true;
 }
 
-static bool prepare(struct file *file, const struct frame *next)
+static bool prepare(struct file *file, const struct compressed_frame *next)
 {
     return mend(file, next) && keep_within_limit(file, next);
 }
 
 /* The application may close the descriptor between the check and the write. */
-static bool append(struct file *file, const struct frame *frame)
+static bool append(struct file *file, const struct compressed_frame *frame)
 {
     return log_append(&file->log, frame) ||
            (errno == EBADF && mend(file, frame) && log_append(&file->log, frame));
@@ -208,7 +208,7 @@ static bool report_loss(struct file *file)
     return false;
 }
 
-bool file_add_batch(struct file *file, const struct frame *frame)
+bool file_add_batch(struct file *file, const struct compressed_frame *frame)
 {
     bool ready = prepare(file, frame) || report_loss(file);
     bool readable = frame->role == TRACE_ROLE_SEGMENT_START || !file->needs_segment;
@@ -219,7 +219,7 @@ bool file_add_batch(struct file *file, const struct frame *frame)
 }
 
 /* Makes room at the cost of the newest frames if it has to. */
-static bool insist(struct file *file, const struct frame *frame, bool spare_incident)
+static bool insist(struct file *file, const struct compressed_frame *frame, bool spare_incident)
 {
     if (!prepare(file, frame))
         return report_loss(file);
@@ -237,10 +237,10 @@ static bool insist(struct file *file, const struct frame *frame, bool spare_inci
     return written;
 }
 
-bool file_add_incident(struct file *file, struct frame *frame)
+bool file_add_incident(struct file *file, struct compressed_frame *frame)
 {
     /* A fuller account of the same failure is not worth risking the one that is safe. */
-    struct frame *kept = &file->keepsakes.incident;
+    struct compressed_frame *kept = &file->keepsakes.incident;
     bool repeats = kept->incident_kind == frame->incident_kind && kept->role == frame->role;
     if (!insist(file, frame, repeats))
         return repeats && file->log.index.incident;
@@ -250,7 +250,7 @@ bool file_add_incident(struct file *file, struct frame *frame)
     return true;
 }
 
-bool file_add_last_word(struct file *file, const struct frame *frame)
+bool file_add_last_word(struct file *file, const struct compressed_frame *frame)
 {
     return insist(file, frame, true);
 }

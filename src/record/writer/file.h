@@ -24,11 +24,11 @@ struct file {
 bool file_open(struct file *file, const char *pattern, const struct trace_process *process);
 
 /* False if the frame was not written. */
-bool file_add_batch(struct file *file, const struct frame *frame);
+bool file_add_batch(struct file *file, const struct compressed_frame *frame);
 
 /* Both take the place of the newest batches on a full disk. This one keeps the frame's bytes. */
-bool file_add_incident(struct file *file, struct frame *frame);
-bool file_add_last_word(struct file *file, const struct frame *frame);
+bool file_add_incident(struct file *file, struct compressed_frame *frame);
+bool file_add_last_word(struct file *file, const struct compressed_frame *frame);
 
 /* Trimming is done in steps, for when there is nothing else to write. */
 bool file_is_trimming(const struct file *file);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_ANCESTORS = 64,
+    MAX_ANCESTORS = 64,
     READ_SIZE = 16 * 1024,
     PROC_PATH_SIZE = 64
 };
@@ -80,7 +80,7 @@ uint32_t lineage_root(void)
     uint32_t root = (uint32_t)getpid();
     uint32_t pid = (uint32_t)getppid();
     struct process_identity identity;
-    for (int i = 0; i < MOST_ANCESTORS && pid && !is_notebook_server(pid); i++) {
+    for (int i = 0; i < MAX_ANCESTORS && pid && !is_notebook_server(pid); i++) {
         if (!process_identify(pid, &identity))
             break;
         if ((same_executable(pid, root) && lineage_started_with(pid, "CUDA_INJECTION64_PATH")) ||

@@ -25,7 +25,7 @@ const struct mark *log_mark(const struct log *log, size_t number)
     return (const struct mark *)log->marks.data + number;
 }
 
-static bool deserves_mark(const struct log *log, const struct frame *frame)
+static bool deserves_mark(const struct log *log, const struct compressed_frame *frame)
 {
     size_t count = log_mark_count(log);
     if (frame->role == TRACE_ROLE_SEGMENT_START || !count)
@@ -35,7 +35,7 @@ static bool deserves_mark(const struct log *log, const struct frame *frame)
 }
 
 /* One write, so that a reader or a kill seldom finds a frame without its index. */
-static bool write_frame(struct log *log, const struct frame *frame)
+static bool write_frame(struct log *log, const struct compressed_frame *frame)
 {
     struct trace_index index = log->index;
     uint8_t trailer[GTRACE_INDEX_SIZE];
@@ -62,7 +62,7 @@ static void drop_excess(struct log *log)
     errno = error;
 }
 
-bool log_append(struct log *log, const struct frame *frame)
+bool log_append(struct log *log, const struct compressed_frame *frame)
 {
     if (write_frame(log, frame))
         return true;
@@ -70,7 +70,7 @@ bool log_append(struct log *log, const struct frame *frame)
     return false;
 }
 
-bool log_overwrite_tail(struct log *log, const struct frame *frame, uint64_t floor)
+bool log_overwrite_tail(struct log *log, const struct compressed_frame *frame, uint64_t floor)
 {
     for (size_t number = log_mark_count(log); number-- > 0;) {
         struct mark mark = *log_mark(log, number);

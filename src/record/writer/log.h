@@ -9,7 +9,7 @@
 #include "trace/index.h"
 
 /* An encoded block, and what the file has to know about it. */
-struct frame {
+struct compressed_frame {
     struct buffer bytes;
     enum trace_role role;
     uint64_t events;
@@ -40,13 +40,13 @@ size_t log_mark_count(const struct log *log);
 const struct mark *log_mark(const struct log *log, size_t number);
 
 /* Adds the frame and its index. After a failure the file is as it was. */
-bool log_append(struct log *log, const struct frame *frame);
+bool log_append(struct log *log, const struct compressed_frame *frame);
 
 /*
  * Adds the frame in place of the newest ones, which needs no free space. Those at `floor` and
  * before it stay. Fails, and changes nothing, if the others do not make enough room.
  */
-bool log_overwrite_tail(struct log *log, const struct frame *frame, uint64_t floor);
+bool log_overwrite_tail(struct log *log, const struct compressed_frame *frame, uint64_t floor);
 
 /* Empties the file. */
 bool log_clear(struct log *log);

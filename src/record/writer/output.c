@@ -16,7 +16,7 @@
 
 enum {
     QUEUE_LIMIT = 8 << 20,
-    START_PATIENCE_MS = 1000,
+    START_TIMEOUT_MS = 1000,
     SEGMENTS_IN_LIMIT = 12, /* so that trimming finds a place to cut near the one it wants */
 };
 
@@ -28,7 +28,7 @@ enum state {
 
 struct item {
     struct item *next;
-    struct frame frame;
+    struct compressed_frame frame;
     struct trace_status status;
     uint64_t lost_when_queued;
 };
@@ -89,7 +89,7 @@ static void write_last_word(const struct item *item)
     for (int attempt = 0; attempt < 2; attempt++) {
         uint64_t lost_before = file.lost_events;
         batch.status.counts.lost = item->status.counts.lost + lost_events - item->lost_when_queued;
-        struct frame frame = {.role = TRACE_ROLE_BATCH, .before = item->frame.before};
+        struct compressed_frame frame = {.role = TRACE_ROLE_BATCH, .before = item->frame.before};
         if (trace_write_batch(&writer, &batch, &frame.bytes))
             file_add_last_word(&file, &frame);
         buffer_deinit(&frame.bytes);
@@ -180,7 +180,7 @@ static void run_disk_thread(void)
 /* The caller holds the lock. False once the deadline has passed. */
 static bool wait_for_change(uint64_t deadline_ns)
 {
-    struct timespec deadline = clock_to_timespec(deadline_ns);
+    struct timespec deadline = clock_deadline(CLOCK_MONOTONIC, deadline_ns);
     return pthread_cond_timedwait(&changed, &lock, &deadline) != ETIMEDOUT;
 }
 
@@ -200,7 +200,7 @@ void output_start(void)
         notice(GTRACE_NOTE_GENERAL, "cannot start a thread to write with; no trace is kept");
         return;
     }
-    uint64_t deadline_ns = clock_now() + START_PATIENCE_MS * NS_PER_MS;
+    uint64_t deadline_ns = clock_now() + START_TIMEOUT_MS * NS_PER_MS;
     HOLD(&lock);
     while (state == STATE_STARTING && wait_for_change(deadline_ns))
         ;
@@ -232,7 +232,8 @@ static struct item *encode_batch(const struct trace_batch *batch)
     struct item *item = calloc(1, sizeof(*item));
     if (!item)
         return NULL;
-    item->frame = (struct frame){.role = trace_batch_role(batch), .events = batch->events.count};
+    item->frame =
+        (struct compressed_frame){.role = trace_batch_role(batch), .events = batch->events.count};
     item->status = batch->status;
     item->lost_when_queued = lost_events;
     HOLD(&writer_lock);

@@ -61,10 +61,7 @@ static void describe_environment(struct trace_process *process, struct arena *ar
 
 static void describe_clock(struct trace_process *process)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    process->started_unix_ns =
-        (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec - clock_now();
+    process->started_unix_ns = clock_read(CLOCK_REALTIME) - clock_now();
     struct timex state = {0};
     int result = adjtimex(&state);
     if (result >= 0 && result != TIME_ERROR && state.maxerror > 0)

@@ -6,19 +6,19 @@
 #include <stdlib.h>
 
 enum {
-    MOST_WORK_ROWS = 4096,
-    MOST_ERROR_ROWS = 256,
+    MAX_WORK_ROWS = 4096,
+    MAX_ERROR_ROWS = 256,
 };
 
-struct row {
+struct total_row {
     struct operation first; /* holds the row's site and kernel */
     struct trace_total work;
     struct trace_error_total error;
 };
 
-static struct row *add_row(struct map *rows, uint64_t key, const struct operation *first)
+static struct total_row *add_row(struct map *rows, uint64_t key, const struct operation *first)
 {
-    struct row *row = calloc(1, sizeof(*row));
+    struct total_row *row = calloc(1, sizeof(*row));
     if (!row || !map_put_pointer(rows, key, row)) {
         free(row);
         return NULL;
@@ -29,12 +29,12 @@ static struct row *add_row(struct map *rows, uint64_t key, const struct operatio
 }
 
 /* Once the table is full, operations of one class share a row with no site and no kernel. */
-static struct row *find_row(struct map *rows, size_t most, uint64_t class,
-                            const struct operation *operation)
+static struct total_row *find_row(struct map *rows, size_t most, uint64_t class,
+                                  const struct operation *operation)
 {
     uint64_t key = hash_mix(hash_mix(hash_mix(0, class), site_id(operation->site)),
                             operation->kernel ? operation->kernel->name_hash : 0);
-    struct row *row = map_get_pointer(rows, key);
+    struct total_row *row = map_get_pointer(rows, key);
     if (row || rows->count < most)
         return row ? row : add_row(rows, key, operation);
     row = map_get_pointer(rows, class);
@@ -44,7 +44,7 @@ static struct row *find_row(struct map *rows, size_t most, uint64_t class,
 static void add_error(struct totals *totals, const struct operation *error)
 {
     uint64_t class = hash_mix(hash_mix(0, error->values[0]), (uintptr_t)error->shape.call);
-    struct row *row = find_row(&totals->errors, MOST_ERROR_ROWS, class, error);
+    struct total_row *row = find_row(&totals->errors, MAX_ERROR_ROWS, class, error);
     if (!row)
         return;
     if (!row->error.count++)
@@ -65,7 +65,7 @@ void totals_add(struct totals *totals, const struct operation *operation)
         return;
 
     uint8_t subject = measures ? operation->shape.subject : kind;
-    struct row *row = find_row(&totals->work, MOST_WORK_ROWS, subject, operation);
+    struct total_row *row = find_row(&totals->work, MAX_WORK_ROWS, subject, operation);
     if (!row)
         return;
     row->work.kind = subject;
@@ -83,14 +83,14 @@ void totals_export(const struct totals *totals, struct exporter *exporter,
                    struct trace_checkpoint *checkpoint, struct arena *arena)
 {
     map_for_each(entry, &totals->work) {
-        const struct row *row = entry->pointer;
+        const struct total_row *row = entry->pointer;
         struct trace_total total = row->work;
         total.kernel = export_kernel(exporter, row->first.kernel);
         total.site = export_site(exporter, row->first.site);
         array_append(arena, &checkpoint->totals, total);
     }
     map_for_each(entry, &totals->errors) {
-        const struct row *row = entry->pointer;
+        const struct total_row *row = entry->pointer;
         struct trace_error_total total = row->error;
         total.signature = export_signature(exporter, &row->first, NULL);
         array_append(arena, &checkpoint->errors, total);

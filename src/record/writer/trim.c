@@ -27,7 +27,7 @@ bool trim_write_opening(struct log *log, const struct keepsakes *keepsakes,
     if (!trim->until_ns && !trim->events)
         return true;
     CLEANUP(trace_writer_deinit) struct trace_writer writer = {0};
-    struct frame frame = {0};
+    struct compressed_frame frame = {0};
     bool written = trace_write_trim(&writer, trim, &frame.bytes) && log_append(log, &frame);
     buffer_deinit(&frame.bytes);
     return written;

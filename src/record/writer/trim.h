@@ -10,8 +10,8 @@
 
 /* The frames that a trace never loses. */
 struct keepsakes {
-    struct frame process;
-    struct frame incident; /* the latest that was written, if any */
+    struct compressed_frame process;
+    struct compressed_frame incident; /* the latest that was written, if any */
 };
 
 /* All zeros is idle. */

@@ -14,8 +14,8 @@ enum {
 
 struct axes {
     uint64_t first_ns;
-    uint64_t length_ns;  /* not 0 */
-    uint64_t most_bytes; /* not 0 */
+    uint64_t length_ns; /* not 0 */
+    uint64_t max_bytes; /* not 0 */
 };
 
 static double x_of(const struct axes *axes, uint64_t time_ns)
@@ -25,7 +25,7 @@ static double x_of(const struct axes *axes, uint64_t time_ns)
 
 static double y_of(const struct axes *axes, uint64_t bytes)
 {
-    return BOTTOM - (BOTTOM - TOP) * (double)bytes / (double)axes->most_bytes;
+    return BOTTOM - (BOTTOM - TOP) * (double)bytes / (double)axes->max_bytes;
 }
 
 /* A little more than the peak, and such that the ticks fall on round sizes. */
@@ -40,7 +40,7 @@ static uint64_t round_scale(uint64_t bytes)
 static void write_axes(struct html *html, const struct axes *axes)
 {
     for (unsigned tick = 0; tick <= TICKS; tick++) {
-        uint64_t bytes = axes->most_bytes / TICKS * tick;
+        uint64_t bytes = axes->max_bytes / TICKS * tick;
         uint64_t time_ns = axes->first_ns + axes->length_ns / TICKS * tick;
         double y = y_of(axes, bytes);
         html_markup(html, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", LEFT, y, RIGHT);
@@ -65,7 +65,7 @@ void html_memory_chart(struct html *html, const struct summary *summary)
     struct axes axes = {
         .first_ns = points[0].time_ns,
         .length_ns = (points[count - 1].time_ns - points[0].time_ns + step_ns) | 1,
-        .most_bytes = round_scale(summary->peak_bytes),
+        .max_bytes = round_scale(summary->peak_bytes),
     };
     html_markup(html,
                 "<p>The peak shown is %s, %s into the run, and %s was live at the end. <span "

@@ -119,7 +119,7 @@ static void write_operation(struct html *html, const struct picture *picture,
     html_text(html, site_location(dictionary, work->site, &html->arena), HTML_NAME_LENGTH);
     html_markup(html, "</span><span>%s", suspect ? "suspect" : state);
     if (trace_kind(signature_of(picture, operation)->kind)->numbered)
-        html_markup(html, ", #%s", format_count(operation->values[0]).text);
+        html_markup(html, ", #%s", format_count(operation->launch.number).text);
     html_markup(html, "</span></div>\n");
 }
 

@@ -165,7 +165,7 @@ static void write_other_errors(struct html *html, const struct summary *summary)
                        words_format(&html->arena, "%s failed %s%s: %s (CUDA error %u).",
                                     call->call ? call->call : "a call",
                                     words_counted(&html->arena, error->count, "time", "times"),
-                                    words_at(&html->arena, dictionary, call->site), info->words,
+                                    site_at(&html->arena, dictionary, call->site), info->words,
                                     error->code));
     }
     html_omission(html, count > MAX_ERRORS ? count - MAX_ERRORS : 0, "more error is",

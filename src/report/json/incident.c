@@ -33,7 +33,7 @@ static json_t *graph_json(const struct suspect *suspect)
     if (!suspect->replay)
         return json_null();
     json_t *object = json_object();
-    json_put(object, "number", json_count(suspect->operation->values[1]));
+    json_put(object, "number", json_count(suspect->operation->launch.graph));
     json_put(object, "replay", json_count(suspect->replay));
     json_put(object, "node", json_count_or_null(suspect->node ? suspect->node->number : 0));
     json_put(object, "nodes", json_count_or_null(suspect->node_count));

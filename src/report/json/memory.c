@@ -1,6 +1,7 @@
 /* Memory as JSON: holders by line, a refused allocation, and one address's history. */
 #include "report/json/parts.h"
 
+#include "analyze/usage/summarize.h"
 #include "report/common/wording.h"
 #include "trace/lookup.h"
 

@@ -8,12 +8,13 @@
 #include "support/units.h"
 #include "trace/lookup.h"
 
+#include "analyze/common/frames.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    MOST_ARENA_BYTES = 32 << 20,
-    MOST_SITES = 1024,
+    MAX_ARENA_BYTES = 32 << 20,
+    MAX_SITES = 1024,
     STACK_INDENT = 16,
 };
 
@@ -64,7 +65,7 @@ static struct phrases text_phrases(struct json_source *source,
     struct arena *arena = &source->arena;
     CLEANUP(buffer_deinit) struct buffer after = {0};
     append_work(&after, dictionary, signature, arena);
-    buffer_printf(&after, "%s", words_at(arena, dictionary, signature->site));
+    buffer_printf(&after, "%s", site_at(arena, dictionary, signature->site));
 
     uint32_t tid = trace_thread(dictionary, signature->thread)->tid;
     uint32_t stream = trace_stream(dictionary, signature->stream)->number;
@@ -103,7 +104,7 @@ static struct phrases find_phrases(struct event_log *log, uint32_t id)
     if (known)
         return *known;
     struct json_source *source = &log->source;
-    if (source->arena.size > MOST_ARENA_BYTES || source->sites.count > MOST_SITES)
+    if (source->arena.size > MAX_ARENA_BYTES || source->sites.count > MAX_SITES)
         event_log_deinit(log);
     struct phrases made = log->json ? json_phrases(source, id, log->full)
                                     : text_phrases(source, trace_signature(source->dictionary, id));

@@ -10,8 +10,8 @@
 #include <string.h>
 
 enum {
-    MOST_SUSPECTS = 6,
-    MOST_BACKGROUND_FINDINGS = 2,
+    MAX_SUSPECTS = 6,
+    MAX_BACKGROUND_FINDINGS = 2,
 };
 
 static const struct trace_signature *call_of(const struct trace_dictionary *dictionary,
@@ -52,11 +52,11 @@ static void print_finding(const struct page *page, size_t indent,
 
 static void print_findings(const struct page *page, size_t indent,
                            const struct trace_dictionary *dictionary, const struct suspect *suspect,
-                           size_t most_background)
+                           size_t max_background)
 {
     size_t background = 0;
     array_for_each(finding, &suspect->findings) {
-        if (finding_accuses(finding->kind) || background++ < most_background || page->full)
+        if (finding_accuses(finding->kind) || background++ < max_background || page->full)
             print_finding(page, indent, dictionary, finding);
     }
 }
@@ -122,7 +122,7 @@ static void print_position(const struct page *page, const struct trace_dictionar
 static void print_numbered(const struct page *page, const struct diagnosis *diagnosis, size_t first)
 {
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
-    size_t count = diagnosis->blame.suspects.count, shown = page_limit(page, count, MOST_SUSPECTS);
+    size_t count = diagnosis->blame.suspects.count, shown = page_limit(page, count, MAX_SUSPECTS);
     for (size_t i = first; i < shown; i++) {
         const struct suspect *suspect = &diagnosis->blame.suspects.items[i];
         bool whole = page->full || count == 1;
@@ -161,7 +161,7 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
         print_evidence(page, 2, best);
     if (best->findings.count) {
         print(page->out, "\n");
-        print_findings(page, 0, dictionary, best, MOST_BACKGROUND_FINDINGS);
+        print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);
     }
     if (blame->confidence != CONFIDENCE_EXACT || page->full) {
         print(page->out, "\n");

@@ -4,7 +4,7 @@
 #include "support/demangle.h"
 
 enum {
-    MOST_MEMBERS = 6
+    MAX_MEMBERS = 6
 };
 
 /* In the order in which they are listed. */
@@ -51,11 +51,11 @@ static void print_members(const struct page *page, const struct job *job)
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         array_for_each(member, &job->members) {
             if (member->role == roles[i].role && is_listed(page, job, member) &&
-                (++count <= MOST_MEMBERS || page->full))
+                (++count <= MAX_MEMBERS || page->full))
                 print_member(page, member, roles[i].words);
         }
     }
-    print_left_out(page, count, page_limit(page, count, MOST_MEMBERS));
+    print_left_out(page, count, page_limit(page, count, MAX_MEMBERS));
 }
 
 void print_job(const struct page *page, const struct job *job, const char *path)

@@ -6,11 +6,12 @@
 #include "support/units.h"
 #include "trace/lookup.h"
 
+#include "analyze/usage/summarize.h"
 #include <inttypes.h>
 
 enum {
-    MOST_HOLDERS = 5,
-    MOST_ALLOCATIONS = 8,
+    MAX_HOLDERS = 5,
+    MAX_ALLOCATIONS = 8,
 };
 
 static void print_pool_caveat(const struct page *page)
@@ -49,7 +50,7 @@ void print_refusal(const struct page *page, const struct summary *summary)
 
     print(page->out, "\nThis process held %s of GPU memory then%s\n",
           format_bytes(refusal->device_bytes).text, refusal->holders.count ? ", by line:" : ".");
-    size_t shown = page_limit(page, refusal->holders.count, MOST_HOLDERS);
+    size_t shown = page_limit(page, refusal->holders.count, MAX_HOLDERS);
     for (size_t i = 0; i < shown; i++) {
         const struct memory_holder *holder = &refusal->holders.items[i];
         print(page->out, "  %9s in %-10s", format_bytes(holder->bytes).text,
@@ -130,8 +131,7 @@ void print_address(const struct page *page, const struct summary *summary)
 {
     const struct trace_dictionary *dictionary = &summary->dictionary;
     print_wrapped(page->out, 0, "%s", summary_describe_address(summary, page->arena));
-    size_t count = summary->history.count,
-           first = count - page_limit(page, count, MOST_ALLOCATIONS);
+    size_t count = summary->history.count, first = count - page_limit(page, count, MAX_ALLOCATIONS);
     if (first || summary->history_omitted)
         print_styled(
             page->out, STYLE_DIM, "(%s held it earlier)\n",

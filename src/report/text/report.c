@@ -11,28 +11,10 @@
 #include <signal.h>
 
 enum {
-    MOST_THREADS = 6,
-    MOST_NOTES = 5,
-    MOST_DEVICES = 2,
+    MAX_THREADS = 6,
+    MAX_NOTES = 5,
+    MAX_DEVICES = 2,
 };
-
-size_t page_limit(const struct page *page, size_t count, size_t most)
-{
-    return page->full || count <= most ? count : most;
-}
-
-void print_left_out(const struct page *page, size_t count, size_t shown)
-{
-    if (shown < count)
-        print_styled(page->out, STYLE_DIM, "  (%s more; --full lists all)\n",
-                     format_count(count - shown).text);
-}
-
-void print_remarks(const struct page *page, const remark_list *remarks)
-{
-    array_for_each(remark, remarks)
-        print_wrapped(page->out, 2, "%s%s", remark->guess ? "A guess: " : "", remark->text);
-}
 
 static void print_headline(const struct page *page, const struct diagnosis *diagnosis)
 {
@@ -48,7 +30,7 @@ static void print_headline(const struct page *page, const struct diagnosis *diag
         if (facts->process->ranked && facts->process->host)
             print(page->out, " on %s", facts->process->host);
         print(page->out, "\n");
-    } else if (facts->device_count > MOST_DEVICES) {
+    } else if (facts->device_count > MAX_DEVICES) {
         print(page->out, "on %zu GPUs\n", facts->device_count);
     } else {
         for (size_t i = 0; i < facts->device_count; i++)
@@ -93,7 +75,7 @@ static void print_threads(const struct page *page, const struct trace_incident *
 {
     if (!incident->threads.count)
         return;
-    size_t shown = page_limit(page, incident->threads.count, MOST_THREADS);
+    size_t shown = page_limit(page, incident->threads.count, MAX_THREADS);
     print(page->out, "\nWhat each thread last did in CUDA:\n");
     for (size_t i = 0; i < shown; i++)
         print_thread(page, &incident->dictionary, &incident->threads.items[i]);
@@ -161,11 +143,11 @@ static void print_notes(const struct page *page, const struct report *report)
         print(page->out, "\n");
     array_for_each(gap, &gaps)
         print_note(page, *gap, NULL);
-    size_t shown = page_limit(page, facts->note_count, MOST_NOTES);
+    size_t shown = page_limit(page, facts->note_count, MAX_NOTES);
     for (size_t i = 0; i < shown; i++)
         print_note(page, facts->notes[i].text, facts->notes[i].remedy);
     print_left_out(page, facts->note_count, shown);
-    shown = page_limit(page, report->asides.count, MOST_NOTES);
+    shown = page_limit(page, report->asides.count, MAX_NOTES);
     for (size_t i = 0; i < shown; i++)
         print_note(page, report->asides.items[i], NULL);
     print_left_out(page, report->asides.count, shown);

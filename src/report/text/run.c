@@ -8,7 +8,7 @@
 #include "trace/lookup.h"
 
 enum {
-    MOST_ERRORS = 5
+    MAX_ERRORS = 5
 };
 
 void print_counts(const struct page *page, const struct report *report)
@@ -62,7 +62,7 @@ void print_errors(const struct page *page, const struct summary *summary)
     if (!count)
         return;
     /* The last errors are the likeliest to be why the program stopped. */
-    size_t shown = page_limit(page, count, MOST_ERRORS);
+    size_t shown = page_limit(page, count, MAX_ERRORS);
     print(page->out, "\nOther errors, which left CUDA usable:\n");
     print_left_out(page, count, shown);
     array_for_each(error, &summary->errors) {

@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    MOST_FRAMES = 4,
+    MAX_FRAMES = 4,
     WIDEST_TITLE = 44,
     SOURCE_GAP = 4,
     LONGEST_SOURCE = 120,
@@ -42,7 +42,7 @@ static void print_users_frames(const struct page *page, size_t indent,
                                const struct trace_dictionary *dictionary, uint32_t site)
 {
     frame_refs frames = shown_frames(dictionary, site, page->arena);
-    size_t first = frames.count > MOST_FRAMES + 1 ? frames.count - MOST_FRAMES : 0, width = 0;
+    size_t first = frames.count > MAX_FRAMES + 1 ? frames.count - MAX_FRAMES : 0, width = 0;
     for (size_t i = first; i < frames.count; i++) {
         size_t own = printed_width(frame_title(dictionary, frames.items[i], page->arena));
         width = own > width && own <= WIDEST_TITLE ? own : width;

@@ -73,10 +73,10 @@ void timeline_memory_add(struct timeline_memory *memory, const struct trace_sign
     if (signature->flags & GTRACE_FLAG_CAPTURED)
         return;
     if (signature->kind == GTRACE_KIND_ALLOC)
-        add_allocation(memory, signature, event->values[0], event->values[1]);
+        add_allocation(memory, signature, event->memory.address, event->memory.bytes);
     else if (signature->kind == GTRACE_KIND_FREE && memory_is_on_device(signature->memory))
-        free_range(memory, event->values[0],
-                   signature->memory == GTRACE_MEMORY_MAPPED ? event->values[1] : 0);
+        free_range(memory, event->memory.address,
+                   signature->memory == GTRACE_MEMORY_MAPPED ? event->memory.bytes : 0);
 }
 
 void timeline_memory_write(struct timeline_memory *memory, struct tracks *tracks, uint64_t time_ns)

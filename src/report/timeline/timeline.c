@@ -160,9 +160,9 @@ static void write_call(struct timeline *timeline, const struct trace_events *eve
 {
     const struct trace_event *event = &events->event;
     const struct trace_kind *kind = trace_kind(events->signature->kind);
-    bool blocked = kind->synchronizes && event->values[0];
-    struct slice slice = {event->time_ns,
-                          event->time_ns + (blocked ? event->values[0] * NS_PER_US : CALL_NS)};
+    bool blocked = kind->synchronizes && event->sync.blocked_us;
+    struct slice slice = {
+        event->time_ns, event->time_ns + (blocked ? event->sync.blocked_us * NS_PER_US : CALL_NS)};
     begin_slice(timeline, thread_track(timeline, events->signature), slice, events);
     for (size_t i = 0; i < kind->value_count; i++) {
         const char *name = kind->value_names[i];
@@ -175,22 +175,22 @@ static void write_call(struct timeline *timeline, const struct trace_events *eve
 
 static void write_span(struct timeline *timeline, const struct trace_events *events)
 {
-    const uint64_t *values = events->event.values;
-    uint64_t start_ns = events->event.time_ns + values[3];
-    struct slice slice = {start_ns, start_ns + values[0]};
+    const struct trace_event *event = &events->event;
+    uint64_t start_ns = event->time_ns + event->span.start_offset_ns;
+    struct slice slice = {start_ns, start_ns + event->span.ns};
     struct track_id track = place_work(timeline, events->signature, slice);
     begin_slice(timeline, track, slice, events);
-    if (values[1])
-        fprintf(timeline->tracks.file, ",\"launch\":%" PRIu64, values[1]);
+    if (event->span.launch)
+        fprintf(timeline->tracks.file, ",\"launch\":%" PRIu64, event->span.launch);
     fputs("}}", timeline->tracks.file);
-    if (values[2])
-        write_arrow(timeline, events->signature, start_ns - values[2], track, slice);
+    if (event->span.delay_ns)
+        write_arrow(timeline, events->signature, start_ns - event->span.delay_ns, track, slice);
 }
 
 static void write_sample(struct timeline *timeline, const struct trace_events *events)
 {
     const struct trace_event *event = &events->event;
-    struct slice slice = {event->time_ns, event->time_ns + event->values[0] * NS_PER_US};
+    struct slice slice = {event->time_ns, event->time_ns + event->sampled_us * NS_PER_US};
     uint32_t stream = trace_stream(timeline->dictionary, events->signature->stream)->number;
     struct track_id track =
         tracks_place_estimate(&timeline->tracks, events->signature->device, stream, &slice);
@@ -201,7 +201,7 @@ static void write_sample(struct timeline *timeline, const struct trace_events *e
 static void write_range(struct timeline *timeline, const struct trace_events *events)
 {
     const struct trace_event *event = &events->event;
-    struct slice slice = {event->time_ns, event->time_ns + event->values[0]};
+    struct slice slice = {event->time_ns, event->time_ns + event->range_ns};
     struct track_id track = tracks_place_range(
         &timeline->tracks, trace_thread(timeline->dictionary, events->signature->thread), &slice);
     begin_slice(timeline, track, slice, events);
@@ -210,13 +210,14 @@ static void write_range(struct timeline *timeline, const struct trace_events *ev
 
 static void write_use(struct timeline *timeline, const struct trace_events *events)
 {
-    const uint64_t *values = events->event.values;
+    const struct trace_event *event = &events->event;
     struct tracks *tracks = &timeline->tracks;
     tracks_begin_event(tracks, 'C', tracks_device(tracks, events->signature->device),
-                       events->event.time_ns);
+                       event->time_ns);
     fprintf(tracks->file,
             "\"name\":\"use in %%\",\"args\":{\"SM\":%.2f,\"tensor\":%.2f,\"DRAM\":%.2f}}",
-            (double)values[0] / 100, (double)values[1] / 100, (double)values[2] / 100);
+            (double)event->utilization.sm / 100, (double)event->utilization.tensor / 100,
+            (double)event->utilization.dram / 100);
 }
 
 static void write_event(struct timeline *timeline, const struct trace_events *events)

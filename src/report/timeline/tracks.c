@@ -20,14 +20,14 @@ enum {
 };
 
 /* Slices that overlap arrive close together, so the latest few tell whether there is room. */
-struct lane {
+struct track_lane {
     struct track_id id;
     struct slice recent[RECENT_SLICES];
     size_t count;
 };
 
 /* A stream, or a thread's ranges. */
-struct row {
+struct track_row {
     uint32_t pid;
     uint32_t number;
     bool ranges;
@@ -119,10 +119,10 @@ struct track_id tracks_device(struct tracks *tracks, uint32_t device)
 }
 
 /* NULL when memory runs out. */
-static struct lane *find_lane(struct tracks *tracks, struct row row, unsigned number)
+static struct track_lane *find_lane(struct tracks *tracks, struct track_row row, unsigned number)
 {
     uint64_t key = hash_mix(hash_mix(0, (uint64_t)row.pid << 32 | row.number), number);
-    struct lane *lane = map_get_pointer(&tracks->rows, key);
+    struct track_lane *lane = map_get_pointer(&tracks->rows, key);
     if (lane)
         return lane;
     if (tracks->rows.count >= MAX_REMEMBERED) {
@@ -149,7 +149,7 @@ static bool holds(struct slice outer, struct slice inner)
 }
 
 /* A range's start is cut to microseconds, so it can seem to end just before one inside it. */
-static void cover_inner_ranges(const struct lane *lane, struct slice *slice)
+static void cover_inner_ranges(const struct track_lane *lane, struct slice *slice)
 {
     uint64_t end_ns = slice->end_ns;
     for (size_t i = 0; i < lane->count && i < RECENT_SLICES; i++) {
@@ -161,7 +161,7 @@ static void cover_inner_ranges(const struct lane *lane, struct slice *slice)
 }
 
 /* For the same reason it can seem to start just before the one ahead of it has ended. */
-static void clear_earlier_ranges(const struct lane *lane, struct slice *slice)
+static void clear_earlier_ranges(const struct track_lane *lane, struct slice *slice)
 {
     for (size_t i = 0; i < lane->count && i < RECENT_SLICES; i++) {
         struct slice other = lane->recent[i];
@@ -171,7 +171,7 @@ static void clear_earlier_ranges(const struct lane *lane, struct slice *slice)
     }
 }
 
-static bool has_room(const struct lane *lane, struct slice slice, bool may_nest)
+static bool has_room(const struct track_lane *lane, struct slice slice, bool may_nest)
 {
     for (size_t i = 0; i < lane->count && i < RECENT_SLICES; i++) {
         struct slice other = lane->recent[i];
@@ -182,10 +182,10 @@ static bool has_room(const struct lane *lane, struct slice slice, bool may_nest)
     return true;
 }
 
-static struct track_id place(struct tracks *tracks, struct row row, struct slice *slice)
+static struct track_id place(struct tracks *tracks, struct track_row row, struct slice *slice)
 {
     for (unsigned number = 0;; number++) {
-        struct lane *lane = find_lane(tracks, row, number);
+        struct track_lane *lane = find_lane(tracks, row, number);
         if (!lane)
             return (struct track_id){row.pid, FIRST_MADE_TID};
         if (row.ranges) {
@@ -202,14 +202,15 @@ static struct track_id place(struct tracks *tracks, struct row row, struct slice
 struct track_id tracks_place_work(struct tracks *tracks, uint32_t device, uint32_t stream,
                                   struct slice slice)
 {
-    return place(tracks, (struct row){tracks_device(tracks, device).pid, stream, false}, &slice);
+    return place(tracks, (struct track_row){tracks_device(tracks, device).pid, stream, false},
+                 &slice);
 }
 
 struct track_id tracks_place_estimate(struct tracks *tracks, uint32_t device, uint32_t stream,
                                       struct slice *slice)
 {
-    struct row row = {tracks_device(tracks, device).pid, stream, false};
-    const struct lane *lane = find_lane(tracks, row, 0);
+    struct track_row row = {tracks_device(tracks, device).pid, stream, false};
+    const struct track_lane *lane = find_lane(tracks, row, 0);
     if (lane && lane->count) {
         struct slice last = lane->recent[(lane->count - 1) % RECENT_SLICES];
         if (last.start_ns <= slice->start_ns && slice->start_ns < last.end_ns) {
@@ -224,7 +225,7 @@ struct track_id tracks_place_estimate(struct tracks *tracks, uint32_t device, ui
 struct track_id tracks_place_range(struct tracks *tracks, const struct trace_thread *thread,
                                    struct slice *slice)
 {
-    return place(tracks, (struct row){tracks->host_pid, thread->tid, true}, slice);
+    return place(tracks, (struct track_row){tracks->host_pid, thread->tid, true}, slice);
 }
 
 static void write_microseconds(FILE *file, const char *name, uint64_t ns)

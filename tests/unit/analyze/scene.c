@@ -3,6 +3,7 @@
 #include "../support/build.h"
 #include "trace/lookup.h"
 
+#include "analyze/diagnosis/diagnose.h"
 #include <check.h>
 #include <string.h>
 

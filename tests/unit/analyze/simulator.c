@@ -15,7 +15,7 @@ enum {
     MAX_NODES = 8,
 };
 
-struct span {
+struct address_range {
     uint64_t start, end;
 };
 
@@ -25,9 +25,9 @@ struct call {
     bool programmatic, marked, retired;
     size_t stream, graph;
     uint64_t enqueued, mark_enqueued;
-    struct span ran;
+    struct address_range ran;
     uint64_t mark_reached;
-    struct span nodes[MAX_NODES];
+    struct address_range nodes[MAX_NODES];
     uint64_t node_marks[MAX_NODES];
 };
 
@@ -179,7 +179,7 @@ static void run_replay(struct world *world, struct call *call)
     call->ran.end = call->ran.start;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct trace_node *node = &graph->nodes.items[i];
-        struct span span = {call->ran.start, 0};
+        struct address_range span = {call->ran.start, 0};
         array_for_each(before, &node->after)
             span.start = later(span.start, call->node_marks[*before]);
         array_for_each(before, &node->beside) {
@@ -244,7 +244,7 @@ static bool choose_fault(struct world *world, struct simulation *result)
     const struct call *call = &world->calls[below(world, world->call_count)];
     if (call->kind == GTRACE_KIND_WAIT_EVENT || call->kind == GTRACE_KIND_HOST_FUNCTION)
         return false;
-    struct span span = call->ran;
+    struct address_range span = call->ran;
     result->culprit_id = call->operation.id;
     result->culprit_node = -1;
     if (call->kind == GTRACE_KIND_GRAPH_LAUNCH) {

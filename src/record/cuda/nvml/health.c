@@ -1,13 +1,12 @@
 #include "record/cuda/nvml/health.h"
 
-#include "record/cuda/devices.h"
 #include "record/cuda/nvml/library.h"
 #include "record/cuda/nvml/xids.h"
 #include "support/lock.h"
 
 static char driver_version[80];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct trace_health baselines[MOST_DEVICES];
+static struct trace_health baselines[MAX_DEVICES];
 
 static void read_driver_version(void)
 {

@@ -4,6 +4,10 @@
 
 #include "trace/model.h"
 
+enum {
+    MAX_DEVICES = 64
+};
+
 /*
  * Takes the first readings of the GPU with this UUID, listens for its Xid events, and fills in the
  * device's physical_number and driver_version (a string that lives for ever). The first call loads

@@ -13,7 +13,7 @@ enum {
 #define RECENT_NS (10 * NS_PER_SECOND)
 #define LATE_EVENT_NS (100 * NS_PER_MS) /* how long after its error an event is waited for */
 
-struct xid {
+struct xid_event {
     const void *gpu;
     uint32_t number;
     uint64_t time_ns;
@@ -21,7 +21,7 @@ struct xid {
 
 static struct {
     pthread_mutex_t lock;
-    struct xid ring[EVENTS_KEPT];
+    struct xid_event ring[EVENTS_KEPT];
     size_t count;
     bool listening;
     uint64_t wait_ends_ns;
@@ -30,7 +30,7 @@ static struct {
 static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *event_set;
 
-static bool is_recent(const struct xid *xid)
+static bool is_recent(const struct xid_event *xid)
 {
     return xid->time_ns && clock_now() - xid->time_ns < RECENT_NS;
 }
@@ -38,10 +38,10 @@ static bool is_recent(const struct xid *xid)
 /* One fault can raise the same Xid for every SM, and those must not push out the others. */
 static void keep(const struct nvml_event *event)
 {
-    struct xid xid = {event->gpu, (uint32_t)event->xid, clock_now()};
+    struct xid_event xid = {event->gpu, (uint32_t)event->xid, clock_now()};
     HOLD(&events.lock);
-    struct xid *slot = NULL;
-    for (struct xid *kept = events.ring; kept < events.ring + EVENTS_KEPT; kept++)
+    struct xid_event *slot = NULL;
+    for (struct xid_event *kept = events.ring; kept < events.ring + EVENTS_KEPT; kept++)
         if (kept->gpu == xid.gpu && kept->number == xid.number && is_recent(kept))
             slot = kept;
     *(slot ? slot : &events.ring[events.count++ % EVENTS_KEPT]) = xid;
@@ -111,7 +111,7 @@ void xids_read_recent(const void *gpu, trace_ids *xids, struct arena *arena)
     clock_wait_for(nothing_to_wait_for, wait_deadline());
     HOLD(&events.lock);
     for (size_t i = 0; i < EVENTS_KEPT; i++) {
-        const struct xid *xid = &events.ring[(events.count + i) % EVENTS_KEPT];
+        const struct xid_event *xid = &events.ring[(events.count + i) % EVENTS_KEPT];
         if (xid->gpu == gpu && is_recent(xid))
             array_append(arena, xids, xid->number);
     }

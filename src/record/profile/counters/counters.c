@@ -1,6 +1,5 @@
 #include "record/profile/counters/counters.h"
 
-#include "record/cuda/libraries.h"
 #include "record/profile/counters/launch_choice.h"
 #include "record/profile/counters/range_profiler.h"
 #include "record/profile/ranges.h"
@@ -8,6 +7,8 @@
 #include "record/writer/collector.h"
 #include "support/lock.h"
 
+#include "record/cuda/driver.h"
+#include "support/clock.h"
 #include <time.h>
 
 enum {
@@ -104,12 +105,7 @@ static void release(struct gate *gate)
 
 static bool wait_for_other_calls(const struct gate *gate)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    uint64_t ns = (uint64_t)deadline.tv_nsec + OTHER_CALLS_WAIT_NS;
-    deadline.tv_sec += (time_t)(ns / NS_PER_SECOND);
-    deadline.tv_nsec = (long)(ns % NS_PER_SECOND);
-
+    struct timespec deadline = clock_deadline(CLOCK_REALTIME, clock_now() + OTHER_CALLS_WAIT_NS);
     HOLD(&lock);
     while (gate->passing && pthread_cond_timedwait(&changed, &lock, &deadline) == 0)
         continue;
@@ -157,7 +153,7 @@ static bool begin_measurement(struct gate *gate, uint32_t device)
     if (!ready) {
         gate->open = true;
         gates_in_use++;
-        gate->profiler.find_symbol = libraries_cupti_symbol;
+        gate->profiler.find_symbol = driver_cupti_symbol;
         ready = range_profiler_open(&gate->profiler, gate->context, device);
     }
     if (ready && range_profiler_begin(&gate->profiler))
@@ -241,7 +237,7 @@ static void add_event(const struct operation *launch, const double values[METRIC
 /* Only for a context that is idle, as it is after a measurement. */
 static bool context_has_faulted(void)
 {
-    __typeof__(cuCtxSynchronize) *synchronize = libraries_cuda_symbol("cuCtxSynchronize");
+    __typeof__(cuCtxSynchronize) *synchronize = driver_cuda_symbol("cuCtxSynchronize");
     return synchronize && synchronize() != CUDA_SUCCESS;
 }
 

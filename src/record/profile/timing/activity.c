@@ -1,11 +1,11 @@
 #include "record/profile/timing/activity.h"
 
-#include "record/cuda/libraries.h"
 #include "record/writer/collector.h"
 #include "support/clock.h"
 #include "support/lock.h"
 #include "support/map.h"
 
+#include "record/cuda/driver.h"
 #include <cupti.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -119,14 +119,12 @@ static void CUPTIAPI take_buffer_back(CUcontext context, uint32_t stream, uint8_
 bool activity_start(void (*delivered)(void), struct refusal *refusal)
 {
 #define LOAD(name)                                                                                 \
-    cupti.name = (__typeof__(cupti.name))libraries_cupti_symbol(#name);                            \
+    cupti.name = (__typeof__(cupti.name))driver_cupti_symbol(#name);                               \
     if (!cupti.name)                                                                               \
         return refuse_missing_function(refusal, #name);
     ACTIVITY_FUNCTIONS(LOAD)
 
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    epoch_ns = (uint64_t)wall.tv_sec * NS_PER_SECOND + (uint64_t)wall.tv_nsec - clock_now();
+    epoch_ns = clock_read(CLOCK_REALTIME) - clock_now();
     buffers.on_delivery = delivered;
     return ALLOWED(refusal, cuptiActivityRegisterTimestampCallback, timestamp) &&
            ALLOWED(refusal, cuptiActivityRegisterCallbacks, lend_buffer, take_buffer_back);

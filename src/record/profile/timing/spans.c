@@ -1,11 +1,10 @@
 #include "record/profile/timing/spans.h"
 
-#include "record/cuda/libraries.h"
-#include "record/profile/profile.h"
 #include "record/profile/ranges.h"
 #include "record/profile/timing/activity.h"
 #include "record/profile/timing/occupancy.h"
 #include "record/profile/timing/origins.h"
+#include "record/progress/marker_code.h"
 #include "record/stack/site.h"
 #include "record/state/kernel.h"
 #include "record/writer/collector.h"
@@ -13,17 +12,18 @@
 #include "support/clock.h"
 #include "support/lock.h"
 
+#include "record/cuda/devices.h"
+#include "record/cuda/driver.h"
 #include <string.h>
 
 enum {
-    MAX_DEVICES = 64,
     MAX_WAITING = 4096,
 };
 
 /* A blocking call's work can be reported before the call has returned and become an origin. */
 #define ORIGIN_WAIT_NS NS_PER_SECOND
 
-struct work {
+struct reported_work {
     struct gpu_record record;
     struct kernel *kernel;
     uint64_t reported_ns;
@@ -32,12 +32,12 @@ struct work {
 static pthread_mutex_t limits_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sm_limits limits[MAX_DEVICES];
 
-static struct buffer waiting; /* of struct work */
+static struct buffer waiting; /* of struct reported_work */
 static bool run_is_ending;
 
 static int attribute(uint32_t device, CUdevice_attribute which)
 {
-    __typeof__(cuDeviceGetAttribute) *get = libraries_cuda_symbol("cuDeviceGetAttribute");
+    __typeof__(cuDeviceGetAttribute) *get = driver_cuda_symbol("cuDeviceGetAttribute");
     int value = 0;
     return get && get(&value, which, (CUdevice)device) == CUDA_SUCCESS ? value : 0;
 }
@@ -91,7 +91,7 @@ static struct operation_shape shape_of(const struct gpu_record *record, const st
     return shape;
 }
 
-static void add_span(const struct work *work, const struct origin *origin)
+static void add_span(const struct reported_work *work, const struct origin *origin)
 {
     const struct gpu_record *record = &work->record;
     bool measured = origin->measured_ns && origin->measured_ns < origin->measured_end_ns;
@@ -117,7 +117,7 @@ static void add_span(const struct work *work, const struct origin *origin)
 }
 
 /* Takes over the reference to the kernel. */
-static void settle(const struct work *work)
+static void settle(const struct reported_work *work)
 {
     CLEANUP(origin_release) struct origin origin = {0};
     bool known = origins_find(work->record.correlation, &origin);
@@ -138,7 +138,7 @@ static void take(const struct gpu_record *record)
     const char *name = record->name;
     if (name && strncmp(name, MARKER_KERNEL_PREFIX, strlen(MARKER_KERNEL_PREFIX)) == 0)
         return;
-    settle(&(struct work){*record, name ? kernel_for_name(name) : NULL, clock_now()});
+    settle(&(struct reported_work){*record, name ? kernel_for_name(name) : NULL, clock_now()});
 }
 
 void spans_collect(bool ending)
@@ -146,7 +146,7 @@ void spans_collect(bool ending)
     run_is_ending = ending;
     CLEANUP(buffer_deinit) struct buffer earlier = waiting;
     waiting = (struct buffer){0};
-    for (size_t at = 0; at < earlier.size; at += sizeof(struct work))
-        settle((const struct work *)(earlier.data + at));
+    for (size_t at = 0; at < earlier.size; at += sizeof(struct reported_work))
+        settle((const struct reported_work *)(earlier.data + at));
     activity_drain(take);
 }

@@ -45,7 +45,7 @@ static void give_up(const struct refusal *refusal, bool still_ours)
     on_refusal(refusal);
 }
 
-static void check_for_rival(bool flushed_all)
+static void check_for_conflict(bool flushed_all)
 {
     if (!activity_was_taken(flushed_all))
         return;
@@ -58,7 +58,7 @@ static void check_for_rival(bool flushed_all)
 
 static bool wait_until(uint64_t deadline_ns)
 {
-    struct timespec deadline = clock_to_timespec(deadline_ns);
+    struct timespec deadline = clock_deadline(CLOCK_MONOTONIC, deadline_ns);
     return pthread_cond_timedwait(&worker.changed, &worker.lock, &deadline) == 0;
 }
 
@@ -112,7 +112,7 @@ static void add_utilization(const struct utilization *use)
 
 static void flush_on_schedule(void)
 {
-    check_for_rival(false);
+    check_for_conflict(false);
     if (refused)
         return;
     /* One endless kernel holds back all later records. Give it up before their origins go. */
@@ -134,7 +134,7 @@ static void flush_for_the_last_time(void)
     activity_stop(true);
     struct refusal refusal;
     if (!refused && activity_flush(true, &refusal) && !faulted)
-        check_for_rival(true);
+        check_for_conflict(true);
 }
 
 static void work(void)

@@ -4,13 +4,11 @@
 #include "support/buffer.h"
 #include "support/map.h"
 
+#include "record/host/adapter.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define AUTOGRAD_LOOP "_ZN5torch8autograd6Engine11thread_mainERKSt10shared_ptrINS0_9GraphTaskEE"
-#define AUTOGRAD_TASK "_ZN5torch8autograd25get_current_graph_task_idEv"
 
 struct module_list {
     struct map by_identity;
@@ -43,10 +41,10 @@ static char *mapped_path(uintptr_t address)
     char *path = NULL;
     while (!path && getline(&line, &capacity, maps) > 0) {
         char *rest;
-        struct span span = {.start = strtoull(line, &rest, 16)};
-        span.end = strtoull(rest + 1, &rest, 16);
+        struct address_range range = {.start = strtoull(line, &rest, 16)};
+        range.end = strtoull(rest + 1, &rest, 16);
         rest = strchr(rest, '/');
-        if (rest && span_holds(span, address)) {
+        if (rest && range_holds(range, address)) {
             const char *deleted = strstr(rest, " (deleted)\n");
             path = strndup(rest, deleted ? (size_t)(deleted - rest) : strcspn(rest, "\n"));
         }
@@ -71,7 +69,7 @@ static bool is_plumbing(const struct module *module)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
     }
-    return module->loaded_as[0] && span_holds(module->extent, (uintptr_t)&loaded);
+    return module->loaded_as[0] && range_holds(module->extent, (uintptr_t)&loaded);
 }
 
 static struct module *module_new(const struct dl_phdr_info *image)
@@ -87,9 +85,9 @@ static struct module *module_new(const struct dl_phdr_info *image)
         module_free(module);
         return NULL;
     }
-    struct span build_id = elf_image_build_id(image);
-    if (build_id.start && span_size(build_id) <= MAX_BUILD_ID) {
-        module->build_id_size = span_size(build_id);
+    struct address_range build_id = elf_image_build_id(image);
+    if (build_id.start && range_size(build_id) <= MAX_BUILD_ID) {
+        module->build_id_size = range_size(build_id);
         memcpy(module->build_id, (const void *)build_id.start, module->build_id_size);
     }
     module->file_key = hash_bytes(hash_bytes(0, module->path, strlen(module->path)),
@@ -98,8 +96,7 @@ static struct module *module_new(const struct dl_phdr_info *image)
     module->unwind_segment = elf_image_segment_around(image, module->unwind_index);
     module->is_plumbing = is_plumbing(module);
     module->is_python = elf_image_symbol(image, "PyGILState_GetThisThreadState").start;
-    module->autograd_loop = elf_image_symbol(image, AUTOGRAD_LOOP);
-    module->autograd_task = (int (*)(void))elf_image_symbol(image, AUTOGRAD_TASK).start;
+    ADAPTERS_CALL(find_worker_loop, image, &module->worker_loop);
     return module;
 }
 
@@ -108,10 +105,10 @@ static uint64_t identity_of(const struct dl_phdr_info *image)
 {
     const char *name = image->dlpi_name;
     uint64_t identity = hash_bytes(image->dlpi_addr, name, strlen(name));
-    struct span build_id = elf_image_build_id(image);
+    struct address_range build_id = elf_image_build_id(image);
     if (!build_id.start && name[0])
         return hash_mix(identity, image->dlpi_subs);
-    return hash_bytes(identity, (const void *)build_id.start, span_size(build_id));
+    return hash_bytes(identity, (const void *)build_id.start, range_size(build_id));
 }
 
 /* Moves a module from `loaded` to the new list. Stops at once if the loader has done nothing. */
@@ -192,7 +189,7 @@ const struct module *module_at(uintptr_t address)
         else
             high = middle;
     }
-    bool inside = low && span_holds(modules[low - 1]->extent, address);
+    bool inside = low && range_holds(modules[low - 1]->extent, address);
     struct module *module = inside ? modules[low - 1] : &generated_code;
     module->was_found = true;
     return module;

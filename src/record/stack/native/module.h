@@ -10,19 +10,18 @@ enum {
 
 /* Valid until the next modules_update(). */
 struct module {
-    struct span extent;
+    struct address_range extent;
     uintptr_t bias;
     uint64_t file_key; /* a hash of the path and the build id */
     char *path;        /* absolute, if there is a file */
     char *loaded_as;   /* the name that the loader knows; empty for the program */
     uint8_t build_id[MAX_BUILD_ID];
     size_t build_id_size;
-    uintptr_t unwind_index;     /* .eh_frame_hdr, or 0 */
-    struct span unwind_segment; /* the memory around it */
-    bool is_plumbing;           /* gtrace, CUPTI or the driver */
+    uintptr_t unwind_index;              /* .eh_frame_hdr, or 0 */
+    struct address_range unwind_segment; /* the memory around it */
+    bool is_plumbing;                    /* gtrace, CUPTI or the driver */
     bool is_python;
-    struct span autograd_loop;  /* the function in which PyTorch's backward threads work */
-    int (*autograd_task)(void); /* the calling thread's backward pass, or -1 */
+    struct address_range worker_loop; /* see struct adapter */
     bool was_found;
 };
 

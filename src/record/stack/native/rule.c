@@ -38,13 +38,13 @@ enum {
     WORD = sizeof(unw_word_t),
 };
 
-struct trial {
+struct symbolic_frame {
     const struct module *module;
     uintptr_t address;
     bool has_tables;
     unw_word_t loads[MAX_LOADS]; /* the symbolic address of each */
     unsigned load_count;
-    struct peek peek;
+    struct safe_reader reader;
 };
 
 /* The start of .eh_frame_hdr, as every linker writes it. */
@@ -81,7 +81,7 @@ static int64_t offset_of(unw_word_t value)
 }
 
 /* The symbolic address from which this value was loaded, or 0. */
-static unw_word_t source_of(const struct trial *trial, unw_word_t value)
+static unw_word_t source_of(const struct symbolic_frame *trial, unw_word_t value)
 {
     unsigned load = symbol_of(value) - SYMBOL_FIRST_LOAD;
     return load < trial->load_count && offset_of(value) == 0 ? trial->loads[load] : 0;
@@ -91,7 +91,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
                           int needs_unwind_info, void *argument)
 {
     static const uint8_t usual_encodings[] = {0x1b, 0x03, 0x3b};
-    struct trial *trial = argument;
+    struct symbolic_frame *trial = argument;
     const struct module *module = trial->module;
     struct unwind_index index;
     if (!module->unwind_segment.end)
@@ -129,16 +129,16 @@ access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int
               void *argument)
 {
     (void)space;
-    struct trial *trial = argument;
-    struct span tables = trial->module->unwind_segment;
+    struct symbolic_frame *trial = argument;
+    struct address_range tables = trial->module->unwind_segment;
     if (write || trial->load_count == MAX_LOADS)
         return -UNW_EINVAL;
     if (symbol_of(address) != SYMBOL_NONE) {
         trial->loads[trial->load_count] = address;
         *value = value_of(SYMBOL_FIRST_LOAD + trial->load_count++);
-    } else if (span_holds(tables, address) && span_holds(tables, address + WORD - 1)) {
+    } else if (range_holds(tables, address) && range_holds(tables, address + WORD - 1)) {
         *value = *(const unw_word_t *)address;
-    } else if (!peek_copy(&trial->peek, address, value, WORD)) {
+    } else if (!safe_copy(&trial->reader, address, value, WORD)) {
         return -UNW_EINVAL;
     }
     return 0;
@@ -148,7 +148,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
                            int write, void *argument)
 {
     (void)space;
-    const struct trial *trial = argument;
+    const struct symbolic_frame *trial = argument;
     if (write)
         return -UNW_EREADONLYREG;
     if (number == UNW_X86_64_RIP)
@@ -180,7 +180,7 @@ static bool load_libunwind(void)
            (unwind.space = unwind.create_addr_space(&accessors, 0));
 }
 
-bool step_start(void)
+bool rule_start(void)
 {
     if (load_libunwind())
         return true;
@@ -190,63 +190,64 @@ bool step_start(void)
     return false;
 }
 
-/* Reduces the caller's symbolic registers to a step. Any other way of finding them is an end. */
-static struct step reduce(const struct trial *trial, unw_word_t sp, unw_word_t ip, unw_word_t fp)
+/* Reduces the caller's symbolic registers to a rule. Any other way of finding them is an end. */
+static struct unwind_rule reduce(const struct symbolic_frame *trial, unw_word_t sp, unw_word_t ip,
+                                 unw_word_t fp)
 {
     unw_word_t sp_source = source_of(trial, sp);
     if (sp_source == value_of(SYMBOL_SP) + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]))
-        return (struct step){.kind = STEP_SIGNAL};
+        return (struct unwind_rule){.kind = RULE_SIGNAL};
 
-    struct step step = {.kind = STEP_END, .fp_offset = -WORD};
+    struct unwind_rule rule = {.kind = RULE_END, .fp_offset = -WORD};
     if (symbol_of(sp) == SYMBOL_SP)
-        step.kind = STEP_FROM_SP;
+        rule.kind = RULE_FROM_SP;
     else if (symbol_of(sp) == SYMBOL_FP)
-        step.kind = STEP_FROM_FP;
+        rule.kind = RULE_FROM_FP;
     else if (symbol_of(sp_source) == SYMBOL_FP)
-        step.kind = STEP_REALIGNED;
+        rule.kind = RULE_REALIGNED;
     int64_t sp_offset = offset_of(sp_source ? sp_source : sp);
-    step.sp_offset = (int32_t)sp_offset;
-    if (step.sp_offset != sp_offset || source_of(trial, ip) != sp - WORD)
-        return (struct step){.kind = STEP_END};
+    rule.sp_offset = (int32_t)sp_offset;
+    if (rule.sp_offset != sp_offset || source_of(trial, ip) != sp - WORD)
+        return (struct unwind_rule){.kind = RULE_END};
 
-    unw_word_t fp_base = step.kind == STEP_REALIGNED ? value_of(SYMBOL_FP) : sp;
+    unw_word_t fp_base = rule.kind == RULE_REALIGNED ? value_of(SYMBOL_FP) : sp;
     int64_t fp_offset = (int64_t)(source_of(trial, fp) - fp_base);
     if (fp_offset == (int16_t)fp_offset) {
-        step.fp_offset = (int16_t)fp_offset;
-        step.saves_fp = true;
+        rule.fp_offset = (int16_t)fp_offset;
+        rule.saves_fp = true;
     }
-    return step;
+    return rule;
 }
 
-struct step step_learn(const struct module *module, uintptr_t address)
+struct unwind_rule rule_learn(const struct module *module, uintptr_t address)
 {
-    static const struct step by_frame_pointer = {
-        .kind = STEP_FROM_FP, .sp_offset = 2 * WORD, .fp_offset = -2 * WORD, .saves_fp = true};
-    struct trial trial = {.module = module, .address = address};
+    static const struct unwind_rule by_frame_pointer = {
+        .kind = RULE_FROM_FP, .sp_offset = 2 * WORD, .fp_offset = -2 * WORD, .saves_fp = true};
+    struct symbolic_frame trial = {.module = module, .address = address};
     unw_cursor_t cursor;
     unw_word_t sp, ip, fp;
     bool stepped = unwind.init_remote(&cursor, unwind.space, &trial) == 0 &&
                    unwind.step(&cursor) > 0 && unwind.get_reg(&cursor, UNW_X86_64_RSP, &sp) == 0 &&
                    unwind.get_reg(&cursor, UNW_X86_64_RIP, &ip) == 0 &&
                    unwind.get_reg(&cursor, UNW_X86_64_RBP, &fp) == 0;
-    peek_deinit(&trial.peek);
+    safe_reader_deinit(&trial.reader);
     if (!trial.has_tables)
         return by_frame_pointer;
-    return stepped ? reduce(&trial, sp, ip, fp) : (struct step){.kind = STEP_END};
+    return stepped ? reduce(&trial, sp, ip, fp) : (struct unwind_rule){.kind = RULE_END};
 }
 
 #else
 
-bool step_start(void)
+bool rule_start(void)
 {
     notice(GTRACE_NOTE_GENERAL, "no native stacks: they are recorded on x86-64 only");
     return false;
 }
 
-struct step step_learn(const struct module *module, uintptr_t address)
+struct unwind_rule rule_learn(const struct module *module, uintptr_t address)
 {
     (void)module, (void)address;
-    return (struct step){.kind = STEP_END};
+    return (struct unwind_rule){.kind = RULE_END};
 }
 
 #endif

@@ -17,7 +17,7 @@ struct native_registers {
 struct native_stack {
     uint64_t key; /* equal keys mean the same frames in the same modules */
     size_t depth;
-    bool in_autograd;
+    bool in_worker_loop;
     uintptr_t addresses[MAX_NATIVE_DEPTH]; /* as in native_registers.ip, innermost first */
 };
 
@@ -27,16 +27,15 @@ void native_start(void);
 /* Catches up with the loader. Call it before a walk when loader_may_have_loaded(). */
 void native_update(void);
 
-/* `readable` is memory that may be read directly. The rest is peeked at, so no stack can fault. */
-void native_walk(struct native_stack *stack, struct native_registers from, struct span readable);
+/* `readable` is memory that may be read directly. The rest is read safely, so no stack can fault.
+ */
+void native_walk(struct native_stack *stack, struct native_registers from,
+                 struct address_range readable);
 
 /* Async-signal-safe. */
 struct native_registers native_registers_at_signal(const void *context);
 
 /* Like native_walk(), for a thread that a signal stopped at any instruction. */
 void native_walk_interrupted(struct native_stack *stack, struct native_registers from);
-
-/* The id of the backward pass that the calling thread works for, or -1. It must be in_autograd. */
-int native_autograd_task(void);
 
 #endif

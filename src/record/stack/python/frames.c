@@ -11,21 +11,22 @@ enum {
 };
 
 /* Inlined, so that the copy for the calling thread has only plain loads. */
-__attribute__((always_inline)) static inline void
-walk(struct python_stack *stack, struct python_layout layout, uintptr_t frame, struct peek *peek)
+__attribute__((always_inline)) static inline void walk(struct python_stack *stack,
+                                                       struct python_layout layout, uintptr_t frame,
+                                                       struct safe_reader *reader)
 {
     size_t depth = 0;
     for (size_t walked = 0; frame && walked < MAX_WALKED && depth < MAX_PYTHON_DEPTH; walked++) {
         uintptr_t at = frame + layout.frame_instruction;
         stack->frames[depth] = (struct python_frame){
             .address = frame,
-            .code = peek_word(peek, frame + layout.frame_code) & ~(uintptr_t)REFERENCE_TAGS,
-            .instruction =
-                layout.instruction_size ? (uintptr_t)peek_int(peek, at) : peek_word(peek, at),
+            .code = safe_read_word(reader, frame + layout.frame_code) & ~(uintptr_t)REFERENCE_TAGS,
+            .instruction = layout.instruction_size ? (uintptr_t)safe_read_int(reader, at)
+                                                   : safe_read_word(reader, at),
         };
         depth += !layout.frame_owner ||
-                 peek_byte(peek, frame + layout.frame_owner) < PYTHON_OWNER_FIRST_SHIM;
-        frame = peek_word(peek, frame + layout.frame_previous);
+                 safe_read_byte(reader, frame + layout.frame_owner) < PYTHON_OWNER_FIRST_SHIM;
+        frame = safe_read_word(reader, frame + layout.frame_previous);
     }
     stack->depth = depth;
 }
@@ -67,12 +68,12 @@ static uint64_t hash_string(const struct python_layout *layout, uintptr_t string
 /* All that decides a frame's file, function and line. */
 static uint64_t hash_code(const struct python_layout *layout, uintptr_t code)
 {
-    uintptr_t lines = peek_word(NULL, code + layout->code_lines);
-    uint64_t hash = (uint32_t)peek_int(NULL, code + layout->code_first_line);
-    hash = hash_mix(hash, hash_string(layout, peek_word(NULL, code + layout->code_file)));
-    hash = hash_mix(hash, hash_string(layout, peek_word(NULL, code + layout->code_name)));
+    uintptr_t lines = safe_read_word(NULL, code + layout->code_lines);
+    uint64_t hash = (uint32_t)safe_read_int(NULL, code + layout->code_first_line);
+    hash = hash_mix(hash, hash_string(layout, safe_read_word(NULL, code + layout->code_file)));
+    hash = hash_mix(hash, hash_string(layout, safe_read_word(NULL, code + layout->code_name)));
     return hash_mix(hash, hash_contents(lines + PYTHON_BYTES_DATA,
-                                        peek_word(NULL, lines + PYTHON_OBJECT_SIZE)));
+                                        safe_read_word(NULL, lines + PYTHON_OBJECT_SIZE)));
 }
 
 /*
@@ -105,8 +106,8 @@ static uint64_t key_by_versions(const struct python_stack *stack,
     uint64_t key = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         const struct python_frame *frame = &stack->frames[i];
-        uint32_t version = (uint32_t)peek_int(NULL, frame->code + layout->code_version);
-        if (!version && peek_int(NULL, frame->code + layout->code_first_line))
+        uint32_t version = (uint32_t)safe_read_int(NULL, frame->code + layout->code_version);
+        if (!version && safe_read_int(NULL, frame->code + layout->code_first_line))
             return key_by_contents(stack, layout);
         key = raw_key_add(raw_key_add(key, frame->instruction), version);
     }
@@ -122,10 +123,10 @@ void python_walk_own(struct python_stack *stack, const struct python_layout *lay
 }
 
 bool python_walk_other(struct python_stack *stack, const struct python_layout *layout,
-                       uintptr_t thread, struct peek *peek)
+                       uintptr_t thread, struct safe_reader *reader)
 {
-    peek_forget(peek);
-    walk(stack, *layout, python_top_frame(layout, thread, peek), peek);
+    safe_reader_forget(reader);
+    walk(stack, *layout, python_top_frame(layout, thread, reader), reader);
     stack->key = 0;
-    return !peek->failed;
+    return !reader->failed;
 }

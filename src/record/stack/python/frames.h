@@ -30,13 +30,13 @@ void python_walk_own(struct python_stack *stack, const struct python_layout *lay
  * objects are not checked. False if the walk led to unreadable memory.
  */
 bool python_walk_other(struct python_stack *stack, const struct python_layout *layout,
-                       uintptr_t thread, struct peek *peek);
+                       uintptr_t thread, struct safe_reader *reader);
 
 static inline uintptr_t python_top_frame(const struct python_layout *layout, uintptr_t thread,
-                                         struct peek *peek)
+                                         struct safe_reader *reader)
 {
-    uintptr_t top = peek_word(peek, thread + layout->thread_frame);
-    return top && layout->has_cframe ? peek_word(peek, top + layout->cframe_frame) : top;
+    uintptr_t top = safe_read_word(reader, thread + layout->thread_frame);
+    return top && layout->has_cframe ? safe_read_word(reader, top + layout->cframe_frame) : top;
 }
 
 #endif

@@ -85,11 +85,11 @@ static void align_with_code(struct buffer *buffer)
 }
 
 static bool read_string(struct buffer *text, const struct python_layout *layout, uintptr_t object,
-                        size_t limit, struct peek *peek)
+                        size_t limit, struct safe_reader *reader)
 {
     buffer_clear(text);
-    return python_has_type(object, "str", peek) &&
-           python_append_string(text, layout, object, limit, peek);
+    return python_has_type(object, "str", reader) &&
+           python_append_string(text, layout, object, limit, reader);
 }
 
 bool notebook_find_cell(struct notebook_cell *cell, const struct python_layout *layout,
@@ -98,19 +98,19 @@ bool notebook_find_cell(struct notebook_cell *cell, const struct python_layout *
     uint32_t hash;
     if (!parse_hash(path, &hash))
         return false;
-    CLEANUP(peek_deinit) struct peek peek = {0};
+    CLEANUP(safe_reader_deinit) struct safe_reader reader = {0};
     struct python_items globals =
-        python_items_of(layout, peek_word(&peek, frame + layout->frame_globals), &peek);
+        python_items_of(layout, safe_read_word(&reader, frame + layout->frame_globals), &reader);
 
     /* Newest first, for a cell that was run more than once. */
     for (size_t i = globals.count; i-- > 0;) {
         uintptr_t item[2];
-        if (!peek_copy(&peek, globals.address + i * globals.stride, item, sizeof(item)))
+        if (!safe_copy(&reader, globals.address + i * globals.stride, item, sizeof(item)))
             break;
-        if (!read_string(&cell->text, layout, item[0], MAX_VARIABLE, &peek))
+        if (!read_string(&cell->text, layout, item[0], MAX_VARIABLE, &reader))
             continue;
         unsigned long number = cell_number(buffer_text(&cell->text));
-        if (number && read_string(&cell->text, layout, item[1], MAX_CELL, &peek) &&
+        if (number && read_string(&cell->text, layout, item[1], MAX_CELL, &reader) &&
             has_hash(&cell->text, hash)) {
             snprintf(cell->name, sizeof(cell->name), "<ipython-input-%lu-%08x>", number, hash);
             align_with_code(&cell->text);

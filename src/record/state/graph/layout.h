@@ -20,6 +20,11 @@ struct graph_link {
     bool marked;
 };
 
+/* A marked graph's slots in pinned memory are a 32-bit counter, and then a flag for each node. */
+enum {
+    MARKER_FLAGS_OFFSET = 8
+};
+
 /* Unchanged once it is shared, and counted by reference. */
 struct graph_layout {
     atomic_uint references;

@@ -1,7 +1,6 @@
 #include "record/state/graph/version.h"
 
 #include "record/host/settings.h"
-#include "record/progress/marker_code.h"
 #include "support/clock.h"
 
 #include <stdlib.h>

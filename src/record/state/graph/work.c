@@ -1,7 +1,7 @@
 #include "record/state/graph/work.h"
 
-#include "record/calls/copies.h"
 #include "record/cuda/driver.h"
+#include "record/cuda/pitched_copy.h"
 #include "record/state/graph/origins.h"
 #include "record/state/kernel.h"
 
@@ -44,7 +44,7 @@ struct graph_work *graph_work_with_copy(const struct graph_work *from, const CUD
 {
     struct graph_work *work = derive(from, NULL);
     if (work)
-        copy_values_3d(work->operation.values, copy);
+        SET_PITCHED_VALUES(work->operation.values, copy, copy->Depth);
     return work;
 }
 

@@ -1,14 +1,11 @@
-/* The text of Python source lines. Thread-safe, except where stated. */
-#ifndef GTRACE_RECORD_STACK_SOURCE_H
-#define GTRACE_RECORD_STACK_SOURCE_H
+/* Quotes Python files as they were when they ran. Thread-safe, except where stated. */
+#ifndef GTRACE_RECORD_STACK_PYTHON_SOURCES_H
+#define GTRACE_RECORD_STACK_PYTHON_SOURCES_H
 
 #include "trace/model.h"
 
 /* Notes that code from this file is running. Hold the stack lock. */
 void source_note_running(const char *path);
-
-/* A line of the text, counted from 1, trimmed and of bounded length. NULL if it is blank. */
-const char *source_line(const char *text, uint32_t number, struct arena *arena);
 
 /*
  * Sets the source of one or more frames of one file. A file that changed after it was first seen

@@ -1,4 +1,4 @@
-#include "analyze/usage/summary.h"
+#include "analyze/usage/summarize.h"
 
 #include "analyze/common/dictionary_merge.h"
 #include "analyze/common/errors.h"
@@ -6,6 +6,7 @@
 #include "analyze/usage/live_memory.h"
 #include "trace/lookup.h"
 
+#include "analyze/common/frames.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,8 @@ enum {
 };
 
 struct summary_state {
-    struct keeper keeper;
-    struct ledger ledger;
+    struct dictionary_merge merge;
+    struct live_memory memory;
     struct map errors; /* positions in summary->errors plus one, by call, site and code */
     uint32_t refused_tid;
 };
@@ -24,8 +25,8 @@ struct summary_state {
 void summary_deinit(struct summary *summary)
 {
     if (summary->state) {
-        keeper_deinit(&summary->state->keeper);
-        ledger_deinit(&summary->state->ledger);
+        dictionary_merge_deinit(&summary->state->merge);
+        live_memory_deinit(&summary->state->memory);
         map_deinit(&summary->state->errors);
     }
     arena_deinit(&summary->arena);
@@ -63,7 +64,7 @@ static void add_to_history(struct summary *summary, const struct trace_allocatio
 
 static void add_allocation(struct summary *summary, struct trace_allocation allocation)
 {
-    allocation.signature = keep_signature(&summary->state->keeper, allocation.signature);
+    allocation.signature = dictionary_merge_signature(&summary->state->merge, allocation.signature);
     uint32_t memory = memory_of(summary, allocation.signature);
     struct memory_refusal *refusal = &summary->refusal;
     if (refusal->signature && memory != GTRACE_MEMORY_RESERVED &&
@@ -71,24 +72,24 @@ static void add_allocation(struct summary *summary, struct trace_allocation allo
         refusal->recovered = true;
     add_to_history(summary, &allocation);
     if (takes_room(memory))
-        ledger_allocate(&summary->state->ledger, allocation.signature, allocation.address,
-                        allocation.size);
+        live_memory_allocate(&summary->state->memory, allocation.signature, allocation.address,
+                             allocation.size);
 }
 
 static void add_free(struct summary *summary, const struct trace_signature *call,
                      const struct trace_event *event)
 {
-    uint64_t address = event->values[0];
-    uint64_t span = call->memory == GTRACE_MEMORY_MAPPED ? event->values[1] : 0;
+    uint64_t address = event->memory.address;
+    uint64_t span = call->memory == GTRACE_MEMORY_MAPPED ? event->memory.bytes : 0;
     array_for_each(held, &summary->history) {
         if (!held->freed_by && (held->address == address || held->address - address < span) &&
             takes_room(memory_of(summary, held->signature)) == takes_room(call->memory)) {
-            held->freed_by = keep_signature(&summary->state->keeper, event->signature);
+            held->freed_by = dictionary_merge_signature(&summary->state->merge, event->signature);
             held->freed_ns = event->time_ns;
         }
     }
     if (takes_room(call->memory))
-        ledger_free(&summary->state->ledger, address, span);
+        live_memory_free(&summary->state->memory, address, span);
 }
 
 static void note_refusal(struct summary *summary, const struct trace_error_total *error)
@@ -107,7 +108,7 @@ static const struct trace_error_total *add_error(struct summary *summary,
                                                  struct trace_error_total error)
 {
     struct summary_state *state = summary->state;
-    error.signature = keep_signature(&state->keeper, error.signature);
+    error.signature = dictionary_merge_signature(&state->merge, error.signature);
     const struct trace_signature *call = trace_signature(&summary->dictionary, error.signature);
     uint64_t key = hash_mix(hash_text(0, call->call), (uint64_t)call->site << 32 | error.code);
     uint64_t number = map_get(&state->errors, key);
@@ -129,8 +130,8 @@ static void add_error_event(struct summary *summary, const struct trace_event *e
 {
     struct trace_error_total error = {
         .signature = event->signature,
-        .code = (uint32_t)event->values[0],
-        .bytes = event->values[1],
+        .code = (uint32_t)event->error.code,
+        .bytes = event->error.bytes,
         .count = 1,
         .first_ns = event->time_ns,
         .last_ns = event->time_ns,
@@ -138,7 +139,7 @@ static void add_error_event(struct summary *summary, const struct trace_event *e
     const struct trace_error_total *total = add_error(summary, error);
     if (total && total->code == ERROR_OUT_OF_MEMORY) {
         note_refusal(summary, total);
-        ledger_mark_refusal(&summary->state->ledger);
+        live_memory_mark_refusal(&summary->state->memory);
     }
 }
 
@@ -149,7 +150,7 @@ static void add_launch(struct summary *summary, const struct trace_signature *ca
     struct memory_refusal *refusal = &summary->refusal;
     if (refusal->signature && !refusal->carried_on)
         refusal->carried_on = event->time_ns > refusal->time_ns + NS_PER_SECOND ||
-                              trace_thread(summary->state->keeper.source, call->thread)->tid ==
+                              trace_thread(summary->state->merge.source, call->thread)->tid ==
                                   summary->state->refused_tid;
 }
 
@@ -160,9 +161,9 @@ static bool start(struct summary *summary)
     summary->state = arena_alloc(&summary->arena, 1, sizeof(*summary->state));
     if (!summary->state)
         return false;
-    summary->state->keeper =
-        (struct keeper){.kept = &summary->dictionary, .arena = &summary->arena};
-    summary->state->ledger.summary = summary;
+    summary->state->merge =
+        (struct dictionary_merge){.merged = &summary->dictionary, .arena = &summary->arena};
+    summary->state->memory.summary = summary;
     return true;
 }
 
@@ -188,19 +189,19 @@ void summary_start_segment(struct summary *summary, const struct trace_dictionar
 {
     if (!start(summary))
         return;
-    struct ledger *ledger = &summary->state->ledger;
-    keeper_set_source(&summary->state->keeper, dictionary);
+    struct live_memory *memory = &summary->state->memory;
+    dictionary_merge_set_source(&summary->state->merge, dictionary);
     bool refused = take_errors(summary, checkpoint);
-    ledger_clear(ledger);
+    live_memory_clear(memory);
     uint64_t latest_ns = 0;
     array_for_each(allocation, &checkpoint->allocations) {
         add_allocation(summary, *allocation);
         latest_ns = allocation->time_ns > latest_ns ? allocation->time_ns : latest_ns;
     }
     if (checkpoint->allocations.count)
-        ledger_tick(ledger, latest_ns);
+        live_memory_tick(memory, latest_ns);
     if (refused)
-        ledger_mark_refusal(ledger);
+        live_memory_mark_refusal(memory);
 }
 
 void summary_add_event(struct summary *summary, const struct trace_event *event)
@@ -208,7 +209,7 @@ void summary_add_event(struct summary *summary, const struct trace_event *event)
     if (!summary->state)
         return;
     const struct trace_signature *call =
-        trace_signature(summary->state->keeper.source, event->signature);
+        trace_signature(summary->state->merge.source, event->signature);
     if (call->kind == GTRACE_KIND_ERROR)
         add_error_event(summary, event);
     if (call->flags & GTRACE_FLAG_CAPTURED)
@@ -216,15 +217,15 @@ void summary_add_event(struct summary *summary, const struct trace_event *event)
     if (call->kind == GTRACE_KIND_LAUNCH || call->kind == GTRACE_KIND_GRAPH_LAUNCH)
         add_launch(summary, call, event);
     else if (call->kind == GTRACE_KIND_ALLOC)
-        add_allocation(summary, (struct trace_allocation){.address = event->values[0],
-                                                          .size = event->values[1],
+        add_allocation(summary, (struct trace_allocation){.address = event->memory.address,
+                                                          .size = event->memory.bytes,
                                                           .signature = event->signature,
                                                           .time_ns = event->time_ns});
     else if (call->kind == GTRACE_KIND_FREE)
         add_free(summary, call, event);
     else
         return;
-    ledger_tick(&summary->state->ledger, event->time_ns);
+    live_memory_tick(&summary->state->memory, event->time_ns);
 }
 
 static int compare_errors(const void *left, const void *right)
@@ -239,7 +240,7 @@ void summary_finish(struct summary *summary)
 {
     if (!summary->state)
         return;
-    ledger_finish(&summary->state->ledger);
+    live_memory_finish(&summary->state->memory);
     if (summary->errors.count)
         qsort(summary->errors.items, summary->errors.count, sizeof(*summary->errors.items),
               compare_errors);
@@ -274,11 +275,11 @@ const char *summary_describe_address(const struct summary *summary, struct arena
     if (latest->freed_by)
         fate = words_format(
             arena, "was freed%s, %s into the run",
-            words_at(arena, dictionary, trace_signature(dictionary, latest->freed_by)->site),
+            site_at(arena, dictionary, trace_signature(dictionary, latest->freed_by)->site),
             words_duration(arena, latest->freed_ns));
     return words_format(
         arena, "0x%" PRIx64 " is %s %s of %s, which was allocated%s and %s.", summary->address,
         offset ? words_counted(arena, offset, "byte into", "bytes into") : "the start of",
         words_bytes(arena, latest->size), memory_name(owner->memory),
-        words_at(arena, dictionary, owner->site), fate);
+        site_at(arena, dictionary, owner->site), fate);
 }

@@ -1,5 +1,6 @@
-#include "support/regular_file.h"
+#include "support/file.h"
 
+#include "support/clock.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -32,4 +33,9 @@ bool regular_file_read(const struct regular_file *file, uint64_t offset, void *o
             return false;
     }
     return true;
+}
+
+uint64_t regular_file_modified_ns(const struct regular_file *file)
+{
+    return timespec_to_ns(file->status.st_mtim);
 }

@@ -1,0 +1,21 @@
+/* Makes a summary from every segment, or only the last for a quick answer. Not thread-safe. */
+#ifndef GTRACE_ANALYZE_USAGE_SUMMARIZE_H
+#define GTRACE_ANALYZE_USAGE_SUMMARIZE_H
+
+#include "analyze/usage/summary.h"
+
+/* All zeros is empty. A summary must not move between its first segment and its finish. */
+void summary_deinit(struct summary *summary);
+
+/* The dictionary may grow between calls, and must stay valid until the next segment starts. */
+void summary_start_segment(struct summary *summary, const struct trace_dictionary *dictionary,
+                           const struct trace_checkpoint *checkpoint);
+void summary_add_event(struct summary *summary, const struct trace_event *event);
+
+/* Call once. Native frames that were given lines in summary->dictionary are grouped by them. */
+void summary_finish(struct summary *summary);
+
+/* One sentence on what summary->address is: inside a live allocation, freed, or never seen. */
+const char *summary_describe_address(const struct summary *summary, struct arena *arena);
+
+#endif

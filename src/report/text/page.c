@@ -1,0 +1,21 @@
+#include "report/text/page.h"
+
+#include "support/units.h"
+
+size_t page_limit(const struct page *page, size_t count, size_t most)
+{
+    return page->full || count <= most ? count : most;
+}
+
+void print_left_out(const struct page *page, size_t count, size_t shown)
+{
+    if (shown < count)
+        print_styled(page->out, STYLE_DIM, "  (%s more; --full lists all)\n",
+                     format_count(count - shown).text);
+}
+
+void print_remarks(const struct page *page, const remark_list *remarks)
+{
+    array_for_each(remark, remarks)
+        print_wrapped(page->out, 2, "%s%s", remark->guess ? "A guess: " : "", remark->text);
+}

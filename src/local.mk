@@ -11,7 +11,7 @@ libsupport_la_SOURCES = \
 	src/support/compiler.h \
 	src/support/demangle.c src/support/demangle.h \
 	src/support/file.c src/support/file.h \
-	src/support/lock.h \
+	src/support/lock.c src/support/lock.h \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
 	src/support/shell.c src/support/shell.h \
@@ -170,6 +170,7 @@ libstack_la_SOURCES = \
 	src/record/stack/capture.c src/record/stack/capture.h \
 	src/record/stack/frame.c src/record/stack/frame.h \
 	src/record/stack/lock.c src/record/stack/lock.h \
+	src/record/stack/native/known.c src/record/stack/native/known.h \
 	src/record/stack/native/loader.c src/record/stack/native/loader.h \
 	src/record/stack/native/module.c src/record/stack/native/module.h \
 	src/record/stack/native/rule.c src/record/stack/native/rule.h \
@@ -230,6 +231,7 @@ librecord_la_SOURCES = \
 	src/record/cupti/runtime.c src/record/cupti/runtime.h \
 	src/record/cupti/subscription.c src/record/cupti/subscription.h \
 	src/record/host/adapter.c src/record/host/adapter.h \
+	src/record/host/locks.h \
 	src/record/host/notice.c src/record/host/notice.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \
 	src/record/host/settings.c src/record/host/settings.h \
@@ -268,11 +270,14 @@ librecord_la_SOURCES = \
 	src/record/state/graph/origins.c src/record/state/graph/origins.h \
 	src/record/state/graph/version.c src/record/state/graph/version.h \
 	src/record/state/graph/work.c src/record/state/graph/work.h \
-	src/record/state/journal.c src/record/state/journal.h \
+	src/record/state/history.c src/record/state/history.h \
 	src/record/state/kernel.c src/record/state/kernel.h \
-	src/record/state/operation.c src/record/state/operation.h \
+	src/record/state/operation.h \
 	src/record/state/profile_window.c src/record/state/profile_window.h \
 	src/record/state/queue.c src/record/state/queue.h \
+	src/record/state/ring.c src/record/state/ring.h \
+	src/record/state/signature.c src/record/state/signature.h \
+	src/record/state/signature_cache.c src/record/state/signature_cache.h \
 	src/record/state/stream.c src/record/state/stream.h \
 	src/record/state/thread.c src/record/state/thread.h \
 	src/record/state/unrecognised.c src/record/state/unrecognised.h \

@@ -57,14 +57,14 @@ static void stop(void)
     if (is_forked_child)
         return;
     int saved_errno = errno;
-    bool was_inside = inside_gtrace;
-    inside_gtrace = true;
+    bool was_inside = this_thread.inside_gtrace;
+    this_thread.inside_gtrace = true;
     if (is_tracing)
         stop_tracing();
     uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     collector_stop(deadline_ns);
     output_wait(deadline_ns);
-    inside_gtrace = was_inside;
+    this_thread.inside_gtrace = was_inside;
     errno = saved_errno;
 }
 
@@ -123,9 +123,9 @@ int InitializeInjection(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
-    inside_gtrace = true;
+    this_thread.inside_gtrace = true;
     pthread_once(&once, start);
-    inside_gtrace = false;
+    this_thread.inside_gtrace = false;
     errno = saved_errno;
     return 1;
 }

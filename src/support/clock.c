@@ -21,7 +21,7 @@ void clock_start(void)
     origin_ns = clock_read(CLOCK_MONOTONIC) - 1;
 }
 
-uint64_t clock_now(void)
+HOT uint64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC) - origin_ns;
 }

@@ -10,6 +10,21 @@
 /* Calls function(&variable) when the variable leaves its scope. */
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
+/* An unnamed variable, for its cleanup alone. */
+#define SCOPED(type, leave, value)                                                                 \
+    type JOIN(scoped_, __LINE__) CLEANUP(leave) __attribute__((unused)) = (value)
+#define JOIN(a, b) JOIN_EXPANDED(a, b)
+#define JOIN_EXPANDED(a, b) a##b
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* The linker gathers the code that every launch runs on a few pages, and keeps rare paths out. */
+#define HOT __attribute__((hot))
+#define COLD __attribute__((cold, noinline))
+
+enum {
+    CACHE_LINE = 64
+};
+
 static inline void prefetch_line_for_writing(const char *address)
 {
 #ifdef __x86_64__
@@ -23,12 +38,8 @@ static inline void prefetch_line_for_writing(const char *address)
 /* For a ring's next slot: the next lock or atomic would otherwise wait for the cache miss. */
 static inline void prefetch_for_writing(const void *start, size_t size)
 {
-    enum {
-        CACHE_LINE = 64
-    };
     for (size_t offset = 0; offset < size; offset += CACHE_LINE)
         prefetch_line_for_writing((const char *)start + offset);
-    prefetch_line_for_writing((const char *)start + size - 1);
 }
 
 #define NS_PER_US 1000ULL

@@ -29,6 +29,7 @@ def parse_options() -> argparse.Namespace:
     add("--rows", nargs="+", choices=rows, default=rows, metavar="ROW", help=" ".join(rows))
     add("--columns", nargs="+", choices=columns, default=columns, help="default: all")
     add("--rounds", type=int, default=11, metavar="N", help="default: 11; slow rows take fewer")
+    add("--copies", type=int, default=3, metavar="N", help="PyTorch workers, plain and traced")
     add("--stretch", type=float, default=1, metavar="X", help="make each round X times as long")
     add("--timeout", type=float, default=45, metavar="S", help="for a worker's answer")
     add("--gtrace", default="gtrace", metavar="PATH", help="default: the one on PATH")
@@ -37,8 +38,8 @@ def parse_options() -> argparse.Namespace:
     add("--build", type=Path, metavar="DIR", help="only compile the worker, to here")
     add("--arch", help="for nvcc (default: the GPU's, or sm_90 without one)")
     options = parser.parse_args()
-    if options.rounds < 1 or options.stretch <= 0:
-        parser.error("--rounds and --stretch must be positive")
+    if options.rounds < 1 or options.copies < 1 or options.stretch <= 0:
+        parser.error("--rounds, --copies and --stretch must be positive")
     return options
 
 
@@ -110,10 +111,12 @@ def run(options: argparse.Namespace, workspace: Path) -> int:
     tools = Tools(gtrace, library, cuda_worker, workspace, options.timeout)
     with contextlib.ExitStack() as stack:
         workers = [
-            stack.enter_context(contextlib.closing(Worker(kind, column, tools)))
+            stack.enter_context(contextlib.closing(Worker(kind, column, tools, copy)))
             for kind in ("torch", "cuda")
+            for copy in range(options.copies if kind == "torch" else 1)
             for column in columns
-            if any(row.worker == kind and applies(row, column) for row in rows)
+            if (column.copied or not copy)
+            and any(row.worker == kind and applies(row, column) for row in rows)
         ]
         report(rows, columns, measure_rows(rows, workers, options), workers, options.json)
         return int(any(worker.error for worker in workers))

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from plan import Row
 from workers import FLUSH_SECONDS, Worker, WorkerError
 
-Samples = dict[str, list[float]]  # by configuration, one a round
+Samples = dict[str, list[list[float]]]  # by configuration and round, one a worker
 
 LARGE_WORKERS_AT_ONCE = 4  # each needs about 12 GiB of the GPU
 
@@ -35,7 +35,7 @@ def trace_bytes_a_launch(row: Row, workers: list[Worker]) -> Samples:
         size, launches = (now - then for now, then in zip(worker.trace_so_far(), before[worker]))
         if launches == 0:
             raise worker.fail("its trace stopped growing")
-        samples[worker.configuration.name] = [size / launches]
+        samples[worker.configuration.name] = [[size / launches]]
 
     for_each(workers, lambda worker: worker.ask("small", 0))
     time.sleep(FLUSH_SECONDS)
@@ -50,13 +50,14 @@ def measure(row: Row, workers: list[Worker], rounds: int, stretch: float) -> Sam
     if row.name == "trace":
         return trace_bytes_a_launch(row, workers)
     samples: Samples = {}
+    this_round: dict[str, list[float]] = {}
 
     def take_turn(worker: Worker) -> None:
         if row.name == "startup":
             value = worker.time_startup()
         else:
             value = worker.ask(row.name, row.seconds * stretch)
-        samples.setdefault(worker.configuration.name, []).append(value)
+        this_round.setdefault(worker.configuration.name, []).append(value)
 
     if row.name != "startup":
         at_once = LARGE_WORKERS_AT_ONCE if row.name == "large" else 0
@@ -65,4 +66,7 @@ def measure(row: Row, workers: list[Worker], rounds: int, stretch: float) -> Sam
         due = [w for w in workers if number < (w.configuration.max_rounds or rounds)]
         # Alternate directions, so that no column always follows the same neighbour.
         for_each(due[::-1] if number % 2 else due, take_turn, at_once=0 if row.together else 1)
+        for name, values in this_round.items():
+            samples.setdefault(name, []).append(values)
+        this_round.clear()
     return samples

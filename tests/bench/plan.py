@@ -15,6 +15,7 @@ class Configuration:
     traced: bool = False
     workers: tuple[str, ...] = ("cuda", "torch")
     max_rounds: int | None = None  # for those whose rounds are slow
+    copied: bool = False  # has several PyTorch workers, since processes differ by up to 10%
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Row:
 COUNTERS = {"GTRACE_PROFILE": "counters", "GTRACE_COUNTERS_LIMIT": "1"}
 
 CONFIGURATIONS = [
-    Configuration("plain", "plain"),
-    Configuration("default", "gtrace", traced=True),
+    Configuration("plain", "plain", copied=True),
+    Configuration("default", "gtrace", traced=True, copied=True),
     Configuration("timing", "`timing`", {"GTRACE_PROFILE": "timing"}, traced=True),
     Configuration("counters", "`counters`", COUNTERS, traced=True),
     Configuration("memory", "memory markers", {"GTRACE_MARKERS": "memory"}, traced=True),
@@ -53,9 +54,10 @@ ROWS = [
     Row("large", "GPU-bound training step", "torch", "ms", "ratio", 0.25, 1.01, max_rounds=5,
         without=("sanitizer",)),
     Row("small", "launch-bound training step", "torch", "ms", "ratio", 0.15, 1.08),
-    Row("launch", "host time a launch, PyTorch", "torch", "µs", "added", 0.03, 3),
-    Row("decode", "graph-replayed decode step", "torch", "ms", "ratio", 0.03),
-    Row("node", "GPU time a graph node", "cuda", "µs", "added", 0.02, 0.9),
+    Row("long", "the same with one 3 ms kernel", "torch", "ms", "ratio", 0.15, 1.08),
+    Row("launch", "host time a launch, PyTorch", "torch", "µs", "added", 0.03, 1.5),
+    Row("decode", "graph-replayed decode step", "torch", "ms", "ratio", 0.03, 1.03),
+    Row("node", "GPU time a graph node", "cuda", "µs", "added", 0.02),
     Row("one_thread", "time a launch, 1 thread", "cuda", "µs", "added", 0.03),
     Row("eight_threads", "time a launch, 8 threads together", "cuda", "µs", "added", 0.03),
     Row("startup", "start-up and exit", "cuda", "s", "added", target=0.2, max_rounds=3),

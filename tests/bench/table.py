@@ -9,7 +9,7 @@ from measure import Samples
 from plan import SCALES, THREAD_RATIO_TARGET, Configuration, Row, applies
 
 LEGEND = (
-    "Each cell is the median over rounds, ± half the interquartile range. Ratios and added costs "
+    "Each cell is the median over rounds and workers, ± half the interquartile range. Ratios and added costs "
     "compare the same round of two columns."
 )
 
@@ -40,15 +40,27 @@ def summarise(values: list[float], form: str, unit: str) -> Figure:
     return Figure(statistics.median(values), spread, form, unit)
 
 
+def by_round(rounds: list[list[float]], baseline: list[list[float]]) -> list[tuple[float, float]]:
+    """Each worker's value, with the median of the baseline's workers in that round."""
+    return [
+        (value, statistics.median(usual))
+        for values, usual in zip(rounds, baseline)
+        for value in values
+    ]
+
+
 def figures_of(row: Row, samples: Samples) -> Figures:
     figures, scale, baseline = {}, SCALES[row.unit], samples.get(row.baseline)
     for name, values in samples.items():
         if name == row.baseline or not baseline:
-            figures[name] = summarise([value * scale for value in values], "absolute", row.unit)
+            figures[name] = summarise(
+                [v * scale for turn in values for v in turn], "absolute", row.unit
+            )
         elif row.against == "ratio":
-            figures[name] = summarise([a / b for a, b in zip(values, baseline)], "ratio", "×")
+            ratios = [value / usual for value, usual in by_round(values, baseline)]
+            figures[name] = summarise(ratios, "ratio", "×")
         else:
-            added = [(a - b) * scale for a, b in zip(values, baseline)]
+            added = [(value - usual) * scale for value, usual in by_round(values, baseline)]
             figures[name] = summarise(added, "added", row.unit)
     return figures
 

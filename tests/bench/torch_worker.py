@@ -14,6 +14,7 @@ import models
 import torch
 
 LAUNCHES_IN_FLIGHT = 200  # few enough never to fill the driver's queue
+LONG_KERNEL_MS = 3
 PYTHON_DEPTH = 20  # about what a model's launches have above them
 
 Timer = Callable[[int], float]  # does the work so many times, and returns the seconds taken
@@ -51,6 +52,24 @@ def launch_timer() -> Timer:
     return timer
 
 
+def with_long_kernel(step: Callable[[], object]) -> Callable[[], object]:
+    """Real models have some kernels that outlast several of the watcher's ticks."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    cycles = 10_000_000
+    torch.cuda._sleep(cycles)
+    start.record()
+    torch.cuda._sleep(cycles)
+    end.record()
+    end.synchronize()
+    cycles = round(cycles * LONG_KERNEL_MS / start.elapsed_time(end))
+
+    def longer_step() -> object:
+        torch.cuda._sleep(cycles)
+        return step()
+
+    return longer_step
+
+
 class DecodeStep:
     """One token for each of 8 sequences through the large model, replayed from a graph."""
 
@@ -76,6 +95,7 @@ class DecodeStep:
 
 TIMERS: dict[str, Callable[[], Timer]] = {
     "small": lambda: wall_timer(models.small()),
+    "long": lambda: wall_timer(with_long_kernel(models.small())),
     "large": lambda: wall_timer(models.large()),
     "launch": launch_timer,
     "decode": lambda: wall_timer(DecodeStep()),

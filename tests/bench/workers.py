@@ -42,9 +42,9 @@ def find_cupti() -> str | None:
 class Worker:
     """After its first error, a worker answers every request with that error."""
 
-    def __init__(self, kind: str, configuration: Configuration, tools: Tools) -> None:
+    def __init__(self, kind: str, configuration: Configuration, tools: Tools, copy: int) -> None:
         self.kind, self.configuration, self.tools = kind, configuration, tools
-        self.folder = tools.workspace / f"{kind}-{configuration.name}"
+        self.folder = tools.workspace / f"{kind}-{configuration.name}-{copy}"
         self.folder.mkdir()
         self.log = self.folder / "log"
         self.error = ""

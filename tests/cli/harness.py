@@ -16,7 +16,9 @@ FAKE_SOURCES = Path(__file__).resolve().parents[1] / "fake"
 # There, gtrace folds the CUDA client's frames as it does a framework's.
 CLIENT_FOLDER = FAKE_SOURCES / "python" / "site-packages"
 TIMEOUT_SECONDS = 60
-SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:|^fake driver: ", re.M)
+SANITIZER_REPORT = re.compile(
+    r"(ERROR|WARNING): \w+Sanitizer|runtime error:|^fake driver: |^gtrace: lock order", re.M
+)
 LEAVE_SIGNALS = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
 INHERITED_SETTINGS = ("GTRACE_", "CUDA_", "SLURM_", "OMPI_", "PMI", "TORCHELASTIC_")
 INHERITED_NAMES = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "NO_COLOR")

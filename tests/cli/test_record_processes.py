@@ -113,7 +113,8 @@ def test_exit_while_threads_launch(doubles):
 @pytest.mark.parametrize("markers", ["events", "memory", "off"])
 def test_objects_that_come_and_go_leave_nothing_in_the_recorder(doubles, markers):
     env = {"GTRACE_MARKERS": markers, "GTRACE_GRAPH_STRIDE": 1, "FAKE_CUDA_COUNT_HEAP": 1}
-    seen = doubles.scenario("novelties", 10_000, env=env).expected
+    # A segment's dictionary names all that came and went in it, so segments are kept short.
+    seen = doubles.scenario("novelties", 10_000, env={**env, "GTRACE_MAX_SIZE": "256K"}).expected
     # Arenas add a few blocks as they fill. A leak adds one for each object of some kind.
     assert 0 < seen["blocks_later"] < seen["blocks_earlier"] + seen["fewest_of_a_kind"] / 2
     assert seen["live_events"] < 15_000

@@ -24,7 +24,7 @@ tests_fake_libcuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libcuda_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
 tests_fake_libcuda_la_LIBADD = tests/fake/libhost.la -ldl
 tests_fake_libcuda_la_SOURCES = \
-	tests/fake/fake.h \
+	tests/fake/fake.h tests/fake/locked.h \
 	tests/fake/driver/action.c tests/fake/driver/action.h \
 	tests/fake/driver/allocation.c \
 	tests/fake/driver/call.c tests/fake/driver/call.h \

@@ -3,6 +3,7 @@
 #include "record/stack/lock.h"
 #include "record/stack/python/object.h"
 
+#include "record/host/own_thread.h"
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -96,7 +97,7 @@ static bool borrow(struct waiter_search *search, uintptr_t thread, size_t from)
 /* False if the thread changed under the reader. */
 static bool search_thread(struct waiter_search *search, uintptr_t thread)
 {
-    if (!python_walk_other(search->stack, search->layout, thread, &search->reader))
+    if (!python_walk(search->stack, search->layout, thread, &search->reader))
         return false;
     for (size_t i = 0; i < search->stack->depth; i++) {
         if (is_entry_point(search, search->stack->frames[i].code)) {
@@ -126,7 +127,8 @@ static void search_threads(struct waiter_search *search, const struct interprete
 static struct site *find_waiter(const struct interpreter *interpreter, struct python_stack *scratch,
                                 bool *is_complete)
 {
-    HOLD_STACK_LOCK();
+    NO_CANCELLATION();
+    HOLD(&stack_lock);
     static struct waiter_search search; /* large, and guarded by the lock */
     search = (struct waiter_search){
         .layout = &interpreter->layout, .stack = scratch, .only_code = known_entry_code};
@@ -196,8 +198,8 @@ static struct backward_pass *own_pass(int task)
     return pass;
 }
 
-const struct site *autograd_stack(const struct interpreter *interpreter,
-                                  struct python_stack *scratch)
+HOT const struct site *autograd_stack(const struct interpreter *interpreter,
+                                      struct python_stack *scratch)
 {
     int task = current_task ? current_task() : -1;
     struct backward_pass *pass = task < 0 ? NULL : own_pass(task);

@@ -16,19 +16,6 @@ struct api_call {
     CUresult result; /* at the exit */
 };
 
-/* A call between its entry and its exit. */
-struct call_frame {
-    const struct call *call;
-    const struct api_call *data; /* of the callback now running */
-    const void *parameters;
-    struct thread *thread;
-    struct traced_call traced;
-    struct context *context; /* may be NULL */
-    struct context *ending;  /* the context that the call may destroy */
-    CUstream stream;         /* as the application gave it */
-    bool succeeded;          /* at the exit */
-};
-
 struct call {
     const char *name; /* CUPTI's, without _ptsz or _ptds */
     enum gtrace_kind kind;

@@ -19,7 +19,7 @@ void capture_note_graphics(bool begins)
     open_graphics_captures += begins ? 1 : -1;
 }
 
-bool capture_includes(CUstream stream)
+HOT bool capture_includes(CUstream stream)
 {
     if (atomic_load_explicit(&open_graphics_captures, memory_order_relaxed))
         return true;

@@ -1,9 +1,10 @@
 #include "record/calls/catalogue.h"
 
+#include "trace/lookup.h"
 #include <fnmatch.h>
 #include <string.h>
 
-static struct catalogue_entry entries[CATALOGUE_SIZE];
+struct catalogue_entry catalogue[CATALOGUE_SIZE];
 static struct arena names;
 
 /* For functions that no table lists. The first pattern that matches the user's name applies. */
@@ -74,15 +75,15 @@ struct catalogue_entry catalogue_classify(const char *name)
         .per_thread = stream_suffix,
     };
     entry.treatment = entry.call ? CALL_TRACED : apply_rules(entry.name);
+    if (entry.call) {
+        entry.enqueues = trace_kind(entry.call->kind)->enqueued;
+        entry.is_numbered = trace_kind(entry.call->kind)->numbered;
+        entry.is_query = entry.call->flags & GTRACE_FLAG_QUERY;
+    }
     return entry;
 }
 
 void catalogue_add(uint32_t callback_id, const char *name)
 {
-    entries[callback_id] = catalogue_classify(name);
-}
-
-const struct catalogue_entry *catalogue_find(uint32_t callback_id)
-{
-    return &entries[callback_id < CATALOGUE_SIZE ? callback_id : 0];
+    catalogue[callback_id] = catalogue_classify(name);
 }

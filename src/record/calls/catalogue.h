@@ -22,6 +22,10 @@ struct catalogue_entry {
     const char *name; /* as users write it: no version or stream suffix */
     enum call_treatment treatment;
     bool per_thread; /* its null stream is the per-thread stream */
+    /* From the row and its kind, so that a launch need not look. */
+    bool enqueues;
+    bool is_numbered;
+    bool is_query;
 };
 
 /* Ends with NULL. */
@@ -33,7 +37,12 @@ struct catalogue_entry catalogue_classify(const char *name);
 /* Before the callback is on. The id is below CATALOGUE_SIZE. */
 void catalogue_add(uint32_t callback_id, const char *name);
 
+extern struct catalogue_entry catalogue[CATALOGUE_SIZE];
+
 /* Never NULL. */
-const struct catalogue_entry *catalogue_find(uint32_t callback_id);
+static inline const struct catalogue_entry *catalogue_find(uint32_t callback_id)
+{
+    return &catalogue[callback_id < CATALOGUE_SIZE ? callback_id : 0];
+}
 
 #endif

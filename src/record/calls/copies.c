@@ -6,28 +6,28 @@ static void describe_2d(struct call_frame *frame)
 {
     const CUDA_MEMCPY2D *copy = ((const cuMemcpy2D_v2_params *)frame->parameters)->pCopy;
     if (copy)
-        SET_PITCHED_VALUES(frame->traced.operation.values, copy, 1);
+        SET_PITCHED_VALUES(frame->values, copy, 1);
 }
 
 static void describe_3d(struct call_frame *frame)
 {
     const CUDA_MEMCPY3D *copy = ((const cuMemcpy3D_v2_params *)frame->parameters)->pCopy;
     if (copy)
-        SET_PITCHED_VALUES(frame->traced.operation.values, copy, copy->Depth);
+        SET_PITCHED_VALUES(frame->values, copy, copy->Depth);
 }
 
 static void describe_3d_peer(struct call_frame *frame)
 {
     const CUDA_MEMCPY3D_PEER *copy = ((const cuMemcpy3DPeer_params *)frame->parameters)->pCopy;
     if (copy)
-        SET_PITCHED_VALUES(frame->traced.operation.values, copy, copy->Depth);
+        SET_PITCHED_VALUES(frame->values, copy, copy->Depth);
 }
 
 /* The first copy's addresses, and the size of all. Both versions start with these parameters. */
 static void describe_batch(struct call_frame *frame)
 {
     const cuMemcpyBatchAsync_params *batch = frame->parameters;
-    uint64_t *values = frame->traced.operation.values;
+    uint64_t *values = frame->values;
     if (!batch->count || !batch->dsts || !batch->srcs || !batch->sizes)
         return;
     values[0] = batch->dsts[0];
@@ -40,7 +40,7 @@ static void describe_batch(struct call_frame *frame)
 static void describe_3d_batch(struct call_frame *frame)
 {
     const cuMemcpy3DBatchAsync_params *batch = frame->parameters;
-    frame->traced.operation.values[3] = batch->numOps;
+    frame->values[3] = batch->numOps;
 }
 
 #define ON_STREAM(function) .stream_at = AT(function, hStream)

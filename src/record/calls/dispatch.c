@@ -8,28 +8,23 @@
 #include "record/host/settings.h"
 #include "record/progress/mark.h"
 #include "record/progress/query.h"
+#include "record/stack/capture.h"
+#include "record/stack/raw_key.h"
 #include "record/state/allocations.h"
-#include "record/state/journal.h"
+#include "record/state/graph/version.h"
+#include "record/state/history.h"
 #include "record/state/unrecognised.h"
 #include "support/clock.h"
 #include "trace/lookup.h"
 
-#include "record/stack/capture.h"
 #include <stdlib.h>
 #include <string.h>
 
-/* The call that this thread is in. Calls that the driver makes inside it are passed over. */
-struct open_call {
-    const struct catalogue_entry *entry; /* NULL between calls */
-    uint32_t correlation;
-    uint64_t entered_ns;
-    bool described; /* the frame is filled in */
-    bool profiled;
-    struct call_frame frame;
+enum {
+    USUAL_RECORD_BYTES = 512
 };
 
-static __thread struct open_call open_call;
-static atomic_uint_fast64_t launch_count;
+static alignas(CACHE_LINE) atomic_uint_fast64_t launch_count;
 static bool launches_block;
 
 void dispatch_start(void)
@@ -46,237 +41,367 @@ static uint64_t read_word(const void *parameters, uint8_t at)
     return word;
 }
 
-static void read_parameters(struct call_frame *frame)
+static void read_parameters(struct call_frame *frame, const struct call *call)
 {
-    const struct call *call = frame->call;
-    uint64_t *values = frame->traced.operation.values;
-    for (size_t i = 0; i < COUNT_OF(call->value_at); i++)
-        values[i] = read_word(frame->parameters, call->value_at[i]);
+    for (size_t i = 0; i < COUNT_OF(frame->values); i++)
+        frame->values[i] =
+            i < COUNT_OF(call->value_at) ? read_word(frame->parameters, call->value_at[i]) : 0;
     if (call->height_at)
-        values[1] *= read_word(frame->parameters, call->height_at);
+        frame->memory.bytes *= read_word(frame->parameters, call->height_at);
     if (call->element_bytes)
-        values[1] *= call->element_bytes;
-    frame->stream = (CUstream)(uintptr_t)read_word(frame->parameters, call->stream_at);
+        frame->memory.bytes *= call->element_bytes;
+    frame->stream_handle = (CUstream)(uintptr_t)read_word(frame->parameters, call->stream_at);
+}
+
+COLD static void run_slow_hook(void (*hook)(struct call_frame *), struct call_frame *frame)
+{
+    NO_CANCELLATION();
+    hook(frame);
+}
+
+/* The hooks of calls that enqueue work only read parameters and tables. */
+static void run_hook(void (*hook)(struct call_frame *), struct call_frame *frame)
+{
+    if (hook && frame->entry->enqueues)
+        hook(frame);
+    else if (hook)
+        run_slow_hook(hook, frame);
 }
 
 /* A capturing stream is not looked up, because some questions about it would end the capture. */
-static void resolve_stream(struct call_frame *frame, bool per_thread)
+static void resolve_stream(struct thread *thread, struct call_frame *frame)
 {
-    struct operation_shape *shape = &frame->traced.operation.shape;
-    CUstream handle = frame->stream;
+    CUstream handle = frame->stream_handle;
     if (!handle)
-        handle = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+        handle = frame->entry->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     if (capture_includes(handle)) {
-        shape->flags |= GTRACE_FLAG_CAPTURED;
+        frame->shape.flags |= GTRACE_FLAG_CAPTURED;
         return;
     }
     CUcontext context = frame->data->context;
-    if (!context && settings.markers != GTRACE_MARKERS_OFF)
+    if (UNLIKELY(!context) && settings.markers != GTRACE_MARKERS_OFF)
         DRIVER(cuStreamGetCtx, handle, &context);
-    struct stream *stream = frame->traced.stream = thread_stream(frame->thread, context, handle);
+    struct stream *stream = frame->stream = thread_stream(thread, context, handle);
     if (stream) {
         frame->context = stream->context;
-        shape->stream = stream->number;
-        shape->stream_flags = stream->flags;
+        frame->shape.stream = stream->number;
+        frame->shape.stream_flags = stream->flags;
     }
 }
 
-static void place_in_context(struct call_frame *frame)
+static bool will_run(const struct call_frame *frame)
 {
+    return frame->entry->enqueues && !(frame->shape.flags & GTRACE_FLAG_CAPTURED);
+}
+
+static void describe(struct thread *thread, const struct api_call *data)
+{
+    struct call_frame *frame = &thread->call;
+    const struct call *call = frame->entry->call;
+    frame->data = data;
+    frame->parameters = data->parameters;
+    frame->function = NULL;
+    frame->stream = NULL;
+    frame->graph = NULL;
+    frame->context = call->spares_context ? NULL : thread_context(thread, data->context);
+    thread_begin_shape(thread, &frame->shape, frame->entry->name, frame->entered_ns);
+    frame->shape.kind = (uint8_t)call->kind;
+    frame->shape.memory = (uint8_t)call->memory;
+    frame->shape.flags = call->flags;
+    read_parameters(frame, call);
+    run_hook(call->before, frame);
+    if (call->stream_at || call->null_stream)
+        resolve_stream(thread, frame);
     if (frame->context) {
-        frame->traced.operation.shape.context = frame->context->number;
-        frame->traced.operation.shape.device = frame->context->device;
+        frame->shape.context = frame->context->number;
+        frame->shape.device = frame->context->device;
+    }
+    if (frame->entry->is_numbered && will_run(frame)) {
+        frame->launch.number =
+            atomic_fetch_add_explicit(&launch_count, 1, memory_order_relaxed) + 1;
+        frame->shape.flags |= launches_block ? GTRACE_FLAG_BLOCKING : 0;
     }
 }
 
-static bool will_run(const struct operation *operation)
+static uint64_t cache_key(const struct call_frame *frame, uint64_t stacks)
 {
-    return trace_kind(operation->shape.kind)->enqueued &&
-           !(operation->shape.flags & GTRACE_FLAG_CAPTURED);
+    uint64_t words[sizeof(frame->shape) / sizeof(uint64_t)];
+    memcpy(words, &frame->shape, sizeof(words));
+    uint64_t even = raw_key_add(kernel_epoch, stacks),
+             odd = raw_key_add(0, (uintptr_t)frame->function);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < COUNT_OF(words); i += 2) {
+        even = raw_key_add(even, words[i]);
+        odd = raw_key_add(odd, words[i + 1]);
+    }
+    return hash_mix(hash_mix(0, even), odd);
 }
 
-static void number_launch(struct operation *operation)
+/* Sets the record's signature and novelty, and whether the reference is its own. */
+COLD static void make_signature(struct thread_locals *self, uint64_t key, struct operation *record)
 {
-    operation->values[0] = atomic_fetch_add_explicit(&launch_count, 1, memory_order_relaxed) + 1;
-    if (launches_block)
-        operation->shape.flags |= GTRACE_FLAG_BLOCKING;
-    if (operation->kernel)
-        operation->novelty =
-            kernel_note_launch(operation->kernel, operation->shape.grid, operation->shape.block);
+    NO_CANCELLATION();
+    struct thread *thread = self->thread;
+    const struct call_frame *frame = &thread->call;
+    struct site *site = frame->entry->is_query ? NULL : stacks_site(self);
+    struct kernel *kernel = frame->shape.kind == GTRACE_KIND_LAUNCH
+                                ? kernel_for_function(frame->function, frame->data->symbol)
+                                : NULL;
+    record->signature = signature_create(&frame->shape, site, kernel);
+    record->holds_signature =
+        !signature_cache_add(&thread->signatures, &thread->ring, key, record->signature);
+    if (kernel && will_run(frame))
+        record->novelty =
+            (uint8_t)kernel_note_launch(kernel, frame->shape.grid, frame->shape.block);
+    kernel_release(kernel);
+    site_release(site);
+}
+
+static bool is_unrecorded(const struct thread *thread)
+{
+    return thread->call.record == &thread->unrecorded;
 }
 
 /* Work can start before its call returns, so the call is published for incidents to see. */
-static void describe(struct open_call *open, struct thread *thread, const struct api_call *data)
+static void publish(struct thread *thread, struct operation *record)
 {
-    const struct call *call = open->entry->call;
-    struct call_frame *frame = &open->frame;
-    *frame = (struct call_frame){
-        .call = call,
-        .data = data,
-        .parameters = data->parameters,
-        .thread = thread,
-        .traced.in_flight = true,
-        .context = call->spares_context ? NULL : thread_context(thread, data->context),
-    };
-    struct operation *operation = &frame->traced.operation;
-    thread_begin_operation(thread, operation, open->entry->name, open->entered_ns);
-    operation->shape.kind = (uint8_t)call->kind;
-    operation->shape.memory = (uint8_t)call->memory;
-    operation->shape.flags = call->flags;
-    operation->site = site_capture();
-    read_parameters(frame);
-    if (call->before)
-        call->before(frame);
-    if (call->stream_at || call->null_stream)
-        resolve_stream(frame, open->entry->per_thread);
-    place_in_context(frame);
-    if (trace_kind(call->kind)->numbered && will_run(operation))
-        number_launch(operation);
-    thread_publish(thread, &frame->traced);
-    open->described = true;
+    thread->call.record = record;
+    ring_publish(&thread->ring, record);
+    /* Pairs with any reader's load. */
+    atomic_store_explicit(&thread->latest, record, memory_order_release);
 }
 
-static bool is_query(const struct catalogue_entry *entry)
+COLD static void go_unrecorded(struct thread *thread, const struct operation *call)
 {
-    return entry->call && entry->call->flags & GTRACE_FLAG_QUERY;
+    thread->unrecorded = *call;
+    thread->call.record = &thread->unrecorded;
+    if (will_run(&thread->call))
+        unrecognised_note(UNRECORDED_CALL, thread->call.context);
 }
 
-static void enter(struct open_call *open, const struct catalogue_entry *entry,
-                  const struct api_call *data)
+HOT static void begin_record(struct thread_locals *self, const struct api_call *data)
 {
-    open->entry = entry;
-    open->correlation = data->correlation;
-    open->entered_ns = clock_now();
-    open->described = open->profiled = false;
+    struct thread *thread = self->thread;
+    const struct call_frame *frame = &thread->call;
+    describe(thread, data);
+    /* Programs spin on queries, and nobody asks where one came from. */
+    uint64_t hint = (uintptr_t)frame->function ^ (uintptr_t)frame->entry;
+    uint64_t key = cache_key(frame, frame->entry->is_query ? 0 : stacks_identify(self, hint));
 
-    /* A query is described only if it finds the work done, since programs spin on them. */
-    struct thread *thread = entry->call && !is_query(entry) ? thread_current() : NULL;
-    if (!thread)
+    struct operation call = {.signature = signature_cache_find(&thread->signatures, key),
+                             .entered_ns = frame->entered_ns,
+                             .state = OPERATION_IN_FLIGHT};
+    memcpy(call.values, frame->values, sizeof(call.values));
+    if (UNLIKELY(!call.signature))
+        make_signature(self, key, &call);
+    const struct kernel *kernel = call.signature->kernel;
+    struct operation *record = ring_reserve(&thread->ring, kernel ? kernel->argument_bytes : 0);
+    if (UNLIKELY(!record)) {
+        go_unrecorded(thread, &call);
         return;
-    describe(open, thread, data);
-    const struct operation *operation = &open->frame.traced.operation;
-    open->profiled = will_run(operation) && open->frame.context;
-    if (open->profiled)
-        ADAPTERS_CALL(call_enters, operation, open->frame.context);
+    }
+    *record = call;
+    if (kernel && kernel_pack_arguments(kernel, frame->kernel_parameters, frame->kernel_extra,
+                                        operation_arguments(record)))
+        record->argument_bytes = (uint16_t)kernel->argument_bytes;
+    publish(thread, record);
 }
 
-static void record_enqueued(struct call_frame *frame)
+COLD static void tell_adapters_of_entry(const struct call_frame *frame)
 {
-    struct traced_call *traced = &frame->traced;
-    CUresult result =
-        mark_operation(traced->stream, &traced->operation, traced->arguments, traced->graph);
-    if (result != CUDA_SUCCESS)
-        failure_in_own_call(result, frame->context, traced->operation.entered_ns);
+    NO_CANCELLATION();
+    ADAPTERS_CALL(call_enters, frame->record, frame->context);
 }
 
-static void record_synchronization(struct call_frame *frame)
+COLD static void tell_adapters_of_exit(const struct call_frame *frame)
 {
-    struct operation *operation = &frame->traced.operation;
-    if (!(operation->shape.flags & GTRACE_FLAG_QUERY))
-        operation->values[0] = (operation->returned_ns - operation->entered_ns) / NS_PER_US;
-    if (operation->shape.kind == GTRACE_KIND_SYNC_CONTEXT) {
-        mark_context_synchronized(frame->context, operation->entered_ns);
-        unrecognised_finished(frame->context, operation->entered_ns);
-    } else if (frame->traced.stream) {
-        mark_synchronized(frame->traced.stream, operation->entered_ns);
+    NO_CANCELLATION();
+    ADAPTERS_CALL(call_leaves, frame->record, frame->correlation, frame->succeeded);
+}
+
+HOT void dispatch_enter(struct thread_locals *self, uint32_t callback_id,
+                        const struct api_call *data)
+{
+    const struct catalogue_entry *entry = catalogue_find(callback_id);
+    struct thread *thread = entry->treatment > CALL_GETTER ? thread_current(self) : NULL;
+    /* Calls that the driver makes inside another are passed over. */
+    if (!thread || thread->call.entry)
+        return;
+    struct call_frame *frame = &thread->call;
+    frame->entry = entry;
+    frame->correlation = data->correlation;
+    frame->entered_ns = clock_now();
+    frame->observed = false;
+    /* A query is recorded only if it finds the work done. */
+    if (!entry->call || entry->is_query)
+        return;
+    begin_record(self, data);
+    frame->observed = adapters_observe_calls && will_run(frame) && frame->context;
+    if (UNLIKELY(frame->observed))
+        tell_adapters_of_entry(frame);
+}
+
+static void end_record(struct thread *thread, enum operation_state state)
+{
+    struct operation *record = thread->call.record;
+    operation_end(record, state);
+    if (UNLIKELY(is_unrecorded(thread))) {
+        if (state == OPERATION_RETURNED)
+            history_lose_call(record->signature);
+        if (record->holds_signature)
+            signature_release(record->signature);
     }
 }
 
-static void record(struct call_frame *frame)
+/* Others may be reading the record, so what the call's exit changed goes into a new one. */
+COLD static void amend_record(struct thread *thread)
 {
-    struct operation *operation = &frame->traced.operation;
-    uint8_t kind = operation->shape.kind;
-    /* Waiting for a captured event is how a stream joins a capture. */
-    if (kind == GTRACE_KIND_WAIT_EVENT && frame->traced.stream &&
-        capture_includes(frame->traced.stream->handle))
-        operation->shape.flags |= GTRACE_FLAG_CAPTURED;
-    bool captured = operation->shape.flags & GTRACE_FLAG_CAPTURED;
-    if (will_run(operation) && kind != GTRACE_KIND_RECORD_EVENT && frame->traced.stream) {
-        record_enqueued(frame);
-        if (operation->shape.flags & GTRACE_FLAG_BLOCKING)
-            mark_synchronized(frame->traced.stream, operation->entered_ns);
-        return;
+    const struct call_frame *frame = &thread->call;
+    struct operation *old = frame->record;
+    struct operation call = *old;
+    call.signature = signature_reshape(old->signature, &frame->shape);
+    call.holds_signature = true;
+    call.argument_bytes = 0;
+    memcpy(call.values, frame->values, sizeof(call.values));
+    struct operation *record = ring_reserve(&thread->ring, old->argument_bytes);
+    if (record) {
+        *record = call;
+        record->argument_bytes = old->argument_bytes;
+        memcpy(operation_arguments(record), operation_arguments(old), old->argument_bytes);
+        ring_publish(&thread->ring, record);
+        thread->latest = record;
     }
-    operation->returned_ns = clock_now();
-    if (trace_kind(kind)->can_fault && will_run(operation))
-        unrecognised_note(operation->shape.call, frame->context);
-    if (trace_kind(kind)->synchronizes)
-        record_synchronization(frame);
+    old->returned_ns = clock_now();
+    end_record(thread, OPERATION_VOID);
+    if (record)
+        thread->call.record = record;
+    else
+        go_unrecorded(thread, &call);
+}
+
+static void record_enqueued(struct thread *thread)
+{
+    struct call_frame *frame = &thread->call;
+    CUresult result = mark_operation(frame->stream, frame->record, frame->graph);
+    frame->graph = NULL;
+    end_record(thread, OPERATION_RETURNED);
+    /* The next lock or atomic would otherwise wait for the next record's cache misses. */
+    prefetch_for_writing(atomic_load_explicit(&thread->ring.end, memory_order_relaxed),
+                         USUAL_RECORD_BYTES);
+    if (UNLIKELY(result != CUDA_SUCCESS))
+        failure_in_own_call(result, frame->context, frame->entered_ns);
+    if (frame->shape.flags & GTRACE_FLAG_BLOCKING)
+        mark_synchronized(frame->stream, frame->entered_ns);
+}
+
+static void record_other(struct thread *thread)
+{
+    struct call_frame *frame = &thread->call;
+    struct operation *record = frame->record;
+    uint8_t kind = frame->shape.kind;
+    bool captured = frame->shape.flags & GTRACE_FLAG_CAPTURED;
+    record->returned_ns = clock_now();
+    if (will_run(frame) && is_unrecorded(thread))
+        unrecognised_note(UNRECORDED_CALL, frame->context);
+    else if (will_run(frame) && trace_kind(kind)->can_fault)
+        unrecognised_note(frame->shape.call, frame->context);
+    if (kind == GTRACE_KIND_SYNC_CONTEXT) {
+        mark_context_synchronized(frame->context, frame->entered_ns);
+        unrecognised_finished(frame->context, frame->entered_ns);
+    } else if (kind == GTRACE_KIND_SYNC_STREAM && frame->stream) {
+        mark_synchronized(frame->stream, frame->entered_ns);
+    }
     if (kind == GTRACE_KIND_ALLOC && !captured)
-        allocations_add(operation);
-    if (kind == GTRACE_KIND_FREE && !captured)
-        allocations_free(operation);
-    else if (kind != GTRACE_KIND_CALL)
-        journal_append(operation, frame->traced.arguments);
+        allocations_add(record);
+    /* A free is recorded with what it freed, which may be several ranges. */
+    bool frees = kind == GTRACE_KIND_FREE && !captured;
+    if (frees)
+        allocations_free(&thread->ring, record);
+    end_record(thread, frees || kind == GTRACE_KIND_CALL ? OPERATION_VOID : OPERATION_RETURNED);
 }
 
-static void leave_described(struct open_call *open, const struct api_call *data, CUresult result)
+static bool exit_changed_call(struct call_frame *frame)
 {
-    struct call_frame *frame = &open->frame;
-    struct operation *operation = &frame->traced.operation;
+    uint8_t kind = frame->shape.kind;
+    /* Waiting for a captured event is how a stream joins a capture. */
+    if (kind == GTRACE_KIND_WAIT_EVENT && frame->stream && capture_includes(frame->stream->handle))
+        frame->shape.flags |= GTRACE_FLAG_CAPTURED;
+    if (!frame->entry->enqueues && !frame->entry->is_query && trace_kind(kind)->synchronizes)
+        frame->sync.blocked_us = (clock_now() - frame->entered_ns) / NS_PER_US;
+    uint64_t changed = frame->shape.flags ^ frame->record->signature->shape.flags;
+    for (size_t i = 0; i < COUNT_OF(frame->values); i++)
+        changed |= frame->values[i] ^ frame->record->values[i];
+    return changed && kind != GTRACE_KIND_CALL;
+}
+
+static void leave_traced(struct thread *thread, const struct api_call *data)
+{
+    struct call_frame *frame = &thread->call;
     frame->data = data;
     frame->parameters = data->parameters;
-    frame->succeeded = result == CUDA_SUCCESS;
-    if (frame->call->after)
-        frame->call->after(frame);
-    if (open->profiled)
-        ADAPTERS_CALL(call_leaves, operation, open->correlation, frame->succeeded);
+    frame->succeeded = data->result == CUDA_SUCCESS;
+    run_hook(frame->entry->call->after, frame);
+    if (UNLIKELY(frame->observed))
+        tell_adapters_of_exit(frame);
 
-    if (frame->succeeded) {
-        record(frame);
-        query_note_success(operation->entered_ns, operation->returned_ns);
+    if (UNLIKELY(!frame->succeeded)) {
+        failure_in_traced_call(data->result, thread, launch_count);
+        frame->record->returned_ns = clock_now();
+        end_record(thread, OPERATION_VOID);
     } else {
-        failure_in_traced_call(result, frame, launch_count);
-        operation->returned_ns = clock_now();
+        if (exit_changed_call(frame))
+            amend_record(thread);
+        if (will_run(frame) && frame->shape.kind != GTRACE_KIND_RECORD_EVENT && frame->stream &&
+            !is_unrecorded(thread))
+            record_enqueued(thread);
+        else
+            record_other(thread);
+        query_note_success(frame->entered_ns, frame->record->returned_ns);
     }
-    thread_finish(frame->thread, operation);
+    if (frame->graph)
+        graph_version_release(frame->graph);
+    frame->record = NULL;
 }
 
-static void leave(struct open_call *open, const struct api_call *data, CUresult result)
+static void leave(struct thread_locals *self, const struct api_call *data)
 {
-    const struct catalogue_entry *entry = open->entry;
-    struct thread *thread = is_query(entry) && result == CUDA_SUCCESS ? thread_current() : NULL;
-    if (thread)
-        describe(open, thread, data);
-    if (open->described) {
-        leave_described(open, data, result);
-    } else if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) {
-        query_note_success(open->entered_ns, clock_now());
-        if (entry->treatment != CALL_PLAIN && !is_query(entry))
+    struct call_frame *frame = &self->thread->call;
+    const struct catalogue_entry *entry = frame->entry;
+    if (entry->is_query && data->result == CUDA_SUCCESS)
+        begin_record(self, data);
+    if (frame->record) {
+        leave_traced(self->thread, data);
+    } else if (data->result == CUDA_SUCCESS || data->result == CUDA_ERROR_NOT_READY) {
+        query_note_success(frame->entered_ns, clock_now());
+        if (entry->treatment == CALL_UNRECOGNISED)
             unrecognised_note(entry->name, context_find(data->context));
     } else {
-        failure_in_call(result, entry->name, data->context, open->entered_ns, launch_count);
+        failure_in_call(data->result, entry->name, data->context, frame->entered_ns, launch_count);
     }
-    open->entry = NULL;
+    frame->entry = NULL;
 }
 
-void dispatch_enter(uint32_t callback_id, const struct api_call *data)
+HOT void dispatch_leave(struct thread_locals *self, uint32_t callback_id,
+                        const struct api_call *data)
 {
     const struct catalogue_entry *entry = catalogue_find(callback_id);
-    if (entry->treatment > CALL_GETTER && !open_call.entry)
-        enter(&open_call, entry, data);
-}
-
-void dispatch_leave(uint32_t callback_id, const struct api_call *data)
-{
-    const struct catalogue_entry *entry = catalogue_find(callback_id);
-    struct open_call *open = &open_call;
-    CUresult result = data->result;
-    if (open->entry == entry && open->correlation == data->correlation)
-        leave(open, data, result);
-    else if (entry->treatment == CALL_GETTER && failure_is_sticky(result) && !open->entry)
-        failure_in_call(result, entry->name, data->context, clock_now(), launch_count);
-    else if (result == CUDA_SUCCESS && entry->call && trace_kind(entry->call->kind)->can_fault)
+    const struct catalogue_entry *open = self->thread ? self->thread->call.entry : NULL;
+    if (open == entry && self->thread->call.correlation == data->correlation)
+        leave(self, data);
+    else if (entry->treatment == CALL_GETTER && !open && failure_is_sticky(data->result))
+        failure_in_call(data->result, entry->name, data->context, clock_now(), launch_count);
+    else if (data->result == CUDA_SUCCESS && entry->call &&
+             trace_kind(entry->call->kind)->can_fault)
         unrecognised_note(entry->name, context_find(data->context));
 }
 
 struct site *dispatch_node_created(void)
 {
-    if (!open_call.entry || !open_call.described)
+    struct call_frame *frame = this_thread.thread ? &this_thread.thread->call : NULL;
+    if (!frame || !frame->record)
         return site_capture();
     /* With markers off, this is the only sign of a capture. */
-    struct operation *operation = &open_call.frame.traced.operation;
-    if (settings.markers == GTRACE_MARKERS_OFF && operation->shape.kind != GTRACE_KIND_GRAPH_LAUNCH)
-        operation->shape.flags |= GTRACE_FLAG_CAPTURED;
-    return site_retain(operation->site);
+    if (settings.markers == GTRACE_MARKERS_OFF && frame->shape.kind != GTRACE_KIND_GRAPH_LAUNCH)
+        frame->shape.flags |= GTRACE_FLAG_CAPTURED;
+    return site_retain(frame->record->signature->site);
 }

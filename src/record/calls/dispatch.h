@@ -7,8 +7,8 @@
 
 void dispatch_start(void);
 
-void dispatch_enter(uint32_t callback_id, const struct api_call *data);
-void dispatch_leave(uint32_t callback_id, const struct api_call *data);
+void dispatch_enter(struct thread_locals *self, uint32_t callback_id, const struct api_call *data);
+void dispatch_leave(struct thread_locals *self, uint32_t callback_id, const struct api_call *data);
 
 /* The calling thread's call made a graph node. Gives a reference to the call's site. */
 struct site *dispatch_node_created(void);

@@ -6,7 +6,7 @@
 #include "record/progress/graph_markers.h"
 #include "record/progress/query.h"
 #include "record/stack/capture.h"
-#include "record/state/journal.h"
+#include "record/state/history.h"
 #include "support/clock.h"
 
 #include <string.h>
@@ -16,20 +16,21 @@ bool failure_is_sticky(CUresult result)
     return result != CUDA_SUCCESS && error_info(result)->sticky;
 }
 
-void failure_in_own_call(CUresult result, const struct context *context, uint64_t entered_ns)
+COLD void failure_in_own_call(CUresult result, const struct context *context, uint64_t entered_ns)
 {
     if (!failure_is_sticky(result))
         return;
+    NO_CANCELLATION();
     uint64_t now_ns = clock_now();
     query_note_sticky_error(entered_ns);
     incident_raise_fault(result, context, now_ns);
 }
 
-static void record_refusal(CUresult result, struct operation *error)
+static void record_refusal(CUresult result, struct thread *thread, const struct operation *error)
 {
-    journal_append(error, NULL);
-    const char *call = error->shape.call;
-    if (markers_were_used() && strncmp(call, "cuGraph", strlen("cuGraph")) == 0 &&
+    history_append(&thread->ring, error);
+    const char *call = error->signature->shape.call;
+    if (markers_were_used() && call && strncmp(call, "cuGraph", strlen("cuGraph")) == 0 &&
         strncmp(call, "cuGraphics", strlen("cuGraphics")) != 0)
         notice(GTRACE_NOTE_GENERAL,
                "%s failed with error %d (%s), and gtrace's graph markers may be the cause; try "
@@ -37,49 +38,59 @@ static void record_refusal(CUresult result, struct operation *error)
                call, result, error_info(result)->words);
 }
 
-static void record_error(CUresult result, struct operation *error, const struct context *context,
-                         uint64_t launches)
+static void record_error(CUresult result, struct thread *thread, const struct operation *call,
+                         const struct context *context, uint64_t launches)
 {
-    bool allocates = error->shape.kind == GTRACE_KIND_ALLOC;
-    error->shape.kind = GTRACE_KIND_ERROR;
-    error->shape.flags = 0;
-    error->argument_bytes = 0;
-    error->values[0] = result;
-    error->values[1] = allocates ? error->values[1] : 0;
-    error->returned_ns = clock_now();
+    struct operation_shape shape = call->signature->shape;
+    bool allocates = shape.kind == GTRACE_KIND_ALLOC;
+    shape.kind = GTRACE_KIND_ERROR;
+    shape.flags = 0;
+    struct operation error = {
+        .signature = signature_reshape(call->signature, &shape),
+        .entered_ns = call->entered_ns,
+        .returned_ns = clock_now(),
+        .error = {result, allocates ? call->memory.bytes : 0},
+    };
     if (failure_is_sticky(result))
-        incident_report_error(error, context, launches);
+        incident_report_error(&error, operation_id(call), context, launches);
     else if (result != CUDA_ERROR_DEINITIALIZED)
-        record_refusal(result, error);
+        record_refusal(result, thread, &error);
+    signature_release(error.signature);
 }
 
-void failure_in_traced_call(CUresult result, const struct call_frame *frame, uint64_t launches)
+COLD void failure_in_traced_call(CUresult result, struct thread *thread, uint64_t launches)
 {
-    struct operation error = frame->traced.operation;
+    NO_CANCELLATION();
+    const struct operation *call = thread->call.record;
     if (failure_is_sticky(result))
-        query_note_sticky_error(error.entered_ns);
-    record_error(result, &error, frame->context, launches);
+        query_note_sticky_error(call->entered_ns);
+    record_error(result, thread, call, thread->call.context, launches);
 
     /* What was learned from a bad handle must not outlast it. */
-    if (result == CUDA_ERROR_INVALID_HANDLE && error.kernel)
+    if (result == CUDA_ERROR_INVALID_HANDLE && call->signature->kernel)
         kernel_forget_functions();
 }
 
-void failure_in_call(CUresult result, const char *name, CUcontext handle, uint64_t entered_ns,
-                     uint64_t launches)
+COLD void failure_in_call(CUresult result, const char *name, CUcontext handle, uint64_t entered_ns,
+                          uint64_t launches)
 {
+    NO_CANCELLATION();
     if (failure_is_sticky(result))
         query_note_sticky_error(entered_ns);
-    struct thread *thread = result == CUDA_ERROR_DEINITIALIZED ? NULL : thread_current();
+    struct thread *thread =
+        result == CUDA_ERROR_DEINITIALIZED ? NULL : thread_current(&this_thread);
     if (!thread)
         return;
     const struct context *context = context_find(handle);
-    struct operation error;
-    thread_begin_operation(thread, &error, name, entered_ns);
-    error.shape.kind = GTRACE_KIND_CALL;
-    error.shape.context = context ? context->number : 0;
-    error.shape.device = context ? context->device : 0;
-    error.site = site_capture();
-    record_error(result, &error, context, launches);
-    operation_release(&error);
+    struct operation_shape shape;
+    thread_begin_shape(thread, &shape, name, entered_ns);
+    shape.kind = GTRACE_KIND_CALL;
+    shape.context = context ? context->number : 0;
+    shape.device = context ? context->device : 0;
+    struct site *site = site_capture();
+    struct operation call = {.signature = signature_create(&shape, site, NULL),
+                             .entered_ns = entered_ns};
+    record_error(result, thread, &call, context, launches);
+    signature_release(call.signature);
+    site_release(site);
 }

@@ -9,7 +9,8 @@
 
 bool failure_is_sticky(CUresult result);
 
-void failure_in_traced_call(CUresult result, const struct call_frame *frame, uint64_t launches);
+/* For the thread's call in flight, which has a record. */
+void failure_in_traced_call(CUresult result, struct thread *thread, uint64_t launches);
 void failure_in_call(CUresult result, const char *name, CUcontext context, uint64_t entered_ns,
                      uint64_t launches);
 

@@ -11,7 +11,7 @@
 /* The rows below put handles in the values, so that one hook serves every version of a call. */
 static void *handle_in(const struct call_frame *frame, size_t index)
 {
-    return (void *)(uintptr_t)frame->traced.operation.values[index];
+    return (void *)(uintptr_t)frame->values[index];
 }
 
 static void begin_capture(struct call_frame *frame)
@@ -39,7 +39,7 @@ static void began_graphics_capture(struct call_frame *frame)
 {
     if (frame->succeeded) {
         capture_note_graphics(true);
-        unrecognised_note(frame->traced.operation.shape.call, NULL);
+        unrecognised_note(frame->shape.call, NULL);
     }
 }
 
@@ -52,21 +52,21 @@ static void ended_graphics_capture(struct call_frame *frame)
 static void begin_replay(struct call_frame *frame)
 {
     const cuGraphLaunch_params *launch = frame->parameters;
-    frame->traced.graph = graph_exec_begin_replay(launch->hGraph, &frame->traced.operation);
+    frame->graph =
+        graph_exec_begin_replay(launch->hGraph, &frame->launch.graph, &frame->launch.replay);
 }
 
 static void end_replay(struct call_frame *frame)
 {
     const cuGraphLaunch_params *launch = frame->parameters;
-    if (frame->succeeded && !(frame->traced.operation.shape.flags & GTRACE_FLAG_CAPTURED))
+    if (frame->succeeded && !(frame->shape.flags & GTRACE_FLAG_CAPTURED))
         graph_exec_count_replay(launch->hGraph);
 }
 
 /* Values: where the result goes, the graph, the flags. */
 static void begin_instantiate(struct call_frame *frame)
 {
-    compile_begin_instantiate(handle_in(frame, 1), frame->traced.operation.values[2],
-                              frame->context);
+    compile_begin_instantiate(handle_in(frame, 1), frame->values[2], frame->context);
 }
 
 static void end_instantiate(struct call_frame *frame)
@@ -90,7 +90,7 @@ static CUDA_GRAPH_INSTANTIATE_PARAMS *instantiate_options(const struct call_fram
 static void begin_instantiate_with_options(struct call_frame *frame)
 {
     const CUDA_GRAPH_INSTANTIATE_PARAMS *options = instantiate_options(frame);
-    frame->traced.operation.values[2] = options ? options->flags : 0;
+    frame->values[2] = options ? options->flags : 0;
     begin_instantiate(frame);
 }
 

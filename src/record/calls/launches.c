@@ -4,31 +4,22 @@
 static void describe_kernel(struct call_frame *frame, CUfunction function, void **parameters,
                             void **extra)
 {
-    struct operation *operation = &frame->traced.operation;
-    struct kernel *kernel = operation->kernel = kernel_for_function(function, frame->data->symbol);
-    frame->traced.arguments = thread_spare_arguments(frame->thread);
-    if (kernel && kernel_pack_arguments(kernel, parameters, extra, frame->traced.arguments))
-        operation->argument_bytes = kernel->argument_bytes;
+    frame->function = function;
+    frame->kernel_parameters = parameters;
+    frame->kernel_extra = extra;
 }
 
-#define SET_DIMENSIONS(frame, launch)                                                              \
-    operation_set_dimensions(                                                                      \
-        &(frame)->traced.operation,                                                                \
-        (uint32_t[]){(launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ},                  \
-        (uint32_t[]){(launch)->blockDimX, (launch)->blockDimY, (launch)->blockDimZ},               \
-        (launch)->sharedMemBytes)
-
-static void describe_plain(struct call_frame *frame)
+HOT static void describe_plain(struct call_frame *frame)
 {
     const cuLaunchKernel_params *launch = frame->parameters;
-    SET_DIMENSIONS(frame, launch);
+    SHAPE_SET_DIMENSIONS(&frame->shape, launch);
     describe_kernel(frame, launch->f, launch->kernelParams, launch->extra);
 }
 
 static void describe_cooperative(struct call_frame *frame)
 {
     const cuLaunchCooperativeKernel_params *launch = frame->parameters;
-    SET_DIMENSIONS(frame, launch);
+    SHAPE_SET_DIMENSIONS(&frame->shape, launch);
     describe_kernel(frame, launch->f, launch->kernelParams, NULL);
 }
 
@@ -46,16 +37,16 @@ static uint32_t attribute_flag(const CUlaunchAttribute *attribute)
     return 0;
 }
 
-static void describe_extended(struct call_frame *frame)
+HOT static void describe_extended(struct call_frame *frame)
 {
     const cuLaunchKernelEx_params *launch = frame->parameters;
     const CUlaunchConfig *config = launch->config;
     if (!config)
         return;
-    frame->stream = config->hStream;
-    SET_DIMENSIONS(frame, config);
+    frame->stream_handle = config->hStream;
+    SHAPE_SET_DIMENSIONS(&frame->shape, config);
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
-        frame->traced.operation.shape.flags |= attribute_flag(&config->attrs[i]);
+        frame->shape.flags |= attribute_flag(&config->attrs[i]);
     describe_kernel(frame, launch->f, launch->kernelParams, launch->extra);
 }
 

@@ -27,18 +27,20 @@ void lifecycle_end_context(struct context *context)
     stream_forget_context(context);
     kernel_forget_functions();
 
+    struct thread *thread = thread_current(&this_thread);
+    if (!thread)
+        return;
     /* The call that ends it may be one that has no callback. */
-    struct thread *thread = thread_current();
-    struct operation call = {0};
-    if (thread) {
-        const struct traced_call *latest = &thread->latest;
-        thread_begin_operation(
-            thread, &call, latest->in_flight ? latest->operation.shape.call : NULL, clock_now());
-    }
-    call.site = site_capture();
+    struct operation_shape shape;
+    struct operation call = {.entered_ns = clock_now()};
+    thread_begin_shape(thread, &shape, thread->call.record ? thread->call.shape.call : NULL,
+                       call.entered_ns);
+    struct site *site = site_capture();
+    call.signature = signature_create(&shape, site, NULL);
     call.returned_ns = clock_now();
-    allocations_free_context(context->number, &call);
-    operation_release(&call);
+    allocations_free_context(&thread->ring, context->number, &call);
+    signature_release(call.signature);
+    site_release(site);
 }
 
 struct context *lifecycle_prepare_end(CUcontext handle)
@@ -153,14 +155,14 @@ static void set_core_dumps(struct call_frame *frame)
     bool enables = set->attrib == CU_COREDUMP_ENABLE_ON_EXCEPTION ||
                    set->attrib == CU_COREDUMP_ENABLE_USER_TRIGGER;
     if (frame->succeeded && enables && set->value && *(const bool *)set->value)
-        core_dumps_warn(frame->traced.operation.shape.call);
+        core_dumps_warn(frame->shape.call);
 }
 
 /* A profiler may start with this call, which does not go into the trace. */
 static void check_for_profiler(struct call_frame *frame)
 {
     struct exporter exporter CLEANUP(exporter_deinit) = {0};
-    export_site(&exporter, frame->traced.operation.site);
+    export_site(&exporter, frame->record->signature->site);
     ADAPTERS_CALL(frames_seen, &exporter.dictionary);
 }
 

@@ -10,7 +10,7 @@
 /* The first value was read from the parameter that says where to put the address. */
 static void read_address(struct call_frame *frame)
 {
-    uint64_t *address = &frame->traced.operation.values[0];
+    uint64_t *address = &frame->values[0];
     if (frame->succeeded)
         memcpy(address, (const void *)(uintptr_t)*address, sizeof(*address));
 }
@@ -28,13 +28,13 @@ static void read_pitched(struct call_frame *frame)
     const cuMemAllocPitch_v2_params *alloc = frame->parameters;
     read_address(frame);
     if (frame->succeeded)
-        frame->traced.operation.values[1] = *alloc->pPitch * alloc->Height;
+        frame->values[1] = *alloc->pPitch * alloc->Height;
 }
 
 /* Whoever exported the memory chose its size. */
 static void read_imported(struct call_frame *frame)
 {
-    uint64_t *values = frame->traced.operation.values;
+    uint64_t *values = frame->values;
     read_address(frame);
     CUdeviceptr base;
     size_t size;

@@ -9,19 +9,18 @@ enum {
 static void describe_batch(struct call_frame *frame)
 {
     const cuStreamBatchMemOp_v2_params *batch = frame->parameters;
-    struct operation *operation = &frame->traced.operation;
     for (unsigned i = 0; batch->paramArray && i < batch->count; i++) {
         const CUstreamBatchMemOpParams *step = &batch->paramArray[i];
         bool writes = step->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 ||
                       step->operation == CU_STREAM_MEM_OP_WRITE_VALUE_64;
         if (writes || (int)step->operation == MEM_OP_ATOMIC_REDUCTION) {
-            operation->shape.kind = GTRACE_KIND_WRITE_VALUE;
-            operation->values[0] = writes ? step->writeValue.address : 0;
+            frame->shape.kind = GTRACE_KIND_WRITE_VALUE;
+            frame->memory.address = writes ? step->writeValue.address : 0;
             return;
         }
         if (step->operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 ||
             step->operation == CU_STREAM_MEM_OP_WAIT_VALUE_64)
-            operation->values[0] = step->waitValue.address;
+            frame->memory.address = step->waitValue.address;
     }
 }
 

@@ -1,9 +1,9 @@
 #include "record/cuda/cubin.h"
 
 #include "support/arena.h"
-#include "support/lock.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
 #include <elf.h>
 #include <string.h>
 
@@ -31,7 +31,7 @@ struct cubin {
     struct cubin_bytes calls; /* pairs of symbol indices: caller, callee */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct map reach_by_name, launchers_by_name;
 
 static struct cubin_bytes part(struct cubin_bytes whole, uint64_t offset, uint64_t size)

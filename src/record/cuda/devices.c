@@ -5,11 +5,11 @@
 #include "record/host/own_thread.h"
 #include "support/buffer.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
 #include <stdatomic.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_DEVICES);
 static struct arena strings;
 static struct trace_device devices[MAX_DEVICES];
 static uint64_t known, unwatched; /* a bit a device */

@@ -1,8 +1,8 @@
 #include "record/cuda/pinned.h"
 
 #include "record/cuda/driver.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +15,7 @@ enum {
 void pinned_init(struct pinned *pinned)
 {
     *pinned = (struct pinned){0};
-    pthread_mutex_init(&pinned->lock, NULL);
+    pinned->lock = (struct mutex)MUTEX_INIT(RANK_LEAF);
 }
 
 void pinned_reserve(struct pinned *pinned)

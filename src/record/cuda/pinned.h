@@ -2,12 +2,12 @@
 #ifndef GTRACE_RECORD_CUDA_PINNED_H
 #define GTRACE_RECORD_CUDA_PINNED_H
 
+#include "record/host/locks.h"
 #include <cuda.h>
-#include <pthread.h>
 #include <stdint.h>
 
 struct pinned {
-    pthread_mutex_t lock;
+    struct mutex lock;
     uint8_t *host;
     CUdeviceptr device;
     uint8_t *taken; /* a byte for each unit */

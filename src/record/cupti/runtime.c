@@ -9,7 +9,8 @@
 /* The runtime makes a context current in the same way whether or not the thread chose it. */
 static void set_device(const CUpti_CallbackData *data)
 {
-    struct thread *thread = data->callbackSite == CUPTI_API_ENTER ? thread_current() : NULL;
+    struct thread *thread =
+        data->callbackSite == CUPTI_API_ENTER ? thread_current(&this_thread) : NULL;
     if (thread)
         thread->chose_device = true;
 }

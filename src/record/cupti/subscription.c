@@ -11,12 +11,12 @@
 #include "record/progress/watcher.h"
 #include "record/state/graph/exec.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
 #include <errno.h>
 #include <string.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* CUPTI wants changes made in turn */
+static struct mutex lock = MUTEX_INIT(RANK_SUBSCRIPTION); /* CUPTI wants changes made in turn */
 static CUpti_SubscriberHandle subscriber;
 static atomic_bool getters_on;
 
@@ -43,23 +43,23 @@ static void cupti_failed(const CUpti_StateData *state)
            state->notification.result, message ? message : "no reason given");
 }
 
-static void driver_called(CUpti_CallbackId id, const CUpti_CallbackData *data)
+static void driver_called(struct thread_locals *self, CUpti_CallbackId id,
+                          const CUpti_CallbackData *data)
 {
     struct api_call call = {data->context, data->functionParams, data->symbolName,
                             data->correlationId, CUDA_SUCCESS};
     if (data->callbackSite == CUPTI_API_ENTER) {
-        dispatch_enter(id, &call);
+        dispatch_enter(self, id, &call);
     } else {
         call.result = *(const CUresult *)data->functionReturnValue;
-        dispatch_leave(id, &call);
+        dispatch_leave(self, id, &call);
     }
 }
 
-static void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+COLD static void dispatch_other(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-        driver_called(id, data);
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    NO_CANCELLATION();
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         resources_dispatch(id, data);
     else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
         runtime_dispatch(id, data);
@@ -74,19 +74,21 @@ static bool is_wanted_inside_gtrace(CUpti_CallbackDomain domain, CUpti_CallbackI
            (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }
 
-static void CUPTIAPI callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                              const void *data)
+HOT static void CUPTIAPI callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                  const void *data)
 {
     (void)unused;
-    bool was_inside = inside_gtrace;
+    struct thread_locals *self = thread_locals();
+    bool was_inside = self->inside_gtrace;
     if ((was_inside && !is_wanted_inside_gtrace(domain, id)) || !tracing_is_active)
         return;
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    inside_gtrace = true;
-    dispatch(domain, id, data);
-    inside_gtrace = was_inside;
-    pthread_setcancelstate(cancel_state, NULL);
+    int saved_errno = errno;
+    self->inside_gtrace = true;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+        driver_called(self, id, data);
+    else
+        dispatch_other(domain, id, data);
+    self->inside_gtrace = was_inside;
     errno = saved_errno;
 }
 

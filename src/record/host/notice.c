@@ -1,9 +1,9 @@
 #include "record/host/notice.h"
 
 #include "support/clock.h"
-#include "support/lock.h"
 #include "support/text.h"
 
+#include "record/host/locks.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -18,7 +18,7 @@ enum {
     STDERR_TIMEOUT_MS = 200,
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct arena strings;
 static struct trace_note notes[MAX_NOTES];
 static size_t note_count;

@@ -4,7 +4,19 @@
 #include <stdlib.h>
 
 atomic_bool tracing_is_active;
-__thread bool inside_gtrace;
+__thread struct thread_locals this_thread;
+
+int cancellation_disable(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+void cancellation_restore(const int *state)
+{
+    pthread_setcancelstate(*state, NULL);
+}
 
 struct start {
     const char *name;
@@ -15,7 +27,7 @@ static void *run(void *argument)
 {
     struct start start = *(struct start *)argument;
     free(argument);
-    inside_gtrace = true;
+    this_thread.inside_gtrace = true;
     pthread_setname_np(pthread_self(), start.name);
     start.body();
     return NULL;

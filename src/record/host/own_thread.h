@@ -2,6 +2,8 @@
 #ifndef GTRACE_RECORD_HOST_OWN_THREAD_H
 #define GTRACE_RECORD_HOST_OWN_THREAD_H
 
+#include "support/compiler.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -9,8 +11,30 @@
 /* False before callbacks are on, and once they have stopped for good. */
 extern atomic_bool tracing_is_active;
 
-/* True on gtrace's threads and inside its callbacks. Driver calls made then are not traced. */
-extern __thread bool inside_gtrace;
+/* All that a launch needs of thread-local storage, whose address costs a call. */
+struct thread_locals {
+    /* True on gtrace's threads and inside its callbacks. Driver calls made then are not traced. */
+    bool inside_gtrace;
+    struct thread *thread;
+    struct capture *capture;
+};
+
+extern __thread struct thread_locals this_thread;
+
+/* The compiler would otherwise look the address up again at each use. */
+static inline struct thread_locals *thread_locals(void)
+{
+    struct thread_locals *locals = &this_thread;
+    __asm__("" : "+r"(locals));
+    return locals;
+}
+
+int cancellation_disable(void);
+void cancellation_restore(const int *state);
+
+/* For a scope that may sleep or do I/O on a thread of the application. A warm launch does neither.
+ */
+#define NO_CANCELLATION() SCOPED(int, cancellation_restore, cancellation_disable())
 
 /* Starts a joinable thread that has every signal blocked and inside_gtrace set. */
 bool own_thread_start(pthread_t *thread, const char *name, void (*body)(void));

@@ -39,15 +39,15 @@ static void check_new_launches(const struct trace_incident *incident, struct are
     array_for_each(launch, &incident->recent) {
         bool is_launch =
             trace_signature(&incident->dictionary, launch->signature)->kind == GTRACE_KIND_LAUNCH;
-        if (!index || !is_launch || launch->values[0] < first || !launch->arguments.count)
+        if (!index || !is_launch || launch->launch.number < first || !launch->arguments.count)
             continue;
         finding_list findings = {0};
         arguments_check(index, launch, NULL, &findings, arena);
         checked++;
         if (findings.count && accused++ < EXAMPLES_SHOWN)
             keep_example(incident, launch, findings.items, arena);
-        if (launch->values[0] > checked_up_to)
-            checked_up_to = launch->values[0];
+        if (launch->launch.number > checked_up_to)
+            checked_up_to = launch->launch.number;
     }
 }
 

@@ -16,6 +16,10 @@
 #define LONGEST_STALL_NS (4 * NS_PER_SECOND)
 #define CALM_AFTER_NS (60 * NS_PER_SECOND)
 
+enum {
+    STOPS_KEPT = 64
+};
+
 /* What has stood still for some time. */
 struct stall_search {
     uint64_t threshold_ns;
@@ -32,43 +36,53 @@ static struct {
 static uint64_t stall_threshold_ns = SHORTEST_STALL_NS;
 static bool announced;
 
-/* The process was stopped somewhere between these two reviews. */
+/* The process was stopped somewhere between each of these pairs of reviews. */
 static struct {
-    uint64_t stamp;
     uint64_t from_ns;
     uint64_t until_ns;
-} last_stop;
+} stops[STOPS_KEPT];
 
-static void look_for_stop(void)
+/* One stop can show at two reviews: as it begins, and as it ends. */
+static void look_for_stop(uint64_t now_ns)
 {
-    static uint64_t reviewed_ns;
-    uint64_t stamp = stops_stamp(), now_ns = clock_now();
-    if (stamp != last_stop.stamp) {
-        last_stop.stamp = stamp;
-        last_stop.from_ns = reviewed_ns;
-        last_stop.until_ns = now_ns;
+    static uint64_t reviewed_ns, reviewed_stamp, count;
+    uint64_t stamp = stops_stamp();
+    if (stamp != reviewed_stamp) {
+        stops[count % STOPS_KEPT].from_ns = reviewed_ns;
+        stops[count++ % STOPS_KEPT].until_ns = now_ns;
     }
+    reviewed_stamp = stamp;
     reviewed_ns = now_ns;
 }
 
 /* Time in a stop does not count, since the work may be waiting for this very process. */
-static uint64_t running_time(uint64_t from_ns, uint64_t until_ns)
+static uint64_t running_time(const struct stall_search *search, uint64_t from_ns, uint64_t until_ns)
 {
-    uint64_t stop_from_ns = from_ns > last_stop.from_ns ? from_ns : last_stop.from_ns;
-    uint64_t stop_until_ns = until_ns < last_stop.until_ns ? until_ns : last_stop.until_ns;
-    uint64_t stopped_ns = stop_until_ns > stop_from_ns ? stop_until_ns - stop_from_ns : 0;
-    return until_ns > from_ns ? until_ns - from_ns - stopped_ns : 0;
+    until_ns = until_ns < search->now_ns ? until_ns : search->now_ns;
+    uint64_t running_ns = until_ns > from_ns ? until_ns - from_ns : 0;
+    for (size_t i = 0; i < STOPS_KEPT; i++) {
+        uint64_t stop_from_ns = from_ns > stops[i].from_ns ? from_ns : stops[i].from_ns;
+        uint64_t stop_until_ns = until_ns < stops[i].until_ns ? until_ns : stops[i].until_ns;
+        running_ns -= stop_until_ns > stop_from_ns ? stop_until_ns - stop_from_ns : 0;
+    }
+    return running_ns;
 }
 
 /* A launch that blocks has no mark yet. With work ahead of it, that work is what to watch. */
-static void add_blocked_call(const struct thread *thread, void *state)
+static void add_blocked_call(struct stall_search *search, const struct operation *call,
+                             const struct stream *all)
 {
-    struct stall_search *search = state;
-    const struct traced_call *call = &thread->latest;
-    if (call->in_flight && call->stream && trace_kind(call->operation.shape.kind)->can_fault &&
-        running_time(call->operation.entered_ns, search->now_ns) >= search->threshold_ns &&
-        !queue_length(&call->stream->queue))
-        search->sum += hash_mix(0, call->operation.id);
+    if (!call || operation_state(call) != OPERATION_IN_FLIGHT)
+        return;
+    const struct operation_shape *shape = &call->signature->shape;
+    if (!shape->stream || !trace_kind(shape->kind)->can_fault ||
+        running_time(search, call->entered_ns, search->now_ns) < search->threshold_ns)
+        return;
+    for (const struct stream *stream = all; stream; stream = stream->next_watched) {
+        if (stream->number == shape->stream && queue_length(&stream->queue))
+            return;
+    }
+    search->sum += hash_mix(0, call->entered_ns);
 }
 
 /* The watcher is kept away while a context is destroyed, and while the driver holds its query. */
@@ -78,12 +92,12 @@ static uint64_t unwatched_time(const struct stall_search *search, const struct s
     if (!stall->entered_ns || settings.markers == GTRACE_MARKERS_OFF)
         return 0;
     uint64_t seen_ns = stall->since_ns + stall->length_ns;
-    return running_time(looked_ns > seen_ns ? looked_ns : seen_ns, search->now_ns);
+    return running_time(search, looked_ns > seen_ns ? looked_ns : seen_ns, search->now_ns);
 }
 
 static bool is_stalled(const struct stall_search *search, const struct stall *stall)
 {
-    uint64_t watched_ns = running_time(stall->since_ns, stall->since_ns + stall->length_ns);
+    uint64_t watched_ns = running_time(search, stall->since_ns, stall->since_ns + stall->length_ns);
     return watched_ns + unwatched_time(search, stall) >= search->threshold_ns;
 }
 
@@ -91,19 +105,19 @@ static bool may_wait_for(const struct stream *stream, const struct stall *stall,
                          const struct stream *other)
 {
     unsigned both = stream->flags | other->flags;
-    return stall->kind == GTRACE_KIND_WAIT_EVENT ||
+    return stall->signature->shape.kind == GTRACE_KIND_WAIT_EVENT ||
            (stream->context == other->context && both & GTRACE_STREAM_LEGACY &&
             both & GTRACE_STREAM_BLOCKING);
 }
 
 /* A stream that waits for older work is not hung while that work moves. */
 static bool waits_for_moving_work(const struct stall_search *search, const struct stream *stream,
-                                  const struct stall *stall, const struct stream_list *all)
+                                  const struct stall *stall, const struct stream *all)
 {
-    for (size_t i = 0; i < all->count; i++) {
-        struct stall other = frontier_stall(all->streams[i]);
-        if (other.entered_ns && other.entered_ns < stall->entered_ns &&
-            !is_stalled(search, &other) && may_wait_for(stream, stall, all->streams[i]))
+    for (const struct stream *other = all; other; other = other->next_watched) {
+        struct stall its = frontier_stall(other);
+        if (its.entered_ns && its.entered_ns < stall->entered_ns && !is_stalled(search, &its) &&
+            may_wait_for(stream, stall, other))
             return true;
     }
     return false;
@@ -112,22 +126,22 @@ static bool waits_for_moving_work(const struct stall_search *search, const struc
 static struct stall_search find_stalls(uint64_t threshold_ns)
 {
     struct stall_search search = {.threshold_ns = threshold_ns, .now_ns = clock_now()};
-    look_for_stop();
+    look_for_stop(search.now_ns);
     if (!threshold_ns || !tracing_is_active)
         return search;
-    struct stream_list list CLEANUP(stream_list_deinit) = {0};
-    watched_copy(&list);
-    for (size_t i = 0; i < list.count; i++) {
-        struct stall stall = frontier_stall(list.streams[i]);
-        if (!is_stalled(&search, &stall) ||
-            waits_for_moving_work(&search, list.streams[i], &stall, &list))
+    HOLD(&history_lock);
+    const struct stream *all = watched_streams();
+    for (const struct stream *stream = all; stream; stream = stream->next_watched) {
+        struct stall stall = frontier_stall(stream);
+        if (!is_stalled(&search, &stall) || waits_for_moving_work(&search, stream, &stall, all))
             continue;
-        search.sum += hash_mix(list.streams[i]->number, stall.since_ns);
+        search.sum += hash_mix(stream->number, stall.since_ns);
         uint64_t unwatched_ns = unwatched_time(&search, &stall);
         if (unwatched_ns > search.unwatched_ns)
             search.unwatched_ns = unwatched_ns;
     }
-    thread_visit_all(add_blocked_call, &search);
+    for (const struct thread *thread = thread_list(); thread; thread = thread->next)
+        add_blocked_call(&search, thread->latest, all);
     return search;
 }
 

@@ -36,6 +36,7 @@ static struct {
 static struct {
     _Atomic enum request_state state;
     struct operation error;
+    uint64_t id;
     uint64_t launches;
     atomic_uint_fast64_t deadline_ns;
 } first_report;
@@ -71,8 +72,10 @@ static bool take_report(struct snapshot *snapshot)
         return false;
     struct trace_incident *incident = &snapshot->incident;
     incident->reported_by = export_operation(&snapshot->exporter, &first_report.error);
+    incident->reported_by.id = first_report.id;
     incident->launches_when_reported = first_report.launches;
-    publish_annotate(snapshot, export_site(&snapshot->exporter, first_report.error.site));
+    publish_annotate(snapshot,
+                     export_site(&snapshot->exporter, first_report.error.signature->site));
     return true;
 }
 
@@ -224,19 +227,20 @@ static bool report_is_served(void)
     return first_report.state == SERVED || stopped;
 }
 
-void incident_report_error(const struct operation *error, const struct context *context,
-                           uint64_t launches)
+void incident_report_error(const struct operation *error, uint64_t id,
+                           const struct context *context, uint64_t launches)
 {
     /* One deadline for all, so that a program's many failing calls do not each wait for a dead
      * disk. */
     uint_fast64_t unset = 0;
     atomic_compare_exchange_strong(&first_report.deadline_ns, &unset,
                                    clock_now() + CALLER_TIMEOUT_NS);
-    incident_raise_fault((CUresult)error->values[0], context, error->returned_ns);
+    incident_raise_fault((CUresult)error->error.code, context, error->returned_ns);
     if (claim(&first_report.state)) {
         first_report.error = *error;
         first_report.launches = launches;
-        operation_retain(error);
+        first_report.id = id;
+        signature_retain(error->signature);
         submit(&first_report.state);
     }
     clock_wait_for(report_is_served, first_report.deadline_ns);

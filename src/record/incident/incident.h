@@ -21,9 +21,9 @@ void incident_stop(bool crashing, uint64_t deadline_ns);
 /* A sticky error was seen at this time. Does not wait. The context may be NULL. */
 void incident_raise_fault(CUresult error, const struct context *context, uint64_t time_ns);
 
-/* A call of the application is returning a sticky error. Waits until the fault is on disk. */
-void incident_report_error(const struct operation *error, const struct context *context,
-                           uint64_t launches);
+/* The application's call with this id returns a sticky error. Waits until the fault is on disk. */
+void incident_report_error(const struct operation *error, uint64_t id,
+                           const struct context *context, uint64_t launches);
 
 /* Waits until a fault that was raised is on disk. */
 void incident_settle(void);

@@ -7,8 +7,8 @@
 #include "support/arena.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -39,10 +39,10 @@ struct callbacks_table {
 
 /* The handle of a domain or of a registered string is its text, which lives for ever. */
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct arena texts;
     struct map by_hash;
-} handles = {.lock = PTHREAD_MUTEX_INITIALIZER, .texts = {.limit = 4 * 1024 * 1024}};
+} handles = {.lock = MUTEX_INIT(RANK_LEAF), .texts = {.limit = 4 * 1024 * 1024}};
 
 static void restore_errno(const int *saved)
 {
@@ -53,12 +53,12 @@ static void restore_errno(const int *saved)
 
 static void lock_handles(void)
 {
-    pthread_mutex_lock(&handles.lock);
+    pthread_mutex_lock(&handles.lock.raw);
 }
 
 static void unlock_handles(void)
 {
-    pthread_mutex_unlock(&handles.lock);
+    pthread_mutex_unlock(&handles.lock.raw);
 }
 
 static const char *create_handle(const char *text)

@@ -6,7 +6,8 @@
 #include "support/clock.h"
 #include "support/map.h"
 
-#include <pthread.h>
+#include "record/host/locks.h"
+#include "record/state/history.h"
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,17 +44,17 @@ struct thread_ranges {
     struct range stack[MAX_DEPTH];
 };
 
-static __thread struct thread_ranges *this_thread;
+static __thread struct thread_ranges *own_ranges;
 static pthread_key_t thread_key;
 static atomic_bool recording;
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct map unended; /* by id */
     uint64_t last_id;
     struct buffer ended; /* of struct range */
     uint64_t lost;
-} shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} shared = {.lock = MUTEX_INIT(RANK_LEAF)};
 
 static struct label *label_create(const char *name)
 {
@@ -86,19 +87,19 @@ const char *label_text(const struct label *label)
 
 static void lock(void)
 {
-    pthread_mutex_lock(&shared.lock);
+    pthread_mutex_lock(&shared.lock.raw);
 }
 
 static void unlock(void)
 {
-    pthread_mutex_unlock(&shared.lock);
+    pthread_mutex_unlock(&shared.lock.raw);
 }
 
 static void after_fork_in_child(void)
 {
     recording = false;
-    if (this_thread)
-        this_thread->tid = (uint32_t)syscall(SYS_gettid);
+    if (own_ranges)
+        own_ranges->tid = (uint32_t)syscall(SYS_gettid);
     unlock();
 }
 
@@ -108,7 +109,7 @@ static void forget_thread(void *argument)
     for (size_t i = 0; i < thread->depth; i++)
         label_release(thread->stack[i].label);
     free(thread);
-    this_thread = NULL;
+    own_ranges = NULL;
 }
 
 static bool have_thread_key;
@@ -127,15 +128,15 @@ void ranges_prepare(void)
 
 static struct thread_ranges *thread_ranges(void)
 {
-    if (this_thread || !have_thread_key)
-        return this_thread;
-    this_thread = calloc(1, sizeof(*this_thread));
-    if (this_thread) {
-        this_thread->tid = (uint32_t)syscall(SYS_gettid);
-        prctl(PR_GET_NAME, this_thread->name);
-        pthread_setspecific(thread_key, this_thread);
+    if (own_ranges || !have_thread_key)
+        return own_ranges;
+    own_ranges = calloc(1, sizeof(*own_ranges));
+    if (own_ranges) {
+        own_ranges->tid = (uint32_t)syscall(SYS_gettid);
+        prctl(PR_GET_NAME, own_ranges->name);
+        pthread_setspecific(thread_key, own_ranges);
     }
-    return this_thread;
+    return own_ranges;
 }
 
 static bool is_profiled_now(void)
@@ -195,7 +196,7 @@ int ranges_push(const void *domain, const char *name)
 
 int ranges_pop(const void *domain)
 {
-    struct thread_ranges *thread = this_thread;
+    struct thread_ranges *thread = own_ranges;
     if (!thread)
         return -1;
     if (thread->too_deep) {
@@ -250,7 +251,7 @@ void ranges_end(uint64_t id)
 
 struct label *ranges_innermost(void)
 {
-    const struct thread_ranges *thread = this_thread;
+    const struct thread_ranges *thread = own_ranges;
     return thread && thread->depth ? thread->stack[thread->depth - 1].label : NULL;
 }
 
@@ -266,10 +267,11 @@ static void add_event(const struct range *range)
     uint64_t trace_start_ns = timespec_to_ns(clock_deadline(CLOCK_MONOTONIC, 0));
     uint64_t ended_ns = range->began_ns + range->duration_ns;
     uint64_t began_ns = range->began_ns > trace_start_ns ? range->began_ns : trace_start_ns + 1;
-    struct operation event = {.shape = {.kind = GTRACE_KIND_RANGE, .tid = range->tid},
+    struct signature signature = {.shape = {.kind = GTRACE_KIND_RANGE, .tid = range->tid}};
+    memcpy(signature.shape.thread_name, range->thread_name, THREAD_NAME_SIZE);
+    struct operation event = {.signature = &signature,
                               .entered_ns = began_ns - trace_start_ns,
-                              .values = {ended_ns - began_ns}};
-    memcpy(event.shape.thread_name, range->thread_name, THREAD_NAME_SIZE);
+                              .range_ns = ended_ns - began_ns};
     collector_add(&event, label_text(range->label));
 }
 
@@ -288,5 +290,5 @@ void ranges_collect(void)
         label_release(range->label);
     }
     if (lost)
-        collector_count_lost(lost);
+        history_count_lost(lost);
 }

@@ -1,9 +1,9 @@
 #include "record/progress/frontier.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/locks.h"
 #include "record/progress/query.h"
 #include "record/state/graph/version.h"
-#include "support/lock.h"
 
 /* With so few marks beyond its pace, a stream has probably run empty. */
 enum {
@@ -18,9 +18,9 @@ struct frontier_search {
 };
 
 /* The nearest mark to `near` that the search has not settled, preferring a later one. */
-static CUevent pick_mark(struct queue *queue, const struct frontier_search *search, uint64_t *near)
+static CUevent pick_mark(const struct queue *queue, const struct frontier_search *search,
+                         uint64_t *near)
 {
-    HOLD(&queue->lock);
     uint64_t position = *near;
     while (position < search->unreached && !queue_at(queue, position)->event)
         position++;
@@ -33,15 +33,8 @@ static CUevent pick_mark(struct queue *queue, const struct frontier_search *sear
     return queue_at(queue, position)->event;
 }
 
-static struct frontier_search begin_search(struct queue *queue)
-{
-    HOLD(&queue->lock);
-    return (struct frontier_search){.reached = queue->first, .unreached = queue->end};
-}
-
 static void note_frontier(struct queue *queue, const struct frontier_search *search)
 {
-    HOLD(&queue->lock);
     const struct pending *pending = queue_at(queue, search->unreached);
     uint64_t graph_progress = pending->graph ? graph_version_progress(pending->graph) : 0;
     if (!queue->stalled_since_ns || queue->frontier != search->unreached ||
@@ -68,7 +61,7 @@ static uint64_t next_guess(const struct frontier_search *search, uint64_t previo
 CUresult frontier_advance(struct stream *stream)
 {
     struct queue *queue = &stream->queue;
-    struct frontier_search search = begin_search(queue);
+    struct frontier_search search = {.reached = queue->first, .unreached = queue_end(queue)};
     uint64_t first = search.reached, position = first + queue->pace;
     if (position + NEARLY_ALL >= search.unreached)
         position = search.unreached - 1;
@@ -90,27 +83,26 @@ CUresult frontier_advance(struct stream *stream)
     }
     /* A stream that ran empty could have gone faster. */
     queue->pace = search.stamp_ns ? search.reached - first : UINT32_MAX;
-    queue_finish_before(queue, search.reached);
+    HOLD(&history_lock);
+    queue->first = search.reached;
     if (failure || !search.stamp_ns)
         return failure;
     note_frontier(queue, &search);
     return CUDA_ERROR_NOT_READY;
 }
 
-struct stall frontier_stall(struct stream *stream)
+struct stall frontier_stall(const struct stream *stream)
 {
     const struct queue *queue = &stream->queue;
-    HOLD(&stream->queue.lock);
-    if (queue->first == queue->end)
+    uint64_t first = queue->first;
+    if (first == queue_end(queue))
         return (struct stall){0};
-    bool seen =
-        queue->stalled_since_ns && queue->frontier >= queue->first && queue->frontier < queue->end;
-    const struct operation *frontier =
-        &queue_at(queue, seen ? queue->frontier : queue->first)->operation;
+    bool seen = queue->stalled_since_ns && queue->frontier >= first;
+    const struct operation *frontier = queue_at(queue, seen ? queue->frontier : first)->operation;
     return (struct stall){
         .since_ns = seen ? queue->stalled_since_ns : frontier->returned_ns,
         .length_ns = seen ? queue->seen_pending_ns - queue->stalled_since_ns : 0,
         .entered_ns = frontier->entered_ns,
-        .kind = frontier->shape.kind,
+        .signature = frontier->signature,
     };
 }

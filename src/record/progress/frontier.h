@@ -13,11 +13,11 @@ CUresult frontier_advance(struct stream *stream);
 struct stall {
     uint64_t since_ns;
     uint64_t length_ns;
-    uint64_t entered_ns; /* of the frontier's call; 0 when no work is unfinished */
-    enum gtrace_kind kind;
+    uint64_t entered_ns;               /* of the frontier's call; 0 when no work is unfinished */
+    const struct signature *signature; /* likewise; NULL then */
 };
 
-/* How long the frontier has been seen in one place. Thread-safe. */
-struct stall frontier_stall(struct stream *stream);
+/* How long the frontier has been seen in one place. Others than the watcher hold history_lock. */
+struct stall frontier_stall(const struct stream *stream);
 
 #endif

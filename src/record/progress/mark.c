@@ -4,65 +4,61 @@
 #include "record/host/settings.h"
 #include "record/progress/watcher.h"
 #include "record/state/connections.h"
-#include "record/state/journal.h"
+#include "record/state/graph/version.h"
 #include "record/state/watched.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
-static CUresult record_event(struct stream *stream, uint64_t position, CUevent *recorded)
+static CUresult enqueue_marks(struct stream *stream, struct pending *pending)
 {
-    /* A stream that is used once should not hoard events. */
-    size_t wanted = position < STREAM_SPARE_EVENTS ? 1 : STREAM_SPARE_EVENTS;
-    if (!stream->spare_count)
-        stream->spare_count = context_take_events(stream->context, stream->spare_events, wanted);
-    if (!stream->spare_count)
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    pending->writes_slot = stream->slot.host && connections_suffice() &&
+                           DRIVER(cuStreamWriteValue32_v2, stream->handle, stream->slot.device,
+                                  (uint32_t)(stream->queue.end + 1), 0) == CUDA_SUCCESS;
+    CUevent event = queue_next_event(&stream->queue);
     CUresult result =
-        DRIVER(cuEventRecord, stream->spare_events[stream->spare_count - 1], stream->handle);
+        event ? DRIVER(cuEventRecord, event, stream->handle) : CUDA_ERROR_OUT_OF_MEMORY;
     if (result == CUDA_SUCCESS)
-        *recorded = stream->spare_events[--stream->spare_count];
+        pending->event = event;
     return result;
 }
 
-CUresult mark_operation(struct stream *stream, struct operation *operation,
-                        const uint8_t *arguments, struct graph_version *graph)
+HOT CUresult mark_operation(struct stream *stream, struct operation *record,
+                            struct graph_version *graph)
 {
-    HOLD(&stream->mark_lock);
-    struct pending pending = {.graph = graph};
+    struct pending pending = {.operation = record, .graph = graph};
     CUresult result = CUDA_SUCCESS;
-    uint64_t position;
-    bool has_room = queue_make_room(&stream->queue, &position);
-    if (has_room && settings.markers != GTRACE_MARKERS_OFF && watcher_is_running()) {
-        pending.writes_slot = stream->slot.host && connections_suffice() &&
-                              DRIVER(cuStreamWriteValue32_v2, stream->handle, stream->slot.device,
-                                     (uint32_t)(position + 1), 0) == CUDA_SUCCESS;
-        result = record_event(stream, position, &pending.event);
-    }
-    operation->returned_ns = clock_now();
-    journal_append(operation, arguments);
-    if (has_room) {
-        pending.operation = *operation;
-        queue_push(&stream->queue, &pending);
-    }
-    watched_add(stream);
+    stream_lock(stream);
+    bool has_room = queue_make_room(&stream->queue);
+    if (has_room && settings.markers != GTRACE_MARKERS_OFF && watcher_is_running())
+        result = enqueue_marks(stream, &pending);
+    record->returned_ns = clock_now();
+    if (has_room)
+        queue_push(&stream->queue, pending);
+    else
+        graph_version_release(graph);
+    if (UNLIKELY(!stream->watched))
+        watched_add(stream);
+    stream_unlock(stream);
     return result;
 }
 
-/* With marks, only the watcher removes entries, since it queries their events without a lock. */
-void mark_synchronized(struct stream *stream, uint64_t entered_ns)
-{
-    if (settings.markers == GTRACE_MARKERS_OFF)
-        queue_finish_by(&stream->queue, entered_ns);
-}
-
-void mark_context_synchronized(const struct context *context, uint64_t entered_ns)
+/* With marks, the watcher sees the same for itself. */
+static void note_synchronization(_Atomic uint64_t *synchronized_ns, uint64_t entered_ns)
 {
     if (settings.markers != GTRACE_MARKERS_OFF)
         return;
-    struct stream_list list CLEANUP(stream_list_deinit) = {0};
-    watched_copy(&list);
-    for (size_t i = 0; i < list.count; i++) {
-        if (list.streams[i]->context == context)
-            mark_synchronized(list.streams[i], entered_ns);
-    }
+    uint64_t before_ns = *synchronized_ns;
+    while (before_ns < entered_ns &&
+           !atomic_compare_exchange_weak(synchronized_ns, &before_ns, entered_ns))
+        continue;
+}
+
+void mark_synchronized(struct stream *stream, uint64_t entered_ns)
+{
+    note_synchronization(&stream->queue.synchronized_ns, entered_ns);
+}
+
+void mark_context_synchronized(struct context *context, uint64_t entered_ns)
+{
+    if (context)
+        note_synchronization(&context->synchronized_ns, entered_ns);
 }

@@ -5,16 +5,15 @@
 #include "record/state/stream.h"
 
 /*
- * Marks the stream, stamps the operation's returned_ns, journals it and gives it to the watcher.
- * The result is that of gtrace's own driver calls, which may be the first to meet a sticky error.
+ * Marks the stream, stamps the record's returned_ns and gives it to the watcher, with the reference
+ * to the graph. The result is that of gtrace's own driver calls, which may be the first to meet a
+ * sticky error.
  */
-CUresult mark_operation(struct stream *stream, struct operation *operation,
-                        const uint8_t *arguments, struct graph_version *graph);
+CUresult mark_operation(struct stream *stream, struct operation *record,
+                        struct graph_version *graph);
 
-/* The stream's earlier work had finished when a call entered at this time returned. */
+/* The earlier work of a stream, or a context, had finished when a call entered then returned. */
 void mark_synchronized(struct stream *stream, uint64_t entered_ns);
-
-/* Likewise for every stream of a context. */
-void mark_context_synchronized(const struct context *context, uint64_t entered_ns);
+void mark_context_synchronized(struct context *context, uint64_t entered_ns);
 
 #endif

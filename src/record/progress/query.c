@@ -81,7 +81,7 @@ static uint64_t overlapped_query(uint64_t entered_ns)
     return entered_ns <= began_ns + QUERY_SLACK_NS ? began_ns : 0;
 }
 
-void query_note_success(uint64_t entered_ns, uint64_t returned_ns)
+HOT void query_note_success(uint64_t entered_ns, uint64_t returned_ns)
 {
     uint64_t began_ns = overlapped_query(entered_ns);
     if (began_ns && returned_ns > began_ns + QUERY_SLACK_NS)

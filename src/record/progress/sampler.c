@@ -1,82 +1,72 @@
 #include "record/progress/sampler.h"
 
 #include "record/state/graph/version.h"
-#include "record/state/journal.h"
-#include "support/lock.h"
+#include "record/state/history.h"
 #include "trace/lookup.h"
+
+#include "record/host/locks.h"
+#include <string.h>
 
 enum {
     CAPACITY = 4096,
     MERGE_REACH = 16,
 };
 
+struct sample {
+    struct signature *call; /* both with references */
+    struct signature *work; /* the call's own, or that of a replay's node */
+    uint64_t id;            /* of the call */
+    uint64_t time_ns;
+    uint64_t held_us;
+};
+
 struct samples {
-    struct operation items[CAPACITY];
+    struct sample items[CAPACITY];
     size_t count;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct samples halves[2];
 static struct samples *filling = halves;
 
-/* On success the sample holds its references. */
-static bool describe_frontier(struct queue *queue, struct operation *sample)
-{
-    HOLD(&queue->lock);
-    const struct pending *pending = queue_at(queue, queue->frontier);
-    const struct operation *node =
-        pending->graph ? graph_version_running(pending->graph, pending->operation.values[2]) : NULL;
-    const struct operation *work = node ? node : &pending->operation;
-    if (!trace_kind(work->shape.kind)->can_fault)
-        return false;
-
-    *sample = (struct operation){
-        .shape = pending->operation.shape,
-        .site = work->site,
-        .kernel = work->kernel,
-        .id = pending->operation.id,
-        .entered_ns = queue->seen_pending_ns,
-    };
-    sample->shape.kind = GTRACE_KIND_SAMPLE;
-    sample->shape.subject = work->shape.kind;
-    sample->shape.flags = node ? GTRACE_FLAG_GRAPH_NODE : 0;
-    operation_set_dimensions(sample, work->shape.grid, work->shape.block, work->shape.shared_bytes);
-    operation_retain(sample);
-    return true;
-}
-
 /* A long operation is seen at many ticks, and needs only one event. */
-static bool merge(const struct operation *sample)
+static bool merge(const struct sample *sample)
 {
     for (size_t back = 1; back <= MERGE_REACH && back <= filling->count; back++) {
-        struct operation *earlier = &filling->items[filling->count - back];
-        if (earlier->id == sample->id && earlier->site == sample->site &&
-            earlier->kernel == sample->kernel) {
-            earlier->values[0] += sample->values[0];
+        struct sample *earlier = &filling->items[filling->count - back];
+        if (earlier->id == sample->id && earlier->work == sample->work) {
+            earlier->held_us += sample->held_us;
             return true;
         }
     }
     return false;
 }
 
-void sampler_charge(struct stream *stream, uint64_t weight_ns)
+void sampler_charge(const struct stream *stream, uint64_t weight_ns)
 {
-    struct operation sample;
-    if (!describe_frontier(&stream->queue, &sample))
-        return;
-    sample.values[0] = weight_ns / NS_PER_US;
-
+    const struct pending *pending = queue_at(&stream->queue, stream->queue.frontier);
+    const struct operation *call = pending->operation;
+    const struct operation *node =
+        pending->graph ? graph_version_running(pending->graph, call->launch.replay) : NULL;
+    struct sample sample = {
+        .call = call->signature,
+        .work = (node ? node : call)->signature,
+        .id = hash_mix(operation_id(call), call->entered_ns),
+        .time_ns = stream->queue.seen_pending_ns,
+        .held_us = weight_ns / NS_PER_US,
+    };
     HOLD(&lock);
-    if (merge(&sample)) {
-        operation_release(&sample);
-    } else if (filling->count == CAPACITY) {
-        operation_release(&sample);
-        journal_count_lost(1);
-    } else {
-        filling->items[filling->count++] = sample;
-        if (filling->count == CAPACITY / 2)
-            journal_wake();
+    if (!trace_kind(sample.work->shape.kind)->can_fault || merge(&sample))
+        return;
+    if (filling->count == CAPACITY) {
+        history_count_lost(1);
+        return;
     }
+    signature_retain(sample.call);
+    signature_retain(sample.work);
+    filling->items[filling->count++] = sample;
+    if (filling->count == CAPACITY / 2)
+        ring_wake();
 }
 
 static struct samples *swap_halves(void)
@@ -87,12 +77,30 @@ static struct samples *swap_halves(void)
     return full;
 }
 
+static struct signature signature_of(const struct sample *sample)
+{
+    const struct signature *work = sample->work;
+    struct signature signature = {
+        .kernel = work->kernel, .site = work->site, .shape = sample->call->shape};
+    struct operation_shape *shape = &signature.shape;
+    shape->kind = GTRACE_KIND_SAMPLE;
+    shape->subject = work->shape.kind;
+    shape->flags = work->shape.flags & GTRACE_FLAG_GRAPH_NODE;
+    memcpy(shape->grid, work->shape.grid, sizeof(shape->grid));
+    memcpy(shape->block, work->shape.block, sizeof(shape->block));
+    shape->shared_bytes = work->shape.shared_bytes;
+    return signature;
+}
+
 void sampler_drain(void (*visit)(const struct operation *sample))
 {
     struct samples *full = swap_halves();
-    for (size_t i = 0; i < full->count; i++) {
-        visit(&full->items[i]);
-        operation_release(&full->items[i]);
+    for (const struct sample *sample = full->items; sample < full->items + full->count; sample++) {
+        struct signature signature = signature_of(sample);
+        visit(&(struct operation){
+            .signature = &signature, .entered_ns = sample->time_ns, .sampled_us = sample->held_us});
+        signature_release(sample->call);
+        signature_release(sample->work);
     }
     full->count = 0;
 }

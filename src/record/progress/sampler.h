@@ -5,7 +5,7 @@
 #include "record/state/stream.h"
 
 /* For the watcher, just after it found the stream's frontier. */
-void sampler_charge(struct stream *stream, uint64_t weight_ns);
+void sampler_charge(const struct stream *stream, uint64_t weight_ns);
 
 /* Visits the SAMPLE operations made since the last drain. One caller only. */
 void sampler_drain(void (*visit)(const struct operation *sample));

@@ -11,8 +11,9 @@
 #include "record/state/profile_window.h"
 #include "record/state/watched.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
+#include "support/map.h"
 #include <sys/prctl.h>
 
 #define TICK_NS NS_PER_MS
@@ -23,13 +24,16 @@
 #define UNMARKED_TICK_NS (20 * NS_PER_MS)
 /* Idle streams stay watched for a while, so that a launch seldom pays for waking the thread. */
 #define PRUNE_EVERY_NS (50 * NS_PER_MS)
-#define GETTERS_STAY_ON_NS (100 * NS_PER_MS)
 #define DRAIN_TIMEOUT_NS NS_PER_SECOND
+
+enum {
+    MAX_SLOW_KERNELS = 4096
+};
 
 struct round {
     uint64_t began_ns;
     uint64_t sample_weight_ns; /* 0 when no samples are wanted */
-    bool stalled;
+    bool stalled_oddly;
     bool newly_stalled;
 };
 
@@ -58,6 +62,21 @@ static CUresult query_sentinel(struct context *context, const struct round *roun
     return query_event(context->sentinel, &began_ns);
 }
 
+/* Work that has held its stream this long before is only slow. */
+static bool is_first_stall(const struct stall *stall)
+{
+    static struct map first_stalls; /* when each began, by the work */
+    const struct signature *work = stall->signature;
+    uint64_t key = work->kernel ? work->kernel->id : site_id(work->site);
+    uint64_t since_ns = map_get(&first_stalls, key);
+    if (since_ns)
+        return since_ns == stall->since_ns;
+    if (first_stalls.count == MAX_SLOW_KERNELS)
+        map_deinit(&first_stalls);
+    map_put(&first_stalls, key, stall->since_ns);
+    return true;
+}
+
 static CUresult watch_stream(struct stream *stream, struct round *round)
 {
     /* While a call is still ending the context, its work may be what that call waits for. */
@@ -69,9 +88,9 @@ static CUresult watch_stream(struct stream *stream, struct round *round)
         return query_sentinel(stream->context, round);
     CUresult result = frontier_advance(stream);
     if (result == CUDA_ERROR_NOT_READY) {
-        uint64_t stalled_ns = frontier_stall(stream).length_ns;
-        round->stalled |= stalled_ns > 0;
-        round->newly_stalled |= stalled_ns > 0 && stalled_ns < ALERT_FOR_NS;
+        struct stall stall = frontier_stall(stream);
+        round->stalled_oddly |= stall.length_ns > 0 && is_first_stall(&stall);
+        round->newly_stalled |= stall.length_ns > 0 && stall.length_ns < ALERT_FOR_NS;
         if (round->sample_weight_ns)
             sampler_charge(stream, round->sample_weight_ns);
     }
@@ -131,7 +150,7 @@ static void watch(void)
     prctl(PR_SET_TIMERSLACK, 1);
     struct stream_list list CLEANUP(stream_list_deinit) = {0};
     uint64_t tick_ns = TICK_NS;
-    uint64_t previous_ns = 0, pruned_ns = 0, stalled_ns = 0;
+    uint64_t previous_ns = 0, pruned_ns = 0;
     while (running) {
         if (!list.count) {
             callbacks.expect_fault(false);
@@ -145,10 +164,8 @@ static void watch(void)
         previous_ns = round.began_ns;
         tick_ns = next_tick_length(&round);
 
-        /* A stall may be a fault, which a getter could be the first to report. */
-        stalled_ns = round.stalled ? round.began_ns : stalled_ns;
         if (running)
-            callbacks.expect_fault(stalled_ns && round.began_ns - stalled_ns < GETTERS_STAY_ON_NS);
+            callbacks.expect_fault(round.stalled_oddly);
         if (round.began_ns - pruned_ns >= PRUNE_EVERY_NS) {
             watched_prune();
             pruned_ns = round.began_ns;
@@ -179,7 +196,7 @@ void watcher_stop(uint64_t deadline_ns)
     clock_wait_for(is_out_of_driver, deadline_ns);
 }
 
-bool watcher_is_running(void)
+HOT bool watcher_is_running(void)
 {
     return running;
 }

@@ -7,15 +7,26 @@
 #include "support/map.h"
 
 #include "record/host/adapter.h"
+#include "record/stack/native/known.h"
 #include "record/stack/site.h"
+#include "support/clock.h"
 #include <pthread.h>
 #include <stdlib.h>
 
-/* A capture in progress. Each thread keeps one, since its own stack may be small. */
+/* What one thread needs to capture its stacks. It is not on the stack, which may be small. */
 struct capture {
     struct address_range thread_stack;
-    const struct python_layout *layout;
+
+    /* Of the latest stacks_identify(). */
+    uint64_t key;
+    void *python_thread; /* NULL unless its own frames count */
     const struct site *borrowed;
+    bool is_finalizing;
+
+    struct known_stacks known;
+
+    /* For a site that is new. */
+    const struct python_layout *layout;
     struct safe_reader *reader; /* set if the Python frames are not known to be alive */
     bool keeps_plumbing;
     struct native_stack native;
@@ -38,14 +49,16 @@ static struct address_range own_stack(void)
     return (struct address_range){(uintptr_t)start, (uintptr_t)start + size};
 }
 
-static struct capture *own_capture(void)
+static void capture_free(void *capture)
 {
-    if (!has_capture_key)
-        return NULL;
-    struct capture *capture = pthread_getspecific(capture_key);
-    if (capture)
-        return capture;
-    capture = calloc(1, sizeof(*capture));
+    this_thread.capture = NULL;
+    free(capture);
+}
+
+COLD static struct capture *capture_new(void)
+{
+    NO_CANCELLATION();
+    struct capture *capture = has_capture_key ? calloc(1, sizeof(*capture)) : NULL;
     if (!capture || pthread_setspecific(capture_key, capture) != 0) {
         free(capture);
         return NULL;
@@ -54,12 +67,11 @@ static struct capture *own_capture(void)
     return capture;
 }
 
-static void notice_new_modules(void)
+COLD static void notice_new_modules(void)
 {
-    if (loader_may_have_loaded()) {
-        native_update();
-        interpreter_search();
-    }
+    NO_CANCELLATION();
+    native_update();
+    interpreter_search();
 }
 
 void site_start(void)
@@ -67,7 +79,7 @@ void site_start(void)
     stack_lock_start();
     native_start();
     loader_start();
-    has_capture_key = pthread_key_create(&capture_key, free) == 0;
+    has_capture_key = pthread_key_create(&capture_key, capture_free) == 0;
     notice_new_modules();
 }
 
@@ -113,76 +125,123 @@ static struct site *intern(struct capture *capture)
     return site;
 }
 
-static struct site *find_or_intern(struct capture *capture)
-{
-    uint64_t python_key = capture->borrowed ? capture->borrowed->key : capture->python.key;
-    uint64_t raw_key = hash_mix(capture->native.key, python_key);
-    struct site *site = site_table_find(raw_key);
-    if (site)
-        return site;
-    HOLD_STACK_LOCK();
-    site = intern(capture);
-    if (site)
-        site_table_store(raw_key, site);
-    return site;
-}
-
-/* For a thread state that may be in any condition. */
-static struct site *intern_with_care(struct capture *capture, void *python_thread)
+/* With care, for a thread state that may be in any condition. */
+static struct site *intern_with_python(struct capture *capture, void *python_thread, bool with_care)
 {
     CLEANUP(safe_reader_deinit) struct safe_reader reader = {0};
-    if (python_thread)
-        python_walk_other(&capture->python, capture->layout, (uintptr_t)python_thread, &reader);
-    HOLD_STACK_LOCK();
-    capture->reader = &reader;
+    capture->reader = with_care ? &reader : NULL;
+    capture->python.depth = 0;
+    if (python_thread) {
+        capture->layout = &interpreter_get()->layout;
+        python_walk(&capture->python, capture->layout, (uintptr_t)python_thread, capture->reader);
+    }
+    HOLD(&stack_lock);
     struct site *site = intern(capture);
     capture->reader = NULL;
+    if (site && !with_care)
+        site_table_store(capture->key, site);
     return site;
 }
 
-static struct site *finish_with_python(struct capture *capture, const struct interpreter *python)
+COLD static void walk_native(struct capture *capture, const uintptr_t *base)
 {
-    capture->layout = &python->layout;
-    void *thread = python->this_thread();
+    NO_CANCELLATION();
+    struct address_range readable = {0};
+    struct native_registers caller = {.ip = base[1], .sp = (uintptr_t)&base[2], .fp = base[0]};
+    if (range_holds(capture->thread_stack, (uintptr_t)base)) {
+        readable = (struct address_range){(uintptr_t)base, capture->thread_stack.end};
+        caller.fp_at = (uintptr_t)base;
+    }
+    native_walk(&capture->native, caller, readable);
+}
+
+static const struct site *borrow(struct capture *capture, const struct interpreter *python)
+{
+    for (const struct adapter **adapter = adapters; *adapter; adapter++) {
+        const struct site *site =
+            (*adapter)->borrow_stack ? (*adapter)->borrow_stack(python, &capture->python) : NULL;
+        if (site)
+            return site;
+    }
+    return NULL;
+}
+
+static uint64_t identify_python(struct capture *capture, bool in_worker_loop)
+{
+    const struct interpreter *python = interpreter_get();
+    void *thread = capture->python_thread = python ? python->this_thread() : NULL;
+    capture->borrowed = NULL;
     /*
      * A finalizing interpreter frees the states and frames of daemon threads that still run. It
      * sets the flag first, so only a walk that is descheduled for that whole time can be caught.
      */
-    if (thread && python->is_finalizing())
-        return intern_with_care(capture, thread);
-    uintptr_t frame = thread ? python_top_frame(capture->layout, (uintptr_t)thread, NULL) : 0;
-    if (frame)
-        python_walk_own(&capture->python, capture->layout, frame);
-    if (!capture->python.depth && capture->native.in_worker_loop) {
-        for (const struct adapter **adapter = adapters; *adapter && !capture->borrowed; adapter++) {
-            if ((*adapter)->borrow_stack)
-                capture->borrowed = (*adapter)->borrow_stack(python, &capture->python);
-        }
-        capture->python.depth = capture->python.key = 0;
+    capture->is_finalizing = thread && python->is_finalizing();
+    if (UNLIKELY(capture->is_finalizing))
+        return hash_mix(capture->key, clock_now()); /* a key that is never seen again */
+    uintptr_t top = thread ? python_top_frame(&python->layout, (uintptr_t)thread, NULL) : 0;
+    uint64_t key = top ? python_own_key(&python->layout, top) : 0;
+    if (key || !python || !in_worker_loop)
+        return key;
+    capture->python_thread = NULL;
+    capture->borrowed = borrow(capture, python);
+    return capture->borrowed ? capture->borrowed->key : 0;
+}
+
+HOT static uint64_t identify(struct thread_locals *self, const uintptr_t *base, uint64_t hint)
+{
+    if (UNLIKELY(!self->capture) && !(self->capture = capture_new()))
+        return 0;
+    struct capture *capture = self->capture;
+    if (UNLIKELY(loader_may_have_loaded()))
+        notice_new_modules();
+
+    const struct known_stack *known = known_stack_find(&capture->known, base, hint);
+    if (UNLIKELY(!known)) {
+        walk_native(capture, base);
+        known_stack_add(&capture->known, base, hint, &capture->native);
     }
-    return find_or_intern(capture);
+    uint64_t python_key =
+        identify_python(capture, known ? known->in_worker_loop : capture->native.in_worker_loop);
+    return capture->key = hash_mix(known ? known->key : capture->native.key, python_key);
+}
+
+static struct site *find_or_intern(struct thread_locals *self, const uintptr_t *base)
+{
+    struct capture *capture = self->capture;
+    struct site *site = capture ? site_table_find(capture->key) : NULL;
+    if (site || !capture)
+        return site;
+    NO_CANCELLATION();
+    walk_native(capture, base);
+    return intern_with_python(capture, capture->python_thread, capture->is_finalizing);
+}
+
+/*
+ * Asking for a frame's address makes the compiler save fp there, below the return address. The
+ * frame must outlive the call that it is given to, which therefore must not be a tail call.
+ */
+#define FROM_THIS_FRAME(function, self, ...)                                                       \
+    ({                                                                                             \
+        __auto_type result = function(self, __builtin_frame_address(0), ##__VA_ARGS__);            \
+        __asm__ volatile("" : "+r"(result));                                                       \
+        result;                                                                                    \
+    })
+
+HOT __attribute__((noinline)) uint64_t stacks_identify(struct thread_locals *self, uint64_t hint)
+{
+    return FROM_THIS_FRAME(identify, self, hint);
+}
+
+/* The walk starts here and not where the key's did, but only gtrace's own frames differ. */
+__attribute__((noinline)) struct site *stacks_site(struct thread_locals *self)
+{
+    return FROM_THIS_FRAME(find_or_intern, self);
 }
 
 __attribute__((noinline)) struct site *site_capture(void)
 {
-    struct capture *capture = own_capture();
-    if (!capture)
-        return NULL;
-    notice_new_modules();
-
-    /* Asking for the frame's address makes the compiler save fp there, below the return address. */
-    const uintptr_t *frame = __builtin_frame_address(0);
-    struct native_registers caller = {
-        .ip = (uintptr_t)__builtin_return_address(0), .sp = (uintptr_t)&frame[2], .fp = frame[0]};
-    struct address_range readable = {0};
-    if (range_holds(capture->thread_stack, caller.sp))
-        readable = (struct address_range){caller.sp, capture->thread_stack.end};
-    native_walk(&capture->native, caller, readable);
-
-    capture->borrowed = NULL;
-    capture->python.depth = capture->python.key = 0;
-    const struct interpreter *python = interpreter_get();
-    return python ? finish_with_python(capture, python) : find_or_intern(capture);
+    FROM_THIS_FRAME(identify, &this_thread, 0);
+    return FROM_THIS_FRAME(find_or_intern, &this_thread);
 }
 
 void site_capture_signal(struct signal_stack *stack, void *context)
@@ -201,12 +260,11 @@ struct site *site_from_signal(const struct signal_stack *stack)
     if (!capture)
         return NULL;
     notice_new_modules();
-    native_walk_interrupted(&capture->native,
-                            (struct native_registers){stack->ip, stack->sp, stack->fp});
+    native_walk_interrupted(
+        &capture->native,
+        (struct native_registers){.ip = stack->ip, .sp = stack->sp, .fp = stack->fp});
     capture->keeps_plumbing = true; /* a crash inside the driver should say so */
-    if (stack->python_thread)
-        capture->layout = &interpreter_get()->layout;
-    struct site *site = intern_with_care(capture, stack->python_thread);
+    struct site *site = intern_with_python(capture, stack->python_thread, true);
     free(capture);
     return site;
 }

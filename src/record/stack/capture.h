@@ -2,16 +2,26 @@
 #ifndef GTRACE_RECORD_STACK_CAPTURE_H
 #define GTRACE_RECORD_STACK_CAPTURE_H
 
+#include "record/host/own_thread.h"
 #include "record/stack/site.h"
 
 /* Loads libunwind and looks for a Python interpreter. What is missing gets a notice. Call once. */
 void site_start(void);
 
 /*
- * The calling thread's stacks, without gtrace's, CUPTI's and the driver's own frames, with a
- * reference for the caller. NULL when memory runs out. Thread-safe. A stack seen before takes no
- * lock. A new one takes a lock that fork() waits for, so hold none that a fork handler takes.
+ * A key of the calling thread's stacks. Equal keys mean the same site. The hint is anything that
+ * tells calls apart, and only saves time. Stacks seen before take no lock. New ones take a lock
+ * that fork() waits for, so hold none that a fork handler takes.
  */
+uint64_t stacks_identify(struct thread_locals *self, uint64_t hint);
+
+/*
+ * The site of the stacks that were just identified, without gtrace's, CUPTI's and the driver's own
+ * frames, with a reference for the caller. NULL when memory runs out.
+ */
+struct site *stacks_site(struct thread_locals *self);
+
+/* Both in one. */
 struct site *site_capture(void);
 
 /* Where a thread that is stopped in a signal handler has its stacks. */

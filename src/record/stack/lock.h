@@ -6,18 +6,12 @@
 #ifndef GTRACE_RECORD_STACK_LOCK_H
 #define GTRACE_RECORD_STACK_LOCK_H
 
-#include "support/compiler.h"
+#include "record/host/locks.h"
 
-#include <stdbool.h>
-
-/* Holds the lock until the end of the scope. The thread cannot be cancelled meanwhile. */
-#define HOLD_STACK_LOCK() CLEANUP(stack_unlock) __attribute__((unused)) int held = stack_lock()
+extern struct mutex stack_lock;
 
 /* Registers the fork handlers. Call once. */
 void stack_lock_start(void);
-
-int stack_lock(void);
-void stack_unlock(const int *cancel_state);
 
 /* False if the lock stays taken for long, as when a signal has stopped its holder. */
 bool stack_lock_is_obtainable(void);

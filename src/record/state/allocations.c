@@ -1,8 +1,8 @@
 #include "record/state/allocations.h"
 
-#include "record/state/journal.h"
-#include "support/lock.h"
+#include "record/state/history.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 
 enum {
@@ -14,7 +14,7 @@ struct freed {
     struct operation call;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_ALLOCATIONS);
 static struct map live; /* of struct operation, the ALLOC */
 static struct freed freed[FREED_KEPT];
 static uint64_t freed_count;
@@ -29,16 +29,16 @@ static uint64_t key_of(uint64_t address, uint8_t memory)
 
 static uint64_t bytes_on_device(const struct operation *alloc)
 {
-    uint8_t memory = alloc->shape.memory;
+    uint8_t memory = alloc->signature->shape.memory;
     bool on_device = memory == GTRACE_MEMORY_DEVICE || memory == GTRACE_MEMORY_MANAGED ||
                      memory == GTRACE_MEMORY_POOL || memory == GTRACE_MEMORY_MAPPED;
-    return on_device ? alloc->values[1] : 0;
+    return on_device ? alloc->memory.bytes : 0;
 }
 
 static void discard(struct operation *alloc)
 {
     if (alloc)
-        operation_release(alloc);
+        signature_release(alloc->signature);
     free(alloc);
 }
 
@@ -52,7 +52,7 @@ static struct operation *take_live(uint64_t key)
 
 void allocations_add(const struct operation *alloc)
 {
-    uint64_t key = key_of(alloc->values[0], alloc->shape.memory);
+    uint64_t key = key_of(alloc->memory.address, alloc->signature->shape.memory);
     struct operation *copy = malloc(sizeof(*copy));
     HOLD(&lock);
     /* Another thread's free of this address has happened, but its callback has not come yet. */
@@ -62,7 +62,7 @@ void allocations_add(const struct operation *alloc)
         return;
     }
     *copy = *alloc;
-    operation_retain(copy);
+    signature_retain(copy->signature);
     device_bytes += bytes_on_device(copy);
     if (device_bytes > peak_bytes) {
         peak_bytes = device_bytes;
@@ -71,51 +71,56 @@ void allocations_add(const struct operation *alloc)
 }
 
 /* Moves a live allocation to the freed ones, and gives its size. */
-static uint64_t retire(uint64_t key, const struct operation *call)
+static uint64_t retire(struct ring *ring, uint64_t key, const struct operation *call)
 {
     struct freed *entry = &freed[freed_count++ % FREED_KEPT];
     discard(entry->alloc);
-    operation_release(&entry->call);
+    signature_release(entry->call.signature);
 
-    *entry = (struct freed){take_live(key), *call};
-    operation_retain(call);
-    entry->call.shape.kind = GTRACE_KIND_FREE;
-    entry->call.shape.memory = entry->alloc->shape.memory;
-    entry->call.values[0] = entry->alloc->values[0];
-    entry->call.values[1] = entry->alloc->values[1];
-    journal_append(&entry->call, NULL);
-    return entry->alloc->values[1];
+    entry->alloc = take_live(key);
+    struct operation_shape shape = call->signature->shape;
+    shape.kind = GTRACE_KIND_FREE;
+    shape.memory = entry->alloc->signature->shape.memory;
+    entry->call = (struct operation){
+        .signature = signature_reshape(call->signature, &shape),
+        .entered_ns = call->entered_ns,
+        .returned_ns = call->returned_ns,
+        .memory = {entry->alloc->memory.address, entry->alloc->memory.bytes},
+    };
+    history_append(ring, &entry->call);
+    return entry->alloc->memory.bytes;
 }
 
-void allocations_free(const struct operation *call)
+void allocations_free(struct ring *ring, const struct operation *call)
 {
     HOLD(&lock);
     uint64_t done = 0;
     do {
-        uint64_t key = key_of(call->values[0] + done, call->shape.memory);
+        uint64_t key = key_of(call->memory.address + done, call->signature->shape.memory);
         const struct operation *alloc = map_get_pointer(&live, key);
         /* One that is newer than this call has reused the address. */
         if (!alloc || alloc->returned_ns > call->entered_ns)
             break;
-        done += retire(key, call);
-    } while (done < call->values[1]);
+        done += retire(ring, key, call);
+    } while (done < call->memory.bytes);
 
-    if (!done && call->values[0]) {
+    if (!done && call->memory.address) {
         struct operation unmatched = *call;
-        journal_append(&unmatched, NULL);
+        unmatched.state = OPERATION_RETURNED;
+        history_append(ring, &unmatched);
     }
 }
 
 /* Pools and virtual memory belong to the device, and outlive a context. */
 static bool ends_with_context(const struct operation *alloc, uint32_t context)
 {
-    uint8_t memory = alloc->shape.memory;
-    return alloc->shape.context == context && memory != GTRACE_MEMORY_POOL &&
+    uint8_t memory = alloc->signature->shape.memory;
+    return alloc->signature->shape.context == context && memory != GTRACE_MEMORY_POOL &&
            memory != GTRACE_MEMORY_MAPPED && memory != GTRACE_MEMORY_RESERVED &&
            memory != GTRACE_MEMORY_PHYSICAL;
 }
 
-void allocations_free_context(uint32_t context, const struct operation *call)
+void allocations_free_context(struct ring *ring, uint32_t context, const struct operation *call)
 {
     struct arena arena CLEANUP(arena_deinit) = {0};
     ARRAY(uint64_t) keys = {0};
@@ -125,7 +130,7 @@ void allocations_free_context(uint32_t context, const struct operation *call)
             array_append(&arena, &keys, entry->key);
     }
     array_for_each(key, &keys)
-        retire(*key, call);
+        retire(ring, *key, call);
 }
 
 void allocations_export_peak(struct trace_status *status)
@@ -138,9 +143,9 @@ void allocations_export_peak(struct trace_status *status)
 static struct trace_allocation export_one(struct exporter *exporter, const struct operation *alloc)
 {
     return (struct trace_allocation){
-        .address = alloc->values[0],
-        .size = alloc->values[1],
-        .signature = export_signature(exporter, alloc, NULL),
+        .address = alloc->memory.address,
+        .size = alloc->memory.bytes,
+        .signature = export_signature(exporter, alloc->signature, NULL),
         .time_ns = alloc->entered_ns,
     };
 }
@@ -160,7 +165,7 @@ void allocations_export_all(struct exporter *exporter, struct trace_incident *in
          i++) {
         const struct freed *entry = &freed[i % FREED_KEPT];
         struct trace_allocation exported = export_one(exporter, entry->alloc);
-        exported.freed_by = export_signature(exporter, &entry->call, NULL);
+        exported.freed_by = export_signature(exporter, entry->call.signature, NULL);
         exported.freed_ns = entry->call.returned_ns;
         array_append(&exporter->arena, &incident->allocations, exported);
     }

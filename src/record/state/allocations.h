@@ -3,18 +3,19 @@
 #define GTRACE_RECORD_STATE_ALLOCATIONS_H
 
 #include "record/state/exporter.h"
+#include "record/state/ring.h"
 
 /* Takes an ALLOC that succeeded. */
 void allocations_add(const struct operation *alloc);
 
 /*
- * Takes a FREE that succeeded and journals it, with the size and kind of what it freed. An unmap
- * is journalled once for each range that it covers.
+ * Takes a FREE that succeeded and adds it to the ring, with the size and kind of what it freed. An
+ * unmap is added once for each range that it covers.
  */
-void allocations_free(const struct operation *call);
+void allocations_free(struct ring *ring, const struct operation *call);
 
 /* Frees all that a context held, in the name of the call that destroys it. */
-void allocations_free_context(uint32_t context, const struct operation *call);
+void allocations_free_context(struct ring *ring, uint32_t context, const struct operation *call);
 
 void allocations_export_peak(struct trace_status *status);
 void allocations_export_live(struct exporter *exporter, struct trace_checkpoint *checkpoint,

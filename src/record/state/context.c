@@ -5,9 +5,9 @@
 #include "record/host/adapter.h"
 #include "record/host/settings.h"
 #include "support/clock.h"
-#include "support/lock.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,12 +18,12 @@ enum {
 
 #define READERS_TIMEOUT_NS NS_PER_SECOND
 
-pthread_rwlock_t context_lifetime = PTHREAD_RWLOCK_INITIALIZER;
+struct rwlock context_lifetime = RWLOCK_INIT(RANK_CONTEXT_LIFETIME);
 
-static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex setup_lock = MUTEX_INIT(RANK_CONTEXT_SETUP);
 static uint32_t context_count;
 
-static pthread_rwlock_t contexts_lock = PTHREAD_RWLOCK_INITIALIZER;
+static struct rwlock contexts_lock = RWLOCK_INIT(RANK_LEAF);
 static struct map contexts;
 static struct arena storage;
 
@@ -68,7 +68,7 @@ struct context *context_get(CUcontext handle)
 
     context->handle = handle;
     context->number = ++context_count;
-    pthread_mutex_init(&context->events_lock, NULL);
+    context->events_lock = (struct mutex)MUTEX_INIT(RANK_LEAF);
     pinned_init(&context->pinned);
     if (settings.markers == GTRACE_MARKERS_OFF)
         CUPTI(cuptiGetDeviceId, handle, &context->device);
@@ -82,8 +82,8 @@ struct context *context_get(CUcontext handle)
 
 static bool readers_have_left(void)
 {
-    return pthread_rwlock_trywrlock(&context_lifetime) == 0 &&
-           pthread_rwlock_unlock(&context_lifetime) == 0;
+    return pthread_rwlock_trywrlock(&context_lifetime.raw) == 0 &&
+           pthread_rwlock_unlock(&context_lifetime.raw) == 0;
 }
 
 static void forget_handle(const struct context *context)

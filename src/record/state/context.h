@@ -4,6 +4,7 @@
 
 #include "record/cuda/pinned.h"
 
+#include "record/host/locks.h"
 #include <cuda.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,8 +21,9 @@ struct context {
     atomic_bool tried_marker_code;
     CUevent sentinel; /* the watcher's own, when markers are off */
     uint64_t sentinel_queried_ns;
+    _Atomic uint64_t synchronized_ns; /* as in struct queue, for all its streams */
 
-    pthread_mutex_t events_lock;
+    struct mutex events_lock;
     CUevent *spare_events;
     size_t spare_count;
     size_t spare_capacity;
@@ -29,7 +31,7 @@ struct context {
 
 /* To use a context's events or pinned memory from another thread, hold this for reading and check
  * `ended` before each use. */
-extern pthread_rwlock_t context_lifetime;
+extern struct rwlock context_lifetime;
 
 /* NULL if the context has not been used. Makes no CUDA call. */
 struct context *context_find(CUcontext handle);

@@ -68,24 +68,15 @@ uint32_t export_stream(struct exporter *exporter, uint32_t number, uint32_t flag
     return DEFINE(exporter, streams, number, entry);
 }
 
-static uint64_t signature_key(const struct operation *operation, const char *label)
-{
-    _Static_assert(sizeof(operation->shape) == offsetof(struct operation_shape, stream_flags) + 1,
-                   "a shape is hashed whole, so it must end without padding");
-    uint64_t key = hash_bytes(0, &operation->shape, sizeof(operation->shape));
-    key = hash_mix(key, site_id(operation->site));
-    key = hash_mix(key, operation->kernel ? operation->kernel->id : 0);
-    return label ? hash_bytes(key, label, strlen(label)) : key;
-}
-
-uint32_t export_signature(struct exporter *exporter, const struct operation *operation,
+uint32_t export_signature(struct exporter *exporter, const struct signature *signature,
                           const char *label)
 {
-    uint64_t key = signature_key(operation, label);
+    uint64_t key = signature_key(signature);
+    key = label ? hash_bytes(key, label, strlen(label)) : key;
     uint32_t id = (uint32_t)map_get(&exporter->signatures, key);
     if (id)
         return id;
-    const struct operation_shape *shape = &operation->shape;
+    const struct operation_shape *shape = &signature->shape;
     struct trace_signature entry = {
         .kind = shape->kind,
         .subject = shape->subject,
@@ -94,8 +85,8 @@ uint32_t export_signature(struct exporter *exporter, const struct operation *ope
         .value_count = trace_kind(shape->kind)->value_count,
         .call = shape->call,
         .label = arena_strdup(&exporter->arena, label),
-        .kernel = export_kernel(exporter, operation->kernel),
-        .site = export_site(exporter, operation->site),
+        .kernel = export_kernel(exporter, signature->kernel),
+        .site = export_site(exporter, signature->site),
         .thread = export_thread(exporter, shape),
         .stream = export_stream(exporter, shape->stream, shape->stream_flags),
         .context = shape->context,
@@ -109,22 +100,31 @@ uint32_t export_signature(struct exporter *exporter, const struct operation *ope
     return DEFINE(exporter, signatures, key, entry);
 }
 
-struct trace_operation export_operation(struct exporter *exporter,
-                                        const struct operation *operation)
+struct trace_operation export_call_in_flight(struct exporter *exporter,
+                                             const struct operation *operation)
 {
     struct trace_operation exported = {
-        .id = operation->id,
-        .signature = export_signature(exporter, operation, NULL),
+        .id = operation_id(operation),
+        .signature = export_signature(exporter, operation->signature, NULL),
         .entered_ns = operation->entered_ns,
-        .returned_ns = operation->returned_ns,
         .novelty = operation->novelty,
     };
     memcpy(exported.values, operation->values, sizeof(exported.values));
     return exported;
 }
 
-trace_bytes export_bytes(struct exporter *exporter, const uint8_t *bytes, size_t count)
+struct trace_operation export_operation(struct exporter *exporter,
+                                        const struct operation *operation)
 {
-    uint8_t *copy = count ? arena_copy(&exporter->arena, bytes, count) : NULL;
+    struct trace_operation exported = export_call_in_flight(exporter, operation);
+    exported.returned_ns = operation->returned_ns;
+    return exported;
+}
+
+trace_bytes export_arguments(struct exporter *exporter, const struct operation *operation)
+{
+    size_t count = operation->argument_bytes;
+    uint8_t *copy =
+        count ? arena_copy(&exporter->arena, operation_arguments(operation), count) : NULL;
     return (trace_bytes){.items = copy, .count = copy ? count : 0};
 }

@@ -24,14 +24,16 @@ uint32_t export_site(struct exporter *exporter, const struct site *site);
 uint32_t export_kernel(struct exporter *exporter, const struct kernel *kernel);
 uint32_t export_thread(struct exporter *exporter, const struct operation_shape *shape);
 uint32_t export_stream(struct exporter *exporter, uint32_t number, uint32_t flags);
-uint32_t export_signature(struct exporter *exporter, const struct operation *operation,
+uint32_t export_signature(struct exporter *exporter, const struct signature *signature,
                           const char *label);
 
-/* All but the arguments and the graph. */
+/* All but the arguments and the graph. The first does not read returned_ns. */
+struct trace_operation export_call_in_flight(struct exporter *exporter,
+                                             const struct operation *operation);
 struct trace_operation export_operation(struct exporter *exporter,
                                         const struct operation *operation);
 
 /* A copy in the exporter's arena. */
-trace_bytes export_bytes(struct exporter *exporter, const uint8_t *bytes, size_t count);
+trace_bytes export_arguments(struct exporter *exporter, const struct operation *operation);
 
 #endif

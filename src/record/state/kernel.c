@@ -2,19 +2,21 @@
 
 #include "record/cuda/driver.h"
 #include "record/host/settings.h"
-#include "support/lock.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 #include <string.h>
 
 typedef ARRAY(struct trace_parameter) parameter_list;
 
-static pthread_mutex_t interned_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex interned_lock = MUTEX_INIT(RANK_LEAF);
 static struct map interned; /* by id; holds no reference */
 
-static pthread_rwlock_t functions_lock = PTHREAD_RWLOCK_INITIALIZER;
+static struct rwlock functions_lock = RWLOCK_INIT(RANK_FUNCTIONS);
 static struct map functions; /* by handle; holds a reference */
+
+_Atomic uint64_t kernel_epoch;
 
 struct kernel *kernel_retain(struct kernel *kernel)
 {
@@ -53,6 +55,7 @@ static struct kernel *create(const char *name, const parameter_list *parameters)
                          strstr(name, "ncclSymk") || strstr(name, "ncclSymDevKernel");
     array_for_each(parameter, parameters) {
         kernel->parameters[kernel->parameter_count++] = *parameter;
+        kernel->has_padding |= parameter->offset > kernel->argument_bytes;
         if (parameter->offset + parameter->size > kernel->argument_bytes)
             kernel->argument_bytes = parameter->offset + parameter->size;
     }
@@ -134,6 +137,7 @@ void kernel_forget_functions(void)
     map_for_each(entry, &functions)
         kernel_release(entry->pointer);
     map_deinit(&functions);
+    kernel_epoch++;
 }
 
 static bool pack_buffer(const struct kernel *kernel, void **extra, uint8_t *packed)
@@ -154,16 +158,24 @@ static bool pack_buffer(const struct kernel *kernel, void **extra, uint8_t *pack
     return true;
 }
 
-bool kernel_pack_arguments(const struct kernel *kernel, void **parameters, void **extra,
-                           uint8_t *packed)
+HOT bool kernel_pack_arguments(const struct kernel *kernel, void **parameters, void **extra,
+                               uint8_t *packed)
 {
     if (!parameters)
         return extra && pack_buffer(kernel, extra, packed);
-    memset(packed, 0, kernel->argument_bytes);
+    if (kernel->has_padding)
+        memset(packed, 0, kernel->argument_bytes);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         if (!parameters[i])
             return false;
-        memcpy(packed + kernel->parameters[i].offset, parameters[i], kernel->parameters[i].size);
+        struct trace_parameter parameter = kernel->parameters[i];
+        /* Most are one word, which the compiler moves without a call. */
+        if (parameter.size == sizeof(uint64_t))
+            memcpy(packed + parameter.offset, parameters[i], sizeof(uint64_t));
+        else if (parameter.size == sizeof(uint32_t))
+            memcpy(packed + parameter.offset, parameters[i], sizeof(uint32_t));
+        else
+            memcpy(packed + parameter.offset, parameters[i], parameter.size);
     }
     return true;
 }

@@ -13,14 +13,15 @@ enum {
 };
 
 struct kernel {
+    uint32_t argument_bytes;
+    uint32_t parameter_count;
+    struct trace_parameter *parameters;
+    bool has_padding; /* between its parameters */
+    bool collective;
     uint64_t id; /* a hash of the name and the parameters */
     uint64_t name_hash;
-    atomic_uint references;
     char *name; /* mangled */
-    struct trace_parameter *parameters;
-    uint32_t parameter_count;
-    uint32_t argument_bytes;
-    bool collective;
+    atomic_uint references;
     atomic_bool launched;
     atomic_uint_fast64_t shapes_seen[4]; /* a Bloom filter */
 };
@@ -45,8 +46,9 @@ void kernel_release(struct kernel *kernel);
 bool kernel_pack_arguments(const struct kernel *kernel, void **parameters, void **extra,
                            uint8_t *packed);
 
-/* Unloading code frees function handles for reuse. */
+/* Unloading code frees function handles for reuse. The epoch then changes. */
 void kernel_forget_functions(void);
+extern _Atomic uint64_t kernel_epoch;
 
 /* Notes a launch, and gives what was new about it: enum gtrace_novelty. */
 uint32_t kernel_note_launch(struct kernel *kernel, const uint32_t grid[3], const uint32_t block[3]);

@@ -2,51 +2,48 @@
 #ifndef GTRACE_RECORD_STATE_OPERATION_H
 #define GTRACE_RECORD_STATE_OPERATION_H
 
-#include "trace/model.h"
+#include "record/state/signature.h"
 
-enum {
-    THREAD_NAME_SIZE = 16
+enum operation_state {
+    OPERATION_RETURNED,
+    OPERATION_IN_FLIGHT, /* only returned_ns and the state may still change */
+    OPERATION_VOID,      /* it has a place in a ring, but none in the trace */
 };
 
-/* The part that repeats, which becomes a struct trace_signature. */
-struct operation_shape {
-    const char *call; /* static */
-    uint32_t tid;
-    char thread_name[THREAD_NAME_SIZE];
-    uint32_t stream; /* its number, or 0 */
-    uint32_t context;
-    uint32_t grid[3];
-    uint32_t block[3];
-    uint32_t shared_bytes;
-    uint16_t registers;
-    uint16_t occupancy;
-    uint32_t device;
-    uint32_t flags;
-    uint8_t kind;
-    uint8_t subject;
-    uint8_t memory;
-    uint8_t stream_flags;
-};
-
-/* Whoever keeps a copy holds references to its site and kernel: see operation_retain(). */
+/* A launch's parameter bytes follow it in memory. */
 struct operation {
-    struct operation_shape shape;
-    struct site *site;
-    struct kernel *kernel;
-    uint64_t id;
+    struct signature *signature;
     uint64_t entered_ns;
     uint64_t returned_ns;
-    uint64_t values[GTRACE_MAX_VALUES];
-    uint64_t arguments_at; /* position in the argument ring */
-    uint32_t argument_bytes;
-    uint32_t novelty;
+    TRACE_VALUES;
+    uint16_t argument_bytes;
+    uint8_t novelty;      /* enum gtrace_novelty */
+    uint8_t state;        /* in a ring, use operation_state() and operation_end() */
+    bool holds_signature; /* in a ring: it came with a reference */
 };
 
-/* Thread-safe. Releasing clears the site and the kernel. */
-void operation_retain(const struct operation *operation);
-void operation_release(struct operation *operation);
+_Static_assert(sizeof(struct operation) == 64, "a launch is one record of 64 bytes");
 
-void operation_set_dimensions(struct operation *operation, const uint32_t grid[3],
-                              const uint32_t block[3], uint32_t shared_bytes);
+static inline uint8_t *operation_arguments(const struct operation *operation)
+{
+    return (uint8_t *)(operation + 1);
+}
+
+/* Pairs with operation_end(), so that returned_ns can be read afterwards. */
+static inline enum operation_state operation_state(const struct operation *operation)
+{
+    return __atomic_load_n(&operation->state, __ATOMIC_ACQUIRE);
+}
+
+static inline void operation_end(struct operation *operation, enum operation_state state)
+{
+    __atomic_store_n(&operation->state, state, __ATOMIC_RELEASE);
+}
+
+/* Unique among the operations that exist at one time. */
+static inline uint64_t operation_id(const struct operation *operation)
+{
+    return (uintptr_t)operation;
+}
 
 #endif

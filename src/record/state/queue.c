@@ -1,123 +1,136 @@
 #include "record/state/queue.h"
 
+#include "record/host/own_thread.h"
 #include "record/host/settings.h"
-#include "record/state/context.h"
 #include "record/state/graph/version.h"
-#include "support/lock.h"
 
 #include <stdlib.h>
 
 enum {
     /* The driver's own queue holds about a thousand, so only a starved watcher gets here. */
-    MAX_MARKED = 1 << 14,
+    MAX_CAPACITY = 1 << 14,
+    /* With no marks to follow, the newest operations are the best guess. With marks, the oldest. */
     MAX_UNMARKED = 1 << 12,
-    FINISH_AT_ONCE = 32,
 };
 
-void queue_init(struct queue *queue, struct context *context)
+static struct pending *own_entry(const struct queue *queue, uint64_t position)
 {
-    *queue = (struct queue){.context = context};
-    pthread_mutex_init(&queue->lock, NULL);
+    struct pending_table *table = atomic_load_explicit(&queue->table, memory_order_relaxed);
+    return &table->entries[position & (table->capacity - 1)];
+}
+
+HOT static void recycle(struct queue *queue)
+{
+    uint64_t first = queue->first;
+    while (queue->recycled < first && queue->spare_count < QUEUE_SPARE_EVENTS) {
+        const struct pending *finished = own_entry(queue, queue->recycled++);
+        if (finished->graph)
+            graph_version_release(finished->graph);
+        if (finished->event)
+            queue->spare_events[queue->spare_count++] = finished->event;
+    }
+}
+
+void queue_return_events(struct queue *queue)
+{
+    do {
+        recycle(queue);
+        context_return_events(queue->context, queue->spare_events, queue->spare_count);
+        queue->spare_count = 0;
+    } while (queue->recycled < queue->first);
 }
 
 void queue_deinit(struct queue *queue)
 {
-    queue_finish_before(queue, UINT64_MAX);
-    free(queue->entries);
-    pthread_mutex_destroy(&queue->lock);
+    queue->first = queue->end;
+    queue_return_events(queue);
+    for (struct pending_table *table = queue->table, *outgrown; table; table = outgrown) {
+        outgrown = table->outgrown;
+        free(table);
+    }
 }
 
-static void release(struct pending *pending)
+static bool is_full(const struct queue *queue)
 {
-    operation_release(&pending->operation);
-    graph_version_release(pending->graph);
+    const struct pending_table *table = atomic_load_explicit(&queue->table, memory_order_relaxed);
+    return !table || queue->end - queue->recycled == table->capacity;
 }
 
 static bool grow(struct queue *queue)
 {
-    size_t most = settings.markers == GTRACE_MARKERS_OFF ? MAX_UNMARKED : MAX_MARKED;
-    size_t capacity = queue->capacity ? 2 * queue->capacity : 16;
-    struct pending *entries = capacity <= most ? malloc(capacity * sizeof(*entries)) : NULL;
-    if (!entries)
+    size_t capacity = queue->table ? 2 * queue->table->capacity : 16;
+    struct pending_table *table = capacity <= MAX_CAPACITY
+                                      ? malloc(sizeof(*table) + capacity * sizeof(*table->entries))
+                                      : NULL;
+    if (!table)
         return false;
-    for (uint64_t position = queue->first; position < queue->end; position++)
-        entries[position & (capacity - 1)] = *queue_at(queue, position);
-    free(queue->entries);
-    queue->entries = entries;
-    queue->capacity = capacity;
+    table->outgrown = queue->table;
+    table->capacity = capacity;
+    for (uint64_t position = queue->recycled; position < queue->end; position++)
+        table->entries[position & (capacity - 1)] = *own_entry(queue, position);
+    queue->table = table;
     return true;
 }
 
-bool queue_make_room(struct queue *queue, uint64_t *position)
+COLD static bool make_more_room(struct queue *queue)
 {
-    HOLD(&queue->lock);
-    *position = queue->end;
-    if (queue->end - queue->first < queue->capacity || grow(queue))
+    if (settings.markers == GTRACE_MARKERS_OFF && mutex_try(&history_lock)) {
+        queue_settle(queue);
+        mutex_unlock(&history_lock);
+    }
+    queue_return_events(queue);
+    if (!is_full(queue) || grow(queue))
         return true;
-    queue->dropped++;
+    queue->dropped = (queue->first > queue->dropped_before ? 0 : queue->dropped) + 1;
     queue->dropped_before = queue->end;
-
-    /* With no marks to follow, the newest operations are the best guess. With marks, the oldest. */
-    if (settings.markers != GTRACE_MARKERS_OFF || !queue->capacity)
-        return false;
-    release(queue_at(queue, queue->first++));
-    return true;
+    return false;
 }
 
-void queue_push(struct queue *queue, const struct pending *pending)
+HOT bool queue_make_room(struct queue *queue)
 {
-    operation_retain(&pending->operation);
-    graph_version_retain(pending->graph);
-    HOLD(&queue->lock);
-    *queue_at(queue, queue->end++) = *pending;
-    prefetch_for_writing(queue_at(queue, queue->end), sizeof(*pending));
+    if (!queue->spare_count)
+        recycle(queue);
+    return !is_full(queue) || make_more_room(queue);
 }
 
-static size_t take_before(struct queue *queue, uint64_t position, struct pending *taken)
+COLD static void take_events(struct queue *queue)
 {
-    HOLD(&queue->lock);
-    size_t count = 0;
-    while (count < FINISH_AT_ONCE && queue->first < position && queue->first < queue->end)
-        taken[count++] = *queue_at(queue, queue->first++);
-    if (queue->first > queue->dropped_before)
-        queue->dropped = 0;
-    return count;
+    NO_CANCELLATION();
+    /* A stream that is used once should not hoard events. */
+    size_t wanted = queue->end < QUEUE_SPARE_EVENTS ? 1 : QUEUE_SPARE_EVENTS;
+    queue->spare_count = context_take_events(queue->context, queue->spare_events, wanted);
 }
 
-/* A few at a time, so that a launch never waits long for the lock. */
-void queue_finish_before(struct queue *queue, uint64_t position)
+HOT CUevent queue_next_event(struct queue *queue)
 {
-    struct pending taken[FINISH_AT_ONCE];
-    size_t count;
-    do {
-        count = take_before(queue, position, taken);
-        CUevent events[FINISH_AT_ONCE];
-        size_t event_count = 0;
-        for (size_t i = 0; i < count; i++) {
-            release(&taken[i]);
-            if (taken[i].event)
-                events[event_count++] = taken[i].event;
-        }
-        context_return_events(queue->context, events, event_count);
-    } while (count == FINISH_AT_ONCE);
+    if (!queue->spare_count)
+        take_events(queue);
+    return queue->spare_count ? queue->spare_events[queue->spare_count - 1] : NULL;
 }
 
-static uint64_t first_returned_after(struct queue *queue, uint64_t time_ns)
+HOT void queue_push(struct queue *queue, struct pending pending)
 {
-    HOLD(&queue->lock);
-    uint64_t position = queue->first;
-    while (position < queue->end && queue_at(queue, position)->operation.returned_ns <= time_ns)
-        position++;
-    return position;
+    uint64_t position = atomic_load_explicit(&queue->end, memory_order_relaxed);
+    queue->spare_count -= pending.event != NULL;
+    *own_entry(queue, position) = pending;
+    atomic_store_explicit(&queue->end, position + 1, memory_order_release); /* see queue_end() */
 }
 
-void queue_finish_by(struct queue *queue, uint64_t time_ns)
+uint64_t queue_missing(const struct queue *queue)
 {
-    queue_finish_before(queue, first_returned_after(queue, time_ns));
+    return queue->trimmed + (queue->first > queue->dropped_before ? 0 : queue->dropped);
 }
 
-size_t queue_length(struct queue *queue)
+void queue_settle(struct queue *queue)
 {
-    HOLD(&queue->lock);
-    return queue->end - queue->first;
+    uint64_t own_ns = queue->synchronized_ns, shared_ns = queue->context->synchronized_ns;
+    uint64_t finished_ns = own_ns > shared_ns ? own_ns : shared_ns;
+    uint64_t first = queue->first, end = queue_end(queue);
+    for (; first < end && queue_at(queue, first)->operation->returned_ns <= finished_ns; first++)
+        queue->trimmed = 0;
+    if (end - first > MAX_UNMARKED) {
+        queue->trimmed += end - first - MAX_UNMARKED;
+        first = end - MAX_UNMARKED;
+    }
+    queue->first = first;
 }

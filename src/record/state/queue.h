@@ -1,67 +1,99 @@
 /*
  * The operations of one stream that have not been seen to finish, in the order of their marks.
- * Positions count from the stream's first operation. Thread-safe, and no lock is held across a
- * CUDA call.
+ * Positions count from the stream's first operation.
+ *
+ * Launches add entries while they hold the stream's order lock. Readers remove them while they hold
+ * history_lock. Neither side takes the other's lock. With marks only the watcher removes entries,
+ * so it alone may read them with no lock.
  */
 #ifndef GTRACE_RECORD_STATE_QUEUE_H
 #define GTRACE_RECORD_STATE_QUEUE_H
 
-#include "record/state/operation.h"
+#include "record/state/context.h"
+#include "record/state/ring.h"
 
-#include <cuda.h>
-#include <pthread.h>
+enum {
+    QUEUE_SPARE_EVENTS = 16
+};
 
-struct context;
-struct graph_version;
-
-/* The queue holds the references of both the operation and the graph. */
 struct pending {
-    struct operation operation;
-    struct graph_version *graph; /* of a replay */
-    CUevent event;               /* NULL if it could not be marked */
+    const struct operation *operation; /* in a ring, which keeps it for as long as it is here */
+    struct graph_version *graph;       /* of a replay, with a reference */
+    CUevent event;                     /* NULL if it could not be marked */
     bool writes_slot;
 };
 
-struct queue {
-    pthread_mutex_t lock;
-    struct context *context;
-    struct pending *entries;
-    size_t capacity; /* a power of two */
-    uint64_t first;
-    uint64_t end;
-    uint64_t dropped;
-    uint64_t dropped_before; /* the dropped ones have finished once the entry here has */
+struct pending_table {
+    struct pending_table *outgrown; /* which a reader may still be using */
+    size_t capacity;                /* a power of two */
+    struct pending entries[];
+};
 
-    /* What the watcher saw last. */
+/* Set the context and leave the rest zero. recycled <= first <= end. */
+struct queue {
+    /* Written by launches. */
+    struct pending_table *_Atomic table;
+    _Atomic uint64_t end;
+    uint64_t recycled; /* the entries before this have given up their events and graphs */
+    size_t spare_count;
+    struct context *context;
+    _Atomic uint64_t dropped;
+    _Atomic uint64_t dropped_before; /* the dropped ones have finished once the entry here has */
+    CUevent spare_events[QUEUE_SPARE_EVENTS];
+    _Atomic uint64_t synchronized_ns; /* with no marks: what had returned by then has finished */
+
+    /* Written by readers. The events above keep these off the launches' cache line. */
+    _Atomic uint64_t first;
+    uint64_t trimmed; /* with no marks: the oldest, which were let go unfinished */
     uint64_t frontier;
     uint64_t seen_pending_ns;
     uint64_t stalled_since_ns;
     uint64_t graph_progress;
-    uint64_t pace; /* operations finished in its last round. For the watcher alone */
+    uint64_t pace; /* operations finished in the watcher's last round */
 };
 
-void queue_init(struct queue *queue, struct context *context);
 void queue_deinit(struct queue *queue);
 
-/* Hold the lock. The position must be in [first, end). */
-static inline struct pending *queue_at(const struct queue *queue, uint64_t position)
+/* For launches. */
+
+/* False, with the operation counted as dropped, if there is no room for the next push. */
+bool queue_make_room(struct queue *queue);
+
+/* The event for the next mark, which the push then takes. NULL if none can be had. */
+CUevent queue_next_event(struct queue *queue);
+
+/* Takes over the reference to the graph. */
+void queue_push(struct queue *queue, struct pending pending);
+
+/* Gives the context all the events that are not in use. */
+void queue_return_events(struct queue *queue);
+
+/* For readers. */
+
+/* Pairs with the store in queue_push(). */
+static inline uint64_t queue_end(const struct queue *queue)
 {
-    return &queue->entries[position & (queue->capacity - 1)];
+    return atomic_load_explicit(&queue->end, memory_order_acquire);
 }
 
-/*
- * Makes room for the next push, and gives its position. False, with the operation counted as
- * dropped, if there is none. Hold the stream's mark_lock until the push.
- */
-bool queue_make_room(struct queue *queue, uint64_t *position);
-void queue_push(struct queue *queue, const struct pending *pending);
+/* The position must be from `first` on, and before an end that queue_end() gave. */
+static inline const struct pending *queue_at(const struct queue *queue, uint64_t position)
+{
+    const struct pending_table *table = queue->table;
+    return &table->entries[position & (table->capacity - 1)];
+}
 
-/* Removes the entries before the position, and recycles their events. */
-void queue_finish_before(struct queue *queue, uint64_t position);
+/* Any thread may ask this. */
+static inline size_t queue_length(const struct queue *queue)
+{
+    uint64_t first = queue->first;
+    return queue_end(queue) - first;
+}
 
-/* Removes the entries whose calls had returned by this time, which a synchronisation waited for. */
-void queue_finish_by(struct queue *queue, uint64_t time_ns);
+/* Unfinished operations that are missing from it. */
+uint64_t queue_missing(const struct queue *queue);
 
-size_t queue_length(struct queue *queue);
+/* With no marks: removes what a synchronisation has waited for, and the oldest of too many. */
+void queue_settle(struct queue *queue);
 
 #endif

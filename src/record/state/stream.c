@@ -3,17 +3,21 @@
 #include "record/cuda/driver.h"
 #include "record/host/settings.h"
 #include "record/state/connections.h"
-#include "support/lock.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
+#include "record/host/own_thread.h"
+#include <sched.h>
 #include <stdlib.h>
+#include <time.h>
 
-/* For streams that CUPTI gives no id. */
 enum {
-    FIRST_OWN_NUMBER = 1 << 30
+    FIRST_OWN_NUMBER = 1 << 30, /* for streams that CUPTI gives no id */
+    YIELDS_BEFORE_SLEEP = 32,
+    LOCK_SLEEP_NS = 20000,
 };
 
-static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static struct rwlock lock = RWLOCK_INIT(RANK_STREAMS);
 static struct map streams; /* holds a reference */
 static atomic_uint next_own_number = FIRST_OWN_NUMBER;
 
@@ -29,21 +33,26 @@ void stream_release(struct stream *stream)
     if (!stream || atomic_fetch_sub(&stream->references, 1) > 1)
         return;
     queue_deinit(&stream->queue);
-    context_return_events(stream->context, stream->spare_events, stream->spare_count);
     pinned_give_back(&stream->context->pinned, stream->slot);
-    pthread_mutex_destroy(&stream->mark_lock);
+    pthread_spin_destroy(&stream->order_lock);
     free(stream);
 }
 
-static bool is_default(CUstream handle)
+COLD void stream_wait_for_lock(struct stream *stream)
 {
-    return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+    NO_CANCELLATION();
+    for (unsigned tries = 0; !stream_try_lock(stream); tries++) {
+        if (tries < YIELDS_BEFORE_SLEEP)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = LOCK_SLEEP_NS}, NULL);
+    }
 }
 
 /* No handle has the top bit set. */
 static uint64_t key_of(const struct context *context, CUstream handle, uint32_t tid)
 {
-    if (!is_default(handle))
+    if (!stream_is_default(handle))
         return (uintptr_t)handle;
     return 1ULL << 63 | (uint64_t)context->number << 32 | (handle == CU_STREAM_LEGACY ? 0 : tid);
 }
@@ -70,7 +79,7 @@ static struct stream *create(struct context *context, CUstream handle, uint32_t 
     stream->references = 1;
     stream->context = context;
     stream->handle = handle;
-    pthread_mutex_init(&stream->mark_lock, NULL);
+    pthread_spin_init(&stream->order_lock, PTHREAD_PROCESS_PRIVATE);
     if (handle == CU_STREAM_LEGACY) {
         stream->flags = GTRACE_STREAM_LEGACY;
     } else if (handle == CU_STREAM_PER_THREAD) {
@@ -80,10 +89,11 @@ static struct stream *create(struct context *context, CUstream handle, uint32_t 
     } else if (settings.markers != GTRACE_MARKERS_OFF) {
         ask_driver(stream);
     }
-    queue_init(&stream->queue, stream->context);
+    stream->queue.context = stream->context;
 
-    if (CUPTI(cuptiGetStreamIdEx, stream->context->handle, is_default(handle) ? NULL : handle,
-              handle == CU_STREAM_PER_THREAD, &stream->number) != CUPTI_SUCCESS ||
+    if (CUPTI(cuptiGetStreamIdEx, stream->context->handle,
+              stream_is_default(handle) ? NULL : handle, handle == CU_STREAM_PER_THREAD,
+              &stream->number) != CUPTI_SUCCESS ||
         !stream->number)
         stream->number = next_own_number++;
     if (settings.markers == GTRACE_MARKERS_MEMORY)
@@ -111,12 +121,6 @@ struct stream *stream_get(struct context *context, CUstream handle, uint32_t tid
         return stream_retain(created);
     stream_release(created);
     return stream_retain(stream);
-}
-
-bool stream_matches(const struct stream *stream, CUcontext context, CUstream handle)
-{
-    return stream->handle == handle && !stream->forgotten &&
-           (!is_default(handle) || stream->context->handle == context);
 }
 
 static void forget_key(uint64_t key)

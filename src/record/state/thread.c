@@ -1,57 +1,41 @@
 #include "record/state/thread.h"
 
-#include "record/state/graph/version.h"
-#include "support/lock.h"
+#include "support/clock.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Ids are taken in blocks, so that threads do not share a counter on every call. */
-enum {
-    IDS_AT_ONCE = 1 << 16
-};
-
-static __thread struct thread *current;
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
-static atomic_uint_fast64_t next_id_block = 1;
 static atomic_bool abandoned;
+static struct thread *_Atomic threads;
 
-static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct thread *threads;
-
-static void release_call(struct traced_call *call)
+struct thread *thread_list(void)
 {
-    operation_release(&call->operation);
-    stream_release(call->stream);
-    graph_version_release(call->graph);
-}
-
-static void unlink_thread(struct thread *thread)
-{
-    HOLD(&threads_lock);
-    struct thread **link = &threads;
-    while (*link != thread)
-        link = &(*link)->next;
-    *link = thread->next;
+    return threads;
 }
 
 static void end_thread(void *argument)
 {
     struct thread *thread = argument;
-    current = NULL;
+    this_thread.thread = NULL;
     if (abandoned)
         return;
-    unlink_thread(thread);
-    release_call(&thread->latest);
-    for (size_t i = 0; i < THREAD_CACHED_STREAMS; i++)
+    /* It was cancelled inside a call, and the collector must not wait for the return. */
+    if (thread->latest && operation_state(thread->latest) == OPERATION_IN_FLIGHT)
+        operation_end(thread->latest, OPERATION_VOID);
+    thread->call = (struct call_frame){0};
+    thread->latest = NULL;
+    thread->chose_device = false;
+    thread->context = NULL;
+    for (size_t i = 0; i < THREAD_CACHED_STREAMS; i++) {
         stream_release(thread->streams[i]);
+        thread->streams[i] = NULL;
+    }
     stream_forget_thread(thread->tid);
-    pthread_mutex_destroy(&thread->lock);
-    free(thread);
+    thread->in_use = false;
 }
 
 static void create_key(void)
@@ -60,94 +44,60 @@ static void create_key(void)
         abandoned = true;
 }
 
-struct thread *thread_current(void)
+static struct thread *take_thread(void)
 {
-    if (current)
-        return current;
+    for (struct thread *thread = threads; thread; thread = thread->next) {
+        if (!thread->in_use && !atomic_exchange(&thread->in_use, true))
+            return thread;
+    }
+    /* Mapped, so that it is aligned, and the cache takes memory only where it is used. */
+    struct thread *thread =
+        mmap(NULL, sizeof(*thread), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (thread == MAP_FAILED)
+        return NULL;
+    thread->in_use = true;
+    thread->next = threads;
+    while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+        continue;
+    return thread;
+}
+
+COLD struct thread *thread_begin(void)
+{
     pthread_once(&key_once, create_key);
-    struct thread *thread = abandoned ? NULL : calloc(1, sizeof(*thread));
+    struct thread *thread = abandoned ? NULL : take_thread();
     if (!thread)
         return NULL;
-    pthread_mutex_init(&thread->lock, NULL);
     thread->tid = (uint32_t)syscall(SYS_gettid);
+    thread_read_name(thread, clock_now());
     pthread_setspecific(key, thread);
-    HOLD(&threads_lock);
-    thread->next = threads;
-    return current = threads = thread;
+    return this_thread.thread = thread;
 }
 
-void thread_begin_operation(struct thread *thread, struct operation *operation, const char *call,
-                            uint64_t now_ns)
+COLD void thread_read_name(struct thread *thread, uint64_t now_ns)
 {
-    if (!thread->named_ns || now_ns - thread->named_ns > NS_PER_SECOND) {
-        prctl(PR_GET_NAME, thread->name);
-        thread->named_ns = now_ns;
-    }
-    if (thread->next_id % IDS_AT_ONCE == 0)
-        thread->next_id = next_id_block++ * IDS_AT_ONCE;
-    *operation = (struct operation){
-        .shape = {.call = call, .tid = thread->tid},
-        .id = thread->next_id++,
-        .entered_ns = now_ns,
-    };
-    memcpy(operation->shape.thread_name, thread->name, sizeof(thread->name));
+    memset(thread->name, 0, sizeof(thread->name));
+    prctl(PR_GET_NAME, thread->name);
+    thread->named_ns = now_ns;
 }
 
-struct context *thread_context(struct thread *thread, CUcontext handle)
+COLD struct context *thread_find_context(struct thread *thread, CUcontext handle)
 {
-    if (!thread->context || thread->context->handle != handle || thread->context->ended) {
-        thread->context = context_get(handle);
-        if (thread->context && thread->context->device)
-            thread->chose_device = true;
-    }
+    NO_CANCELLATION();
+    thread->context = context_get(handle);
+    if (thread->context && thread->context->device)
+        thread->chose_device = true;
     return thread->context;
 }
 
-struct stream *thread_stream(struct thread *thread, CUcontext context, CUstream handle)
+COLD struct stream *thread_find_stream(struct thread *thread, CUcontext context, CUstream handle)
 {
-    for (size_t i = 0; i < THREAD_CACHED_STREAMS; i++) {
-        if (thread->streams[i] && stream_matches(thread->streams[i], context, handle))
-            return thread->streams[i];
-    }
+    NO_CANCELLATION();
     if (!thread_context(thread, context))
         return NULL;
     struct stream **slot = &thread->streams[thread->next_cached++ % THREAD_CACHED_STREAMS];
     stream_release(*slot);
     return *slot = stream_get(thread->context, handle, thread->tid);
-}
-
-uint8_t *thread_spare_arguments(struct thread *thread)
-{
-    return thread->argument_buffers[thread->latest.arguments == thread->argument_buffers[0]];
-}
-
-void thread_publish(struct thread *thread, const struct traced_call *call)
-{
-    struct traced_call previous = thread->latest;
-    if (call->stream == previous.stream)
-        previous.stream = NULL;
-    else
-        stream_retain(call->stream);
-    pthread_mutex_lock(&thread->lock);
-    thread->latest = *call;
-    pthread_mutex_unlock(&thread->lock);
-    release_call(&previous);
-}
-
-void thread_finish(struct thread *thread, const struct operation *operation)
-{
-    HOLD(&thread->lock);
-    thread->latest.operation = *operation;
-    thread->latest.in_flight = false;
-}
-
-void thread_visit_all(void (*visit)(const struct thread *thread, void *state), void *state)
-{
-    HOLD(&threads_lock);
-    for (struct thread *thread = threads; thread; thread = thread->next) {
-        HOLD(&thread->lock);
-        visit(thread, state);
-    }
 }
 
 void thread_abandon_all(void)

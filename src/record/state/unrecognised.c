@@ -1,9 +1,9 @@
 #include "record/state/unrecognised.h"
 
+#include "record/host/locks.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static _Atomic(const char *) latest;
 static const struct context *only_context; /* NULL for several, which no one call waits for */
 static uint64_t latest_ns;

@@ -5,6 +5,8 @@
 
 #include "record/state/context.h"
 
+#define UNRECORDED_CALL "a call that gtrace had no memory for"
+
 /* The name must live for ever. A NULL context stands for any. */
 void unrecognised_note(const char *call, const struct context *context);
 

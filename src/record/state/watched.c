@@ -2,18 +2,22 @@
 
 #include "record/host/settings.h"
 #include "record/state/unrecognised.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 
 enum {
     MANY_STREAMS = 256
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static struct stream_list watched;
+/* Launches add to the arrivals with no lock, and whoever reads next moves them to the list. */
+static struct stream *_Atomic arrivals;
+static struct stream *watched; /* under history_lock */
+static atomic_size_t watched_count;
 static atomic_uint_fast64_t abandoned;
+
+static struct mutex wake_lock = MUTEX_INIT(RANK_LEAF);
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static void clear(struct stream_list *list)
 {
@@ -28,49 +32,51 @@ void stream_list_deinit(struct stream_list *list)
     *list = (struct stream_list){0};
 }
 
-static bool append(struct stream_list *list, struct stream *stream)
+static void append(struct stream_list *list, struct stream *stream)
 {
     if (list->count == list->capacity) {
         size_t capacity = 2 * list->capacity + 8;
         struct stream **streams = realloc(list->streams, capacity * sizeof(*streams));
         if (!streams)
-            return false;
+            return;
         list->streams = streams;
         list->capacity = capacity;
     }
     list->streams[list->count++] = stream_retain(stream);
-    return true;
 }
 
-void watched_add(struct stream *stream)
+COLD void watched_add(struct stream *stream)
 {
-    if (stream->watched)
-        return;
-    HOLD(&lock);
-    if (!stream->watched)
-        stream->watched = append(&watched, stream);
+    stream->watched = true;
+    watched_count++;
+    stream_retain(stream)->next_watched = arrivals;
+    while (!atomic_compare_exchange_weak(&arrivals, &stream->next_watched, stream))
+        continue;
+    HOLD(&wake_lock);
     pthread_cond_signal(&changed);
 }
 
-bool watched_copy(struct stream_list *list)
+struct stream *watched_streams(void)
 {
-    clear(list);
-    HOLD(&lock);
-    for (size_t i = 0; i < watched.count; i++) {
-        if (!append(list, watched.streams[i]))
-            return false;
+    for (struct stream *stream = arrivals ? atomic_exchange(&arrivals, NULL) : NULL, *next; stream;
+         stream = next) {
+        next = stream->next_watched;
+        stream->next_watched = watched;
+        watched = stream;
     }
-    return true;
+    if (settings.markers == GTRACE_MARKERS_OFF) {
+        for (struct stream *stream = watched; stream; stream = stream->next_watched)
+            queue_settle(&stream->queue);
+    }
+    return watched;
 }
 
-/* Under the queue's lock, so that whoever pushes next sees that the stream is not watched. */
-static bool unwatch_if_idle(struct stream *stream)
+void watched_copy(struct stream_list *list)
 {
-    HOLD(&stream->queue.lock);
-    bool idle = stream->queue.first == stream->queue.end;
-    if (idle)
-        stream->watched = false;
-    return idle;
+    clear(list);
+    HOLD(&history_lock);
+    for (struct stream *stream = watched_streams(); stream; stream = stream->next_watched)
+        append(list, stream);
 }
 
 /* With markers off, nothing but a context's synchronisation would ever empty a destroyed stream. */
@@ -80,44 +86,77 @@ static void give_up_if_destroyed(struct stream *stream)
         !queue_length(&stream->queue))
         return;
     unrecognised_note("a call on a destroyed stream", stream->context);
-    queue_finish_before(&stream->queue, UINT64_MAX);
+    stream->queue.first = queue_end(&stream->queue);
+}
+
+/* On success it keeps the order lock, so that whoever pushes next sees that it is not watched. */
+static bool lock_if_idle(struct stream *stream)
+{
+    if (queue_length(&stream->queue) || !stream_try_lock(stream))
+        return false;
+    if (!queue_length(&stream->queue))
+        return true;
+    stream_unlock(stream);
+    return false;
+}
+
+static struct stream *take_idle_streams(void)
+{
+    HOLD(&history_lock);
+    struct stream *idle = NULL;
+    watched_streams();
+    for (struct stream **link = &watched, *stream; (stream = *link);) {
+        if (watched_count > MANY_STREAMS)
+            give_up_if_destroyed(stream);
+        if (lock_if_idle(stream)) {
+            *link = stream->next_watched;
+            stream->next_watched = idle;
+            idle = stream;
+            watched_count--;
+        } else {
+            link = &stream->next_watched;
+        }
+    }
+    return idle;
 }
 
 void watched_prune(void)
 {
-    HOLD(&lock);
-    for (size_t i = watched.count; i-- > 0;) {
-        if (watched.count > MANY_STREAMS)
-            give_up_if_destroyed(watched.streams[i]);
-        if (unwatch_if_idle(watched.streams[i])) {
-            stream_release(watched.streams[i]);
-            watched.streams[i] = watched.streams[--watched.count];
-        }
+    for (struct stream *stream = take_idle_streams(), *next; stream; stream = next) {
+        next = stream->next_watched;
+        stream->watched = false;
+        queue_return_events(&stream->queue);
+        stream_unlock(stream);
+        stream_release(stream);
     }
 }
 
 void watched_wait(void)
 {
-    HOLD(&lock);
-    while (!watched.count)
-        pthread_cond_wait(&changed, &lock);
+    HOLD(&wake_lock);
+    while (!watched_count)
+        pthread_cond_wait(&changed, &wake_lock.raw);
 }
 
 size_t watched_unfinished(const struct context *context)
 {
-    HOLD(&lock);
+    HOLD(&history_lock);
     size_t count = 0;
-    for (size_t i = 0; i < watched.count; i++) {
-        if (!context || watched.streams[i]->context == context)
-            count += queue_length(&watched.streams[i]->queue);
+    for (const struct stream *stream = watched_streams(); stream; stream = stream->next_watched) {
+        if (!context || stream->context == context)
+            count += queue_length(&stream->queue);
     }
     return count;
 }
 
 void watched_abandon(struct stream *stream)
 {
-    abandoned += queue_length(&stream->queue);
-    queue_finish_before(&stream->queue, UINT64_MAX);
+    HOLD(&history_lock);
+    if (settings.markers == GTRACE_MARKERS_OFF)
+        queue_settle(&stream->queue);
+    uint64_t end = queue_end(&stream->queue);
+    abandoned += end - stream->queue.first;
+    stream->queue.first = end;
 }
 
 uint64_t watched_never_finished(void)

@@ -13,11 +13,14 @@ struct stream_list {
 
 void stream_list_deinit(struct stream_list *list);
 
-/* Call it after a push. Cheap when the stream is watched already. */
+/* Hold the stream's order lock. It must not be watched already. */
 void watched_add(struct stream *stream);
 
-/* Replaces the list's contents. False, with some streams missing, when memory runs out. */
-bool watched_copy(struct stream_list *list);
+/* All of them, linked by next_watched, with their queues settled. Hold history_lock. */
+struct stream *watched_streams(void);
+
+/* Replaces the list's contents. Some are missing when memory runs out. */
+void watched_copy(struct stream_list *list);
 
 /* Stops watching the streams whose queues are empty. */
 void watched_prune(void);

@@ -6,15 +6,15 @@
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/state/allocations.h"
-#include "record/state/journal.h"
+#include "record/state/history.h"
 #include "record/state/profile_window.h"
 #include "record/state/watched.h"
 #include "record/writer/output.h"
 #include "record/writer/totals.h"
 #include "support/clock.h"
-#include "support/lock.h"
 #include "trace/lookup.h"
 
+#include "record/host/locks.h"
 #include <string.h>
 
 #define BATCH_EVERY_NS (700 * NS_PER_MS)
@@ -28,13 +28,13 @@ enum {
     MAX_DICTIONARY_GROWTH = 8 << 20,
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_COLLECTOR);
 static struct exporter exporter;
 static struct totals totals;
 static sample_source *drain_samples;
 static struct trace_batch batch;
 static struct arena batch_arena;
-static struct trace_counts journal_counts;
+static struct trace_counts call_counts;
 static uint64_t measurements;
 static uint64_t events_seen;
 
@@ -87,7 +87,7 @@ static void gather_status(bool ended)
 {
     batch.status = (struct trace_status){
         .time_ns = clock_now(),
-        .counts = journal_counts,
+        .counts = call_counts,
         .tier = profile_tier,
         .ended = ended,
         .unfinished = ended ? watched_never_finished() : 0,
@@ -142,14 +142,14 @@ static void add_event(const struct operation *operation, const char *label)
 {
     struct trace_event event = {
         .time_ns = operation->entered_ns,
-        .signature = export_signature(&exporter, operation, label),
+        .signature = export_signature(&exporter, operation->signature, label),
     };
     memcpy(event.values, operation->values, sizeof(event.values));
     if (event.signature)
         trace_columns_add(&batch.events, trace_signature(&exporter.dictionary, event.signature),
                           &event);
     else
-        journal_count_lost(1);
+        history_count_lost(1);
     totals_add(&totals, operation);
     events_seen++;
     segment.events++;
@@ -175,11 +175,6 @@ void collector_add(const struct operation *measurement, const char *label)
     add_event(measurement, label);
 }
 
-void collector_count_lost(uint64_t events)
-{
-    journal_count_lost(events);
-}
-
 static bool has_news(void)
 {
     segment.notes = notice_export(&batch, &batch_arena, segment.notes);
@@ -191,7 +186,7 @@ static bool has_news(void)
 static void collect_once(bool due, bool ended)
 {
     HOLD(&lock);
-    journal_counts = journal_drain(add_call);
+    call_counts = history_drain(add_call);
     drain_samples(add_sample);
     if (ended || (due && has_news()))
         write_batch(ended);
@@ -201,7 +196,7 @@ static void collect(void)
 {
     uint64_t due_ns = clock_now() + BATCH_EVERY_NS;
     for (bool ended = false; !ended;) {
-        journal_wait(due_ns);
+        ring_wait(due_ns);
         uint64_t asked = flushes_asked;
         ended = stopping;
         bool due = asked != flushes_done || clock_now() >= due_ns;
@@ -215,10 +210,10 @@ static void collect(void)
 bool collector_start(sample_source *samples)
 {
     drain_samples = samples;
+    ring_start();
     begin_segment();
     pthread_t thread;
-    return journal_start() && own_thread_start(&thread, "gtrace-collect", collect) &&
-           pthread_detach(thread) == 0;
+    return own_thread_start(&thread, "gtrace-collect", collect) && pthread_detach(thread) == 0;
 }
 
 static bool flushes_are_done(void)
@@ -229,7 +224,7 @@ static bool flushes_are_done(void)
 void collector_flush(uint64_t deadline_ns)
 {
     flushes_asked++;
-    journal_wake();
+    ring_wake();
     clock_wait_for(flushes_are_done, deadline_ns);
 }
 

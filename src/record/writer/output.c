@@ -6,9 +6,9 @@
 #include "record/writer/file.h"
 #include "record/writer/process.h"
 #include "support/clock.h"
-#include "support/lock.h"
 #include "trace/writer.h"
 
+#include "record/host/locks.h"
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -43,7 +43,7 @@ static _Atomic enum state state;
 static const char *_Atomic path;
 static atomic_uint_fast64_t lost_events;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_OUTPUT);
 static pthread_cond_t changed;
 static struct {
     struct item *first, **last;
@@ -123,7 +123,7 @@ static struct item *take_item(bool may_wait, uint64_t *incidents_queued)
 {
     HOLD(&lock);
     while (may_wait && !queue.incident && !queue.first)
-        pthread_cond_wait(&changed, &lock);
+        pthread_cond_wait(&changed, &lock.raw);
     *incidents_queued = queue.incidents_queued;
     struct item *item = queue.incident;
     queue.incident = NULL;
@@ -181,7 +181,7 @@ static void run_disk_thread(void)
 static bool wait_for_change(uint64_t deadline_ns)
 {
     struct timespec deadline = clock_deadline(CLOCK_MONOTONIC, deadline_ns);
-    return pthread_cond_timedwait(&changed, &lock, &deadline) != ETIMEDOUT;
+    return pthread_cond_timedwait(&changed, &lock.raw, &deadline) != ETIMEDOUT;
 }
 
 void output_start(void)
@@ -227,7 +227,7 @@ static struct item *keep_if_encoded(struct item *item, bool encoded)
 
 static struct item *encode_batch(const struct trace_batch *batch)
 {
-    static pthread_mutex_t writer_lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex writer_lock = MUTEX_INIT(RANK_DISK_WRITER);
     static struct trace_writer writer;
     struct item *item = calloc(1, sizeof(*item));
     if (!item)

@@ -2,8 +2,8 @@
  * The double of CUPTI's activity API. Buffers are delivered in order, to whoever registered last,
  * and one with an unfinished record holds back those behind it until a forced flush.
  */
+#include "../locked.h"
 #include "internal.h"
-#include "support/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -114,7 +114,7 @@ static void on_execution(const struct fake_execution *work)
         [FAKE_WORK_COPY] = CUPTI_ACTIVITY_KIND_MEMCPY,
         [FAKE_WORK_MEMSET] = CUPTI_ACTIVITY_KIND_MEMSET,
     };
-    HOLD(&lock);
+    LOCKED(&lock);
     struct replayed *replayed = &replays[work->context_id % MAX_CONTEXTS].kernels;
     if (work->work == FAKE_WORK_KERNEL && replayed->count++ == 0) {
         replayed->duration_ns = work->end_ns - work->start_ns;
@@ -137,7 +137,7 @@ void replay_begin(CUcontext context)
 {
     uint32_t slot = fake_context_id(context) % MAX_CONTEXTS;
     fake_set_execution_hook(on_execution);
-    HOLD(&lock);
+    LOCKED(&lock);
     replays[slot].started = true;
     replays[slot].kernels = (struct replayed){0};
 }
@@ -145,7 +145,7 @@ void replay_begin(CUcontext context)
 struct replayed replay_end(CUcontext context)
 {
     uint32_t slot = fake_context_id(context) % MAX_CONTEXTS;
-    HOLD(&lock);
+    LOCKED(&lock);
     replays[slot].started = false;
     return replays[slot].kernels;
 }
@@ -154,7 +154,7 @@ struct replayed replay_end(CUcontext context)
 FAKE_EXPORT CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc now)
 {
     MAY_REFUSE();
-    HOLD(&lock);
+    LOCKED(&lock);
     uint64_t ours_ns = fake_now();
     clock_offset_ns = now() - ours_ns;
     return CUPTI_SUCCESS;
@@ -165,7 +165,7 @@ FAKE_EXPORT CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequ
 {
     MAY_REFUSE();
     fake_set_execution_hook(on_execution);
-    HOLD(&lock);
+    LOCKED(&lock);
     request_buffer = request;
     complete_buffer = complete;
     return CUPTI_SUCCESS;
@@ -176,7 +176,7 @@ static CUptiResult set_enabled(CUpti_ActivityKind kind, bool on)
     if (kind >= CUPTI_ACTIVITY_KIND_COUNT)
         return CUPTI_ERROR_INVALID_KIND;
     fake_catch_up();
-    HOLD(&lock);
+    LOCKED(&lock);
     enabled[kind] = on;
     return CUPTI_SUCCESS;
 }
@@ -234,7 +234,7 @@ FAKE_EXPORT CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uin
                                                           size_t *count)
 {
     MAY_REFUSE();
-    HOLD(&lock);
+    LOCKED(&lock);
     *count = dropped;
     dropped = 0;
     return CUPTI_SUCCESS;

@@ -1,7 +1,7 @@
 #include "heap.h"
 
+#include "../locked.h"
 #include "imports.h"
-#include "support/lock.h"
 #include "support/map.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@ static struct map blocks;
 
 static void *add(void *block)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     if (block && !map_put(&blocks, (uintptr_t)block, 1))
         abort();
     return block;
@@ -21,7 +21,7 @@ static void *add(void *block)
 
 static void *forget(void *block)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     map_remove(&blocks, (uintptr_t)block);
     return block;
 }
@@ -58,7 +58,7 @@ static void counted_free(void *block)
 
 uint64_t fake_live_blocks(void)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     return blocks.count;
 }
 

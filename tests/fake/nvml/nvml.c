@@ -3,8 +3,8 @@
  * errors), mig (CUDA's devices are slices) or bare (every optional query is unsupported). CUDA's
  * device N is physical GPU N + 2.
  */
+#include "../locked.h"
 #include "record/cuda/nvml/library.h"
-#include "support/lock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,7 +64,7 @@ static void queue_event(struct gpu *gpu, unsigned xid)
 
 void fake_nvml_raise(int ordinal, unsigned xid)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     while (!gpus[ordinal].listened_to)
         pthread_cond_wait(&changed, &lock);
     if (xid)
@@ -75,7 +75,7 @@ void fake_nvml_raise(int ordinal, unsigned xid)
 
 void fake_nvml_raise_late(unsigned xid)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     late_xid = xid;
 }
 
@@ -122,7 +122,7 @@ int nvmlDeviceGetIndex(void *gpu, unsigned *index)
 
 int nvmlDeviceGetTemperature(void *gpu, int sensor, unsigned *celsius)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     if (late_xid)
         queue_event(gpu, late_xid);
     late_xid = 0;
@@ -155,7 +155,7 @@ int nvmlEventSetCreate(void **set)
 
 int nvmlDeviceRegisterEvents(void *gpu, unsigned long long types, void *set)
 {
-    HOLD(&lock);
+    LOCKED(&lock);
     ((struct gpu *)gpu)->listened_to = true;
     pthread_cond_broadcast(&changed);
     return optional(gpu);
@@ -164,7 +164,7 @@ int nvmlDeviceRegisterEvents(void *gpu, unsigned long long types, void *set)
 int nvmlEventSetWait_v2(void *set, struct nvml_event *event, unsigned timeout_ms)
 {
     struct timespec deadline = {.tv_sec = time(NULL) + 1 + timeout_ms / 1000};
-    HOLD(&lock);
+    LOCKED(&lock);
     while (received == raised)
         if (pthread_cond_timedwait(&changed, &lock, &deadline) != 0)
             return NVML_ERROR_TIMEOUT;

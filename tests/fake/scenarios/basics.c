@@ -115,3 +115,31 @@ SCENARIO(struct_argument)
     expect("launch", 1);
     expect("error", cuCtxSynchronize());
 }
+
+__attribute__((noinline)) static void counted_launches(CUfunction function, long count)
+{
+    for (long i = 0; i < count; i++) {
+        MUST(launch(function, NULL, 0, CUDA_SUCCESS));
+        if (i % 64 == 0)
+            fake_step_watcher(1); /* which a profiler would starve */
+    }
+}
+
+/* The profiler starts its count again at each counted_launches(), so the last one is warm. */
+__attribute__((noinline)) static void descend(long depth, long launches)
+{
+    if (depth > 0) {
+        descend(depth - 1, launches);
+    } else {
+        CUfunction scale = function_named("_Z5scalePiii");
+        for (volatile int round = 0; round < 2; round++)
+            counted_launches(scale, launches);
+    }
+    __asm__ volatile(""); /* keeps the frame */
+}
+
+/* deep FRAMES LAUNCHES_IN_EACH_OF_TWO_ROUNDS */
+SCENARIO(deep)
+{
+    descend(numbers[0], numbers[1]);
+}

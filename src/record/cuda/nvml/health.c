@@ -2,10 +2,10 @@
 
 #include "record/cuda/nvml/library.h"
 #include "record/cuda/nvml/xids.h"
-#include "support/lock.h"
+#include "record/host/locks.h"
 
 static char driver_version[80];
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct trace_health baselines[MAX_DEVICES];
 
 static void read_driver_version(void)

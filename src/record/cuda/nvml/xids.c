@@ -1,9 +1,9 @@
 #include "record/cuda/nvml/xids.h"
 
 #include "record/cuda/nvml/library.h"
+#include "record/host/locks.h"
 #include "record/host/own_thread.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
 enum {
     EVENTS_KEPT = 64,
@@ -20,14 +20,14 @@ struct xid_event {
 };
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct xid_event ring[EVENTS_KEPT];
     size_t count;
     bool listening;
     uint64_t wait_ends_ns;
-} events = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} events = {.lock = MUTEX_INIT(RANK_LEAF)};
 
-static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex setup_lock = MUTEX_INIT(RANK_XID_SETUP);
 static void *event_set;
 
 static bool is_recent(const struct xid_event *xid)

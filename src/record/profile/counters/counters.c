@@ -5,9 +5,9 @@
 #include "record/profile/ranges.h"
 #include "record/state/kernel.h"
 #include "record/writer/collector.h"
-#include "support/lock.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/locks.h"
 #include "support/clock.h"
 #include <time.h>
 
@@ -27,7 +27,7 @@ struct gate {
     struct range_profiler profiler;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct gate gates[MAX_CONTEXTS];
 
@@ -83,7 +83,7 @@ static struct gate *wait_at_gate(CUcontext context)
 {
     struct gate *gate;
     while ((gate = find_gate(context)) && gate->held)
-        pthread_cond_wait(&changed, &lock);
+        pthread_cond_wait(&changed, &lock.raw);
     if (!gate && (gate = find_gate(NULL)))
         gate->context = context;
     return gate;
@@ -107,7 +107,7 @@ static bool wait_for_other_calls(const struct gate *gate)
 {
     struct timespec deadline = clock_deadline(CLOCK_REALTIME, clock_now() + OTHER_CALLS_WAIT_NS);
     HOLD(&lock);
-    while (gate->passing && pthread_cond_timedwait(&changed, &lock, &deadline) == 0)
+    while (gate->passing && pthread_cond_timedwait(&changed, &lock.raw, &deadline) == 0)
         continue;
     return !gate->passing;
 }
@@ -165,8 +165,8 @@ static bool begin_measurement(struct gate *gate, uint32_t device)
 /* A collective kernel would wait for ever, on its second run, for peers that ran only once. */
 static bool is_chosen(const struct operation *operation)
 {
-    const struct kernel *kernel = operation->kernel;
-    return operation->shape.kind == GTRACE_KIND_LAUNCH && kernel && kernel->name &&
+    const struct kernel *kernel = operation->signature->kernel;
+    return operation->signature->shape.kind == GTRACE_KIND_LAUNCH && kernel && kernel->name &&
            !kernel->collective && open_captures <= 0 && !is_finished() &&
            launch_choice_take(kernel->name);
 }
@@ -209,8 +209,8 @@ void counters_enter(const struct operation *operation, CUcontext context, bool p
         return;
     gates_in_use++; /* so that no call slips past between the last choice and its hold */
     bool chosen = profiled && is_chosen(operation), held = false;
-    current.gate =
-        enter_gate(context, chosen, operation->shape.kind == GTRACE_KIND_WAIT_VALUE, &held);
+    current.gate = enter_gate(context, chosen,
+                              operation->signature->shape.kind == GTRACE_KIND_WAIT_VALUE, &held);
     current.measured = false;
     gates_in_use--;
     if (!held)
@@ -219,16 +219,18 @@ void counters_enter(const struct operation *operation, CUcontext context, bool p
     if (!chosen)
         close_profiler(current.gate);
     else if (measuring_allowed)
-        current.measured = begin_measurement(current.gate, operation->shape.device);
+        current.measured = begin_measurement(current.gate, operation->signature->shape.device);
     if (!current.measured)
         pass_unmeasured(current.gate);
 }
 
 static void add_event(const struct operation *launch, const double values[METRIC_COUNT])
 {
-    struct operation event = *launch;
-    event.shape.kind = GTRACE_KIND_COUNTERS;
-    event.shape.subject = GTRACE_KIND_LAUNCH;
+    const struct signature *call = launch->signature;
+    struct signature signature = {.kernel = call->kernel, .site = call->site, .shape = call->shape};
+    signature.shape.kind = GTRACE_KIND_COUNTERS;
+    signature.shape.subject = GTRACE_KIND_LAUNCH;
+    struct operation event = {.signature = &signature, .entered_ns = launch->entered_ns};
     for (size_t i = 0; i < METRIC_COUNT; i++)
         event.values[i] = (uint64_t)(values[i] * (i == METRIC_DURATION_NS ? 1 : 100) + 0.5);
     collector_add(&event, label_text(ranges_innermost()));

@@ -1,9 +1,9 @@
 #include "record/profile/counters/launch_choice.h"
 
 #include "record/host/settings.h"
-#include "support/lock.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ enum {
     MAX_KERNELS = 64 * 1024
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct map allowances; /* by the hash of a name: launches still to choose, plus one */
 static atomic_uint_fast64_t chosen;
 

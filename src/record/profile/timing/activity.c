@@ -2,10 +2,11 @@
 
 #include "record/writer/collector.h"
 #include "support/clock.h"
-#include "support/lock.h"
 #include "support/map.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/locks.h"
+#include "record/state/history.h"
 #include <cupti.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -50,19 +51,19 @@ struct record_buffer {
 };
 
 static struct {
-    pthread_mutex_t lock; /* never held over a call into CUPTI */
-    struct map lent;      /* to CUPTI, by the address of their records */
+    struct mutex lock; /* never held over a call into CUPTI */
+    struct map lent;   /* to CUPTI, by the address of their records */
     struct record_buffer *delivered;
     struct record_buffer **delivered_end;
     size_t count;
     void (*on_delivery)(void);
-} buffers = {.lock = PTHREAD_MUTEX_INITIALIZER, .delivered_end = &buffers.delivered};
+} buffers = {.lock = MUTEX_INIT(RANK_LEAF), .delivered_end = &buffers.delivered};
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     atomic_bool on;
     bool stopped;
-} recording = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} recording = {.lock = MUTEX_INIT(RANK_ACTIVITY)};
 
 static atomic_uint_fast64_t expected_since_request;
 static atomic_uint_fast64_t expected_since_delivery;
@@ -102,7 +103,7 @@ static void CUPTIAPI take_buffer_back(CUcontext context, uint32_t stream, uint8_
                                       size_t size, size_t used)
 {
     (void)context, (void)stream, (void)size;
-    pthread_mutex_lock(&buffers.lock);
+    mutex_lock(&buffers.lock);
     /* A buffer that is not in the map was lent by an earlier client, and is not ours to free. */
     struct record_buffer *buffer = map_remove(&buffers.lent, (uintptr_t)records);
     if (buffer) {
@@ -111,7 +112,7 @@ static void CUPTIAPI take_buffer_back(CUcontext context, uint32_t stream, uint8_
         *buffers.delivered_end = buffer;
         buffers.delivered_end = &buffer->next;
     }
-    pthread_mutex_unlock(&buffers.lock);
+    mutex_unlock(&buffers.lock);
     expected_since_delivery = 0;
     buffers.on_delivery();
 }
@@ -261,7 +262,7 @@ void activity_drain(void (*take)(const struct gpu_record *record))
 
     size_t dropped = 0;
     if (cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS && dropped) {
-        collector_count_lost(dropped);
+        history_count_lost(dropped);
         expected_since_request = 0;
     }
 }
@@ -279,9 +280,9 @@ uint64_t activity_backlog(void)
 
 bool activity_was_taken(bool flushed_all)
 {
-    pthread_mutex_lock(&buffers.lock);
+    mutex_lock(&buffers.lock);
     size_t lent = buffers.lent.count;
-    pthread_mutex_unlock(&buffers.lock);
+    mutex_unlock(&buffers.lock);
     if (flushed_all && (lent || (expected_since_request && !ever_requested)))
         return true;
     return expected_since_request > lent * MAX_RECORDS_IN_BUFFER + MAX_QUEUED_LAUNCHES;

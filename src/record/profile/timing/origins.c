@@ -2,9 +2,9 @@
 
 #include "record/profile/ranges.h"
 #include "record/stack/site.h"
-#include "support/lock.h"
 #include "support/map.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 
 enum {
@@ -12,18 +12,18 @@ enum {
 };
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct origin *ring;
     uint64_t added;
     struct map by_correlation; /* into the ring */
-} calls = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} calls = {.lock = MUTEX_INIT(RANK_LEAF)};
 
 /* Node id to site. A node that runs moves to the young generation, so only idle ones are lost. */
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct map young;
     struct map old;
-} nodes = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} nodes = {.lock = MUTEX_INIT(RANK_LEAF)};
 
 static void origin_retain(const struct origin *origin)
 {

@@ -10,10 +10,11 @@
 #include "record/writer/collector.h"
 #include "support/buffer.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
+#include "record/host/locks.h"
+#include "record/state/history.h"
 #include <string.h>
 
 enum {
@@ -29,7 +30,7 @@ struct reported_work {
     uint64_t reported_ns;
 };
 
-static pthread_mutex_t limits_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex limits_lock = MUTEX_INIT(RANK_LEAF);
 static struct sm_limits limits[MAX_DEVICES];
 
 static struct buffer waiting; /* of struct reported_work */
@@ -63,9 +64,9 @@ static uint32_t occupancy_of_record(const struct gpu_record *record)
 {
     if (record->device >= MAX_DEVICES)
         return 0;
-    pthread_mutex_lock(&limits_lock);
+    mutex_lock(&limits_lock);
     struct sm_limits sm = limits[record->device];
-    pthread_mutex_unlock(&limits_lock);
+    mutex_unlock(&limits_lock);
     return occupancy_of(&sm, record->block[0] * record->block[1] * record->block[2],
                         record->registers, record->shared_bytes);
 }
@@ -99,18 +100,21 @@ static void add_span(const struct reported_work *work, const struct origin *orig
     uint64_t start_ns = measured ? origin->measured_end_ns - duration_ns : record->start_ns;
     if (!start_ns) {
         if (!run_is_ending)
-            collector_count_lost(1);
+            history_count_lost(1);
         return;
     }
     bool after_call = origin->entered_ns && start_ns > origin->entered_ns;
     struct site *captured_at = record->node_id ? origins_find_node(record->node_id) : NULL;
-    struct operation span = {
+    struct signature signature = {
         .shape = shape_of(record, origin),
         .site = captured_at ? captured_at : origin->site,
         .kernel = work->kernel,
+    };
+    struct operation span = {
+        .signature = &signature,
         .entered_ns = start_ns - start_ns % NS_PER_US,
-        .values = {duration_ns, origin->launch, after_call ? start_ns - origin->entered_ns : 0,
-                   start_ns % NS_PER_US},
+        .span = {duration_ns, origin->launch, after_call ? start_ns - origin->entered_ns : 0,
+                 start_ns % NS_PER_US},
     };
     collector_add(&span, label_text(origin->label));
     site_release(captured_at);

@@ -9,8 +9,8 @@
 #include "record/state/profile_window.h"
 #include "record/writer/collector.h"
 #include "support/clock.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
 #include <stdatomic.h>
 
 #define FLUSH_PERIOD_NS (200 * NS_PER_MS)
@@ -24,13 +24,13 @@ enum request {
 };
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t changed;
     enum request request;
     uint64_t rounds_begun;
     uint64_t rounds_done;
     bool running;
-} worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} worker = {.lock = MUTEX_INIT(RANK_LEAF)};
 
 static void (*on_refusal)(const struct refusal *refusal);
 static atomic_bool refused;
@@ -59,7 +59,7 @@ static void check_for_conflict(bool flushed_all)
 static bool wait_until(uint64_t deadline_ns)
 {
     struct timespec deadline = clock_deadline(CLOCK_MONOTONIC, deadline_ns);
-    return pthread_cond_timedwait(&worker.changed, &worker.lock, &deadline) == 0;
+    return pthread_cond_timedwait(&worker.changed, &worker.lock.raw, &deadline) == 0;
 }
 
 /* Waits until the deadline for the request to be served; 0 does not wait. */
@@ -103,10 +103,11 @@ static void end_round(bool last)
 
 static void add_utilization(const struct utilization *use)
 {
-    struct operation event = {
-        .shape = {.kind = GTRACE_KIND_UTILIZATION, .device = (uint16_t)use->ordinal},
-        .entered_ns = clock_now(),
-        .values = {use->sm, use->tensor, use->dram}};
+    struct signature signature = {
+        .shape = {.kind = GTRACE_KIND_UTILIZATION, .device = use->ordinal}};
+    struct operation event = {.signature = &signature,
+                              .entered_ns = clock_now(),
+                              .utilization = {use->sm, use->tensor, use->dram}};
     collector_add(&event, NULL);
 }
 
@@ -167,9 +168,9 @@ static bool start_thread(struct refusal *refusal)
     pthread_condattr_destroy(&attributes);
 
     pthread_t thread;
-    pthread_mutex_lock(&worker.lock);
+    mutex_lock(&worker.lock);
     bool started = worker.running = own_thread_start(&thread, "gtrace-timing", work);
-    pthread_mutex_unlock(&worker.lock);
+    mutex_unlock(&worker.lock);
     if (!started)
         return refuse(refusal, "no thread could be started", "Raise the job's limit on threads.");
     pthread_detach(thread);
@@ -206,16 +207,16 @@ void timing_switch(bool on)
 
 void timing_note_call(const struct operation *operation, uint32_t correlation, uint64_t measured_ns)
 {
-    enum gtrace_kind kind = operation->shape.kind;
+    enum gtrace_kind kind = operation->signature->shape.kind;
     bool launches = kind == GTRACE_KIND_LAUNCH || kind == GTRACE_KIND_GRAPH_LAUNCH;
     if (!launches && kind != GTRACE_KIND_COPY && kind != GTRACE_KIND_MEMSET &&
         kind != GTRACE_KIND_UNKNOWN)
         return;
-    origins_add(&(struct origin){.shape = operation->shape,
-                                 .site = operation->site,
+    origins_add(&(struct origin){.shape = operation->signature->shape,
+                                 .site = operation->signature->site,
                                  .label = ranges_innermost(),
                                  .entered_ns = operation->entered_ns,
-                                 .launch = launches ? operation->values[0] : 0,
+                                 .launch = launches ? operation->launch.number : 0,
                                  .measured_ns = measured_ns,
                                  .measured_end_ns = measured_ns ? clock_now() : 0,
                                  .correlation = correlation});

@@ -2,6 +2,7 @@
 
 #include "support/map.h"
 
+#include "support/compiler.h"
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
@@ -58,7 +59,7 @@ static uint64_t current_state(void)
     return state | 1; /* never UNKNOWN_STATE */
 }
 
-bool loader_may_have_loaded(void)
+HOT bool loader_may_have_loaded(void)
 {
     return current_state() != atomic_load_explicit(&watch.acknowledged, memory_order_acquire);
 }

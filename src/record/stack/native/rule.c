@@ -198,7 +198,7 @@ static struct unwind_rule reduce(const struct symbolic_frame *trial, unw_word_t 
     if (sp_source == value_of(SYMBOL_SP) + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]))
         return (struct unwind_rule){.kind = RULE_SIGNAL};
 
-    struct unwind_rule rule = {.kind = RULE_END, .fp_offset = -WORD};
+    struct unwind_rule rule = {.kind = RULE_END};
     if (symbol_of(sp) == SYMBOL_SP)
         rule.kind = RULE_FROM_SP;
     else if (symbol_of(sp) == SYMBOL_FP)

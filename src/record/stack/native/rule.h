@@ -18,7 +18,7 @@ enum rule_kind {
 
 struct unwind_rule {
     int32_t sp_offset;
-    int16_t fp_offset; /* from the caller's stack pointer; the word below it if fp is not saved */
+    int16_t fp_offset; /* from the caller's stack pointer */
     uint8_t kind;
     bool saves_fp : 1;
     bool in_worker_loop : 1;

@@ -33,8 +33,7 @@ static struct known_rule rules[MAX_RULES];
 static _Atomic uint16_t rule_index[INDEX_SIZE];
 static size_t rule_count;
 
-/* Changes before and after the rules are forgotten. A walk that saw it change starts again. */
-static _Atomic uint64_t epoch;
+_Atomic uint64_t native_epoch;
 
 static bool can_unwind;
 
@@ -45,13 +44,13 @@ void native_start(void)
 
 static void forget_rules(void)
 {
-    epoch++;
+    native_epoch++;
     for (size_t i = 1; i <= rule_count; i++)
         atomic_store_explicit(&rules[i].ip, 0, memory_order_release);
     for (size_t i = 0; i < INDEX_SIZE; i++)
         atomic_store_explicit(&rule_index[i], 0, memory_order_release);
     rule_count = 0;
-    epoch++;
+    native_epoch++;
 }
 
 static uint64_t update_modules(void)
@@ -65,7 +64,7 @@ static uint64_t update_modules(void)
 
 void native_update(void)
 {
-    HOLD_STACK_LOCK();
+    HOLD(&stack_lock);
     loader_acknowledge(update_modules());
 }
 
@@ -83,7 +82,7 @@ static inline struct known_rule *find_rule(uintptr_t ip, size_t *slot)
 
 __attribute__((noinline)) static struct known_rule *learn_rule(uintptr_t ip)
 {
-    HOLD_STACK_LOCK();
+    HOLD(&stack_lock);
     update_modules(); /* an unload alone goes unnoticed until here, and its tables are gone */
     if (rule_count == MAX_RULES - 2)
         forget_rules();
@@ -132,98 +131,92 @@ struct native_registers native_registers_at_signal(const void *context)
 #endif
 }
 
-struct stack_memory {
+/* A walk in progress. */
+struct unwinding {
+    struct native_stack *stack;
     struct address_range readable;
     struct safe_reader reader;
+    struct native_registers frame;
 };
 
-/* 0 if it cannot be read. */
-static uintptr_t stack_word(struct stack_memory *memory, uintptr_t address)
+/* Notes each word that is read, since the same words in the same places mean the same walk. */
+static uintptr_t stack_word(struct unwinding *walk, uintptr_t address)
 {
-    if (range_holds(memory->readable, address) && range_holds(memory->readable, address + WORD - 1))
-        return load(address);
-    return safe_read_word(&memory->reader, address);
+    struct native_stack *stack = walk->stack;
+    bool direct =
+        range_holds(walk->readable, address) && range_holds(walk->readable, address + WORD - 1);
+    uintptr_t slot = (address - walk->readable.start) / WORD;
+    if (direct && address % WORD == 0 && slot <= UINT16_MAX && stack->slot_count < MAX_STACK_SLOTS)
+        stack->slots[stack->slot_count++] = (uint16_t)slot;
+    else
+        stack->has_all_slots = false;
+    return direct ? load(address) : safe_read_word(&walk->reader, address);
 }
 
-/* Follows any rule, on any stack. The caller's ip is 0 if there is none. */
-__attribute__((noinline)) static struct native_registers
-follow_with_care(struct stack_memory *memory, uintptr_t sp, uintptr_t fp, struct unwind_rule rule)
+/* Most code keeps other things in fp, so a saved one is read only when a rule needs it. */
+static uintptr_t frame_pointer(struct unwinding *walk)
 {
-    ucontext_t context;
-    if (rule.kind == RULE_SIGNAL &&
-        safe_copy(&memory->reader, sp, &context, offsetof(ucontext_t, uc_sigmask)))
-        return native_registers_at_signal(&context);
+    if (walk->frame.fp_at)
+        walk->frame.fp = stack_word(walk, walk->frame.fp_at);
+    walk->frame.fp_at = 0;
+    return walk->frame.fp;
+}
+
+/* The caller's ip is 0 if there is none. */
+static struct native_registers follow(struct unwinding *walk, struct unwind_rule rule)
+{
+    uintptr_t sp = walk->frame.sp;
+    if (rule.kind == RULE_SIGNAL) {
+        ucontext_t context;
+        walk->stack->has_all_slots = false;
+        if (safe_copy(&walk->reader, sp, &context, offsetof(ucontext_t, uc_sigmask)))
+            return native_registers_at_signal(&context);
+    }
     if (rule.kind == RULE_SIGNAL || rule.kind == RULE_END)
         return (struct native_registers){0};
 
-    uintptr_t caller_sp = (rule.kind == RULE_FROM_SP ? sp : fp) + (uintptr_t)rule.sp_offset;
+    uintptr_t base = rule.kind == RULE_FROM_SP ? sp : frame_pointer(walk);
+    struct native_registers caller = walk->frame;
+    caller.sp = base + (uintptr_t)rule.sp_offset;
     if (rule.kind == RULE_REALIGNED)
-        caller_sp = stack_word(memory, caller_sp);
-    if (caller_sp <= sp)
+        caller.sp = stack_word(walk, caller.sp);
+    if (caller.sp <= sp)
         return (struct native_registers){0};
-    uintptr_t fp_at = (rule.kind == RULE_REALIGNED ? fp : caller_sp) + (uintptr_t)rule.fp_offset;
-    return (struct native_registers){.ip = stack_word(memory, caller_sp - WORD),
-                                     .sp = caller_sp,
-                                     .fp = rule.saves_fp ? stack_word(memory, fp_at) : fp};
+    caller.ip = stack_word(walk, caller.sp - WORD);
+    if (rule.saves_fp)
+        caller.fp_at = (rule.kind == RULE_REALIGNED ? base : caller.sp) + (uintptr_t)rule.fp_offset;
+    return caller;
 }
 
-/* Memory from sp up to this can be read directly. */
-static uintptr_t direct_limit(const struct stack_memory *memory, uintptr_t sp)
+static void unwind(struct unwinding *walk)
 {
-    return range_holds(memory->readable, sp) ? memory->readable.end : 0;
-}
-
-/* The usual case: a plain frame on the thread's own stack. False, and no change, for any other. */
-static inline bool follow_quickly(struct native_registers *frame, struct unwind_rule rule,
-                                  uintptr_t limit)
-{
-    uintptr_t sp = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + (uintptr_t)rule.sp_offset;
-    uintptr_t fp_at = sp + (uintptr_t)rule.fp_offset;
-    if (__builtin_expect(rule.kind > RULE_FROM_FP || fp_at < frame->sp || fp_at >= sp || sp > limit,
-                         0))
-        return false;
-    uintptr_t saved_fp = load(fp_at); /* in any case, to spare a branch that is hard to predict */
-    *frame = (struct native_registers){load(sp - WORD), sp, rule.saves_fp ? saved_fp : frame->fp};
-    return true;
-}
-
-static void walk(struct native_stack *stack, struct native_registers frame,
-                 struct stack_memory *memory)
-{
-    uintptr_t limit = direct_limit(memory, frame.sp);
-    uintptr_t *out = stack->addresses;
-    uint64_t key = 0;
-    bool in_worker_loop = false;
+    struct native_stack *stack = walk->stack;
+    stack->key = stack->depth = stack->slot_count = 0;
+    stack->in_worker_loop = false;
+    stack->has_all_slots = true;
     for (struct known_rule *known = rules;
-         out < stack->addresses + MAX_NATIVE_DEPTH && (known = rule_at(frame.ip, known));) {
+         stack->depth < MAX_NATIVE_DEPTH && (known = rule_at(walk->frame.ip, known));) {
         struct unwind_rule rule = known->rule;
-        *out++ = frame.ip;
-        key = raw_key_add(key, frame.ip);
-        in_worker_loop |= rule.in_worker_loop;
-        if (!follow_quickly(&frame, rule, limit)) {
-            frame = follow_with_care(memory, frame.sp, frame.fp, known->rule);
-            limit = direct_limit(memory, frame.sp);
-        }
+        stack->addresses[stack->depth++] = walk->frame.ip;
+        stack->key = raw_key_add(stack->key, walk->frame.ip);
+        stack->in_worker_loop |= rule.in_worker_loop;
+        walk->frame = follow(walk, rule);
     }
-    stack->key = key;
-    stack->depth = (size_t)(out - stack->addresses);
-    stack->in_worker_loop = in_worker_loop;
 }
 
 void native_walk(struct native_stack *stack, struct native_registers from,
                  struct address_range readable)
 {
-    struct stack_memory memory = {.readable = readable};
+    struct unwinding walk = {.stack = stack, .readable = readable};
     if (!can_unwind)
         from.ip = 0;
-    uint64_t walked_in;
     do {
-        walked_in = epoch;
-        walk(stack, from, &memory);
-    } while (walked_in != epoch);
-    stack->key = hash_mix(hash_mix(0, stack->key), walked_in);
-    if (memory.reader.cache)
-        safe_reader_deinit(&memory.reader);
+        stack->epoch = native_epoch;
+        walk.frame = from;
+        unwind(&walk);
+    } while (stack->epoch != native_epoch);
+    stack->key = hash_mix(hash_mix(0, stack->key), stack->epoch);
+    safe_reader_deinit(&walk.reader);
 }
 
 void native_walk_interrupted(struct native_stack *stack, struct native_registers from)

@@ -5,13 +5,15 @@
 #include "symbols/elf_image.h"
 
 enum {
-    MAX_NATIVE_DEPTH = 128
+    MAX_NATIVE_DEPTH = 128,
+    MAX_STACK_SLOTS = 3 * MAX_NATIVE_DEPTH,
 };
 
 struct native_registers {
     uintptr_t ip; /* a return address, or one past the start of an interrupted instruction */
     uintptr_t sp;
     uintptr_t fp;
+    uintptr_t fp_at; /* if not 0, fp is still to be read from here */
 };
 
 struct native_stack {
@@ -19,7 +21,16 @@ struct native_stack {
     size_t depth;
     bool in_worker_loop;
     uintptr_t addresses[MAX_NATIVE_DEPTH]; /* as in native_registers.ip, innermost first */
+
+    /* The words that the walk read, counted from the start of the readable memory. */
+    uint16_t slots[MAX_STACK_SLOTS];
+    size_t slot_count;
+    bool has_all_slots;
+    uint64_t epoch;
 };
+
+/* Changes before and after addresses come to mean other code. A walk that saw that starts again. */
+extern _Atomic uint64_t native_epoch;
 
 /* Call once. If it cannot load libunwind, all stacks are empty. */
 void native_start(void);

@@ -2,6 +2,7 @@
 
 #include "record/stack/python/object.h"
 #include "record/stack/raw_key.h"
+#include "support/compiler.h"
 #include "support/map.h"
 
 enum {
@@ -10,25 +11,34 @@ enum {
     MEMO_SIZE = 64,
 };
 
-/* Inlined, so that the copy for the calling thread has only plain loads. */
-__attribute__((always_inline)) static inline void walk(struct python_stack *stack,
-                                                       struct python_layout layout, uintptr_t frame,
-                                                       struct safe_reader *reader)
+struct frame_cursor {
+    uintptr_t next;
+    size_t walked;
+    size_t depth;
+};
+
+/* Passes over the interpreter's own frames. Inlined, so that a NULL reader leaves plain loads. */
+__attribute__((always_inline)) static inline bool next_frame(struct frame_cursor *cursor,
+                                                             const struct python_layout *layout,
+                                                             struct python_frame *out,
+                                                             struct safe_reader *reader)
 {
-    size_t depth = 0;
-    for (size_t walked = 0; frame && walked < MAX_WALKED && depth < MAX_PYTHON_DEPTH; walked++) {
-        uintptr_t at = frame + layout.frame_instruction;
-        stack->frames[depth] = (struct python_frame){
+    while (cursor->next && cursor->walked++ < MAX_WALKED && cursor->depth < MAX_PYTHON_DEPTH) {
+        uintptr_t frame = cursor->next, at = frame + layout->frame_instruction;
+        cursor->next = safe_read_word(reader, frame + layout->frame_previous);
+        if (layout->frame_owner &&
+            safe_read_byte(reader, frame + layout->frame_owner) >= PYTHON_OWNER_FIRST_SHIM)
+            continue;
+        *out = (struct python_frame){
             .address = frame,
-            .code = safe_read_word(reader, frame + layout.frame_code) & ~(uintptr_t)REFERENCE_TAGS,
-            .instruction = layout.instruction_size ? (uintptr_t)safe_read_int(reader, at)
-                                                   : safe_read_word(reader, at),
+            .code = safe_read_word(reader, frame + layout->frame_code) & ~(uintptr_t)REFERENCE_TAGS,
+            .instruction = layout->instruction_size ? (uintptr_t)safe_read_int(reader, at)
+                                                    : safe_read_word(reader, at),
         };
-        depth += !layout.frame_owner ||
-                 safe_read_byte(reader, frame + layout.frame_owner) < PYTHON_OWNER_FIRST_SHIM;
-        frame = safe_read_word(reader, frame + layout.frame_previous);
+        cursor->depth++;
+        return true;
     }
-    stack->depth = depth;
+    return false;
 }
 
 typedef uint64_t word_pair __attribute__((vector_size(16)));
@@ -80,53 +90,50 @@ static uint64_t hash_code(const struct python_layout *layout, uintptr_t code)
  * A freed code object's address is soon reused, and so are those of its name and tables. Before
  * 3.12 only the contents tell the two apart. A stack repeats a few functions, hence the memo.
  */
-static uint64_t key_by_contents(const struct python_stack *stack,
-                                const struct python_layout *layout)
+__attribute__((noinline)) static uint64_t key_by_contents(const struct python_layout *layout,
+                                                          uintptr_t top)
 {
     uintptr_t hashed[MEMO_SIZE];
     uint64_t filled = 0;
     uint64_t key = 0;
-    for (size_t i = 0; i < stack->depth; i++) {
-        const struct python_frame *frame = &stack->frames[i];
-        size_t slot = raw_key_add(0, frame->code) % MEMO_SIZE;
-        if (!(filled >> slot & 1) || hashed[slot] != frame->code) {
-            key = hash_mix(key, hash_code(layout, frame->code));
-            hashed[slot] = frame->code;
+    struct frame_cursor cursor = {.next = top};
+    for (struct python_frame frame; next_frame(&cursor, layout, &frame, NULL);) {
+        size_t slot = raw_key_add(0, frame.code) % MEMO_SIZE;
+        if (!(filled >> slot & 1) || hashed[slot] != frame.code) {
+            key = hash_mix(key, hash_code(layout, frame.code));
+            hashed[slot] = frame.code;
             filled |= 1ULL << slot;
         }
-        key = raw_key_add(raw_key_add(key, frame->code), frame->instruction);
+        key = raw_key_add(raw_key_add(key, frame.code), frame.instruction);
     }
     return key;
 }
 
 /* From 3.12 each code object has a serial number, unless they have run out. */
-static uint64_t key_by_versions(const struct python_stack *stack,
-                                const struct python_layout *layout)
+HOT uint64_t python_own_key(const struct python_layout *layout, uintptr_t top)
 {
-    uint64_t key = 0;
-    for (size_t i = 0; i < stack->depth; i++) {
-        const struct python_frame *frame = &stack->frames[i];
-        uint32_t version = (uint32_t)safe_read_int(NULL, frame->code + layout->code_version);
-        if (!version && safe_read_int(NULL, frame->code + layout->code_first_line))
-            return key_by_contents(stack, layout);
-        key = raw_key_add(raw_key_add(key, frame->instruction), version);
+    if (!layout->code_version || layout->instruction_size || !layout->frame_owner)
+        return key_by_contents(layout, top);
+    uint64_t instructions = 0, versions = 0;
+    struct frame_cursor cursor = {.next = top};
+    for (struct python_frame frame; next_frame(&cursor, layout, &frame, NULL);) {
+        uint32_t version = (uint32_t)safe_read_int(NULL, frame.code + layout->code_version);
+        if (UNLIKELY(!version) && safe_read_int(NULL, frame.code + layout->code_first_line))
+            return key_by_contents(layout, top);
+        instructions = raw_key_add(instructions, frame.instruction);
+        versions = raw_key_add(versions, version);
     }
-    return key;
+    return cursor.depth ? hash_mix(0, instructions) + versions : 0;
 }
 
-void python_walk_own(struct python_stack *stack, const struct python_layout *layout,
-                     uintptr_t frame)
+bool python_walk(struct python_stack *stack, const struct python_layout *layout, uintptr_t thread,
+                 struct safe_reader *reader)
 {
-    walk(stack, *layout, frame, NULL);
-    stack->key =
-        layout->code_version ? key_by_versions(stack, layout) : key_by_contents(stack, layout);
-}
-
-bool python_walk_other(struct python_stack *stack, const struct python_layout *layout,
-                       uintptr_t thread, struct safe_reader *reader)
-{
-    safe_reader_forget(reader);
-    walk(stack, *layout, python_top_frame(layout, thread, reader), reader);
-    stack->key = 0;
-    return !reader->failed;
+    if (reader)
+        safe_reader_forget(reader);
+    struct frame_cursor cursor = {.next = python_top_frame(layout, thread, reader)};
+    while (next_frame(&cursor, layout, &stack->frames[cursor.depth], reader))
+        continue;
+    stack->depth = cursor.depth;
+    return !reader || !reader->failed;
 }

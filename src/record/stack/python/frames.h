@@ -16,21 +16,22 @@ struct python_frame {
 };
 
 struct python_stack {
-    uint64_t key; /* equal keys mean the same files, functions and lines */
     size_t depth;
     struct python_frame frames[MAX_PYTHON_DEPTH]; /* innermost first */
 };
 
-/* The calling thread's frames, from the innermost that python_top_frame() gave. */
-void python_walk_own(struct python_stack *stack, const struct python_layout *layout,
-                     uintptr_t frame);
+/*
+ * A key of the calling thread's frames, from the innermost that python_top_frame() gave. Equal keys
+ * mean the same files, functions and lines. 0 if there is no frame.
+ */
+uint64_t python_own_key(const struct python_layout *layout, uintptr_t top);
 
 /*
- * The frames of a thread state that may be changing or freed. There is no key, and the code
- * objects are not checked. False if the walk led to unreadable memory.
+ * With a reader, the thread state may be changing or freed, and the result is false if the walk led
+ * to unreadable memory. The code objects are not checked.
  */
-bool python_walk_other(struct python_stack *stack, const struct python_layout *layout,
-                       uintptr_t thread, struct safe_reader *reader);
+bool python_walk(struct python_stack *stack, const struct python_layout *layout, uintptr_t thread,
+                 struct safe_reader *reader);
 
 static inline uintptr_t python_top_frame(const struct python_layout *layout, uintptr_t thread,
                                          struct safe_reader *reader)

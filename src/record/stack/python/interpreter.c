@@ -13,7 +13,7 @@ static struct interpreter found;
 static const struct interpreter *_Atomic usable;
 static atomic_bool was_seen;
 
-const struct interpreter *interpreter_get(void)
+HOT const struct interpreter *interpreter_get(void)
 {
     return usable;
 }
@@ -79,7 +79,7 @@ static void attach(void *library)
 /* The loader's name for the interpreter's module, for the first caller only. */
 static char *claim_module(void)
 {
-    HOLD_STACK_LOCK();
+    HOLD(&stack_lock);
     const struct module *module = module_of_python();
     return module && !atomic_exchange(&was_seen, true) ? strdup(module->loaded_as) : NULL;
 }

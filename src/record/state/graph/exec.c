@@ -1,8 +1,8 @@
 #include "record/state/graph/exec.h"
 
 #include "support/clock.h"
-#include "support/lock.h"
 
+#include "record/host/locks.h"
 #include <stdlib.h>
 
 struct graph_exec {
@@ -12,7 +12,10 @@ struct graph_exec {
     struct map indices; /* plus one, by node handle; built when first needed */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Those who change the table hold both. A replay reads it under the second, an incident the first.
+ */
+static struct mutex changes_lock = MUTEX_INIT(RANK_GRAPH_CHANGES);
+static struct mutex lock = MUTEX_INIT(RANK_GRAPHS);
 static struct map execs;
 static uint64_t exec_count;
 
@@ -33,6 +36,7 @@ static void destroy(struct graph_exec *exec)
 void graph_exec_add(CUgraphExec handle, struct graph_version *version)
 {
     struct graph_exec *exec = calloc(1, sizeof(*exec));
+    HOLD(&changes_lock);
     HOLD(&lock);
     destroy(map_remove(&execs, (uintptr_t)handle));
     if (exec && map_put_pointer(&execs, (uintptr_t)handle, exec))
@@ -43,18 +47,20 @@ void graph_exec_add(CUgraphExec handle, struct graph_version *version)
 
 void graph_exec_remove(CUgraphExec handle)
 {
+    HOLD(&changes_lock);
     HOLD(&lock);
     destroy(map_remove(&execs, (uintptr_t)handle));
 }
 
-struct graph_version *graph_exec_begin_replay(CUgraphExec handle, struct operation *replay)
+struct graph_version *graph_exec_begin_replay(CUgraphExec handle, uint64_t *number,
+                                              uint64_t *replay)
 {
     HOLD(&lock);
     const struct graph_exec *exec = find(handle);
     if (!exec)
         return NULL;
-    replay->values[1] = exec->number;
-    replay->values[2] = exec->replays + 1;
+    *number = exec->number;
+    *replay = exec->replays + 1;
     return graph_version_retain(exec->version);
 }
 
@@ -99,7 +105,8 @@ struct graph_work *graph_exec_work(CUgraphExec handle, size_t index)
     return has_node(exec, index) ? graph_work_retain(exec->version->work[index]) : NULL;
 }
 
-/* References are only taken under the lock, or from another reference, so a count of one stays one.
+/* References are only taken under one of the locks, or from another reference, so a count of one
+ * stays one.
  */
 static bool make_private(struct graph_exec *exec)
 {
@@ -115,6 +122,7 @@ static bool make_private(struct graph_exec *exec)
 
 void graph_exec_set_work(CUgraphExec handle, size_t index, struct graph_work *work)
 {
+    HOLD(&changes_lock);
     HOLD(&lock);
     struct graph_exec *exec = find(handle);
     if (!has_node(exec, index) || !make_private(exec)) {
@@ -137,10 +145,21 @@ bool graph_exec_any_marked(void)
     return false;
 }
 
+struct graph_version *graph_exec_numbered(uint64_t number)
+{
+    HOLD(&changes_lock);
+    map_for_each(entry, &execs) {
+        const struct graph_exec *exec = entry->pointer;
+        if (exec->number == number)
+            return graph_version_retain(exec->version);
+    }
+    return NULL;
+}
+
 void graph_exec_visit_device_launchable(void (*visit)(struct graph_version *version, void *state),
                                         void *state)
 {
-    HOLD(&lock);
+    HOLD(&changes_lock);
     map_for_each(entry, &execs) {
         const struct graph_exec *exec = entry->pointer;
         if (exec->version && exec->version->layout->device_launchable)

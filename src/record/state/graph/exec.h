@@ -9,7 +9,8 @@ void graph_exec_add(CUgraphExec handle, struct graph_version *version);
 void graph_exec_remove(CUgraphExec handle);
 
 /* Sets a replay's graph and replay numbers, and gives a reference to its version, or NULL. */
-struct graph_version *graph_exec_begin_replay(CUgraphExec handle, struct operation *replay);
+struct graph_version *graph_exec_begin_replay(CUgraphExec handle, uint64_t *number,
+                                              uint64_t *replay);
 void graph_exec_count_replay(CUgraphExec handle);
 
 /* A reference to the current version, or NULL. */
@@ -25,6 +26,9 @@ struct graph_work *graph_exec_work(CUgraphExec handle, size_t index);
 void graph_exec_set_work(CUgraphExec handle, size_t index, struct graph_work *work);
 
 bool graph_exec_any_marked(void);
+
+/* For an incident: a reference to the current version of the graph with this number, or NULL. */
+struct graph_version *graph_exec_numbered(uint64_t number);
 
 /* Visits the graphs that can be launched from the GPU, with the table locked. */
 void graph_exec_visit_device_launchable(void (*visit)(struct graph_version *version, void *state),

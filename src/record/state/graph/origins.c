@@ -1,9 +1,9 @@
 #include "record/state/graph/origins.h"
 
-#include "support/lock.h"
+#include "record/host/locks.h"
 #include "support/map.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct map sites, children;
 
 void origin_set(CUgraphNode node, struct site *site)

@@ -85,12 +85,13 @@ static struct trace_node export_node(const struct graph_link *link, const struct
                                      struct exporter *exporter)
 {
     /* Work that could not be recorded may be anything, so it stays a suspect. */
-    static const struct graph_work unknown = {.operation.shape.kind = GTRACE_KIND_UNKNOWN};
+    static struct signature anything = {.shape.kind = GTRACE_KIND_UNKNOWN};
+    static const struct graph_work unknown = {.operation.signature = &anything};
     work = work ? work : &unknown;
     struct trace_node node = {
-        .signature = export_signature(exporter, &work->operation, NULL),
+        .signature = export_signature(exporter, work->operation.signature, NULL),
         .number = link->number,
-        .arguments = export_bytes(exporter, work->arguments, work->operation.argument_bytes),
+        .arguments = export_arguments(exporter, &work->operation),
         .after = copy_ids(&link->after, &exporter->arena),
         .beside = copy_ids(&link->beside, &exporter->arena),
         .launched_after = copy_ids(&link->launched_after, &exporter->arena),

@@ -8,17 +8,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct graph_work *derive(const struct graph_work *from, struct kernel *kernel)
+/* Takes over the reference to the signature. It has room for the arguments, but holds none. */
+static struct graph_work *derive_as(const struct graph_work *from, struct signature *signature)
 {
-    struct graph_work *work = calloc(1, sizeof(*work) + (kernel ? kernel->argument_bytes : 0));
-    if (!work)
+    struct graph_work *work =
+        calloc(1, sizeof(*work) + (signature->kernel ? signature->kernel->argument_bytes : 0));
+    if (!work) {
+        signature_release(signature);
         return NULL;
+    }
     work->references = 1;
     work->disabled = from->disabled;
-    work->operation = from->operation;
-    work->operation.kernel = kernel;
-    operation_retain(&work->operation);
+    work->operation.signature = signature;
+    memcpy(work->operation.values, from->operation.values, sizeof(work->operation.values));
     return work;
+}
+
+static struct graph_work *derive(const struct graph_work *from)
+{
+    return derive_as(from, signature_retain(from->operation.signature));
 }
 
 struct graph_work *graph_work_with_kernel(const struct graph_work *from,
@@ -26,23 +34,22 @@ struct graph_work *graph_work_with_kernel(const struct graph_work *from,
 {
     struct kernel *kernel =
         kernel_for_function(node->func ? node->func : (CUfunction)node->kern, NULL);
-    struct graph_work *work = kernel ? derive(from, kernel) : NULL;
-    if (work) {
-        struct operation *operation = &work->operation;
-        operation_set_dimensions(
-            operation, (uint32_t[]){node->gridDimX, node->gridDimY, node->gridDimZ},
-            (uint32_t[]){node->blockDimX, node->blockDimY, node->blockDimZ}, node->sharedMemBytes);
-        bool packed =
-            kernel_pack_arguments(kernel, node->kernelParams, node->extra, work->arguments);
-        operation->argument_bytes = packed ? kernel->argument_bytes : 0;
-    }
+    const struct signature *before = from->operation.signature;
+    struct operation_shape shape = before->shape;
+    SHAPE_SET_DIMENSIONS(&shape, node);
+    struct graph_work *work =
+        kernel ? derive_as(from, signature_create(&shape, before->site, kernel)) : NULL;
+    if (work && work->operation.signature->kernel &&
+        kernel_pack_arguments(kernel, node->kernelParams, node->extra,
+                              operation_arguments(&work->operation)))
+        work->operation.argument_bytes = (uint16_t)kernel->argument_bytes;
     kernel_release(kernel);
     return work;
 }
 
 struct graph_work *graph_work_with_copy(const struct graph_work *from, const CUDA_MEMCPY3D *copy)
 {
-    struct graph_work *work = derive(from, NULL);
+    struct graph_work *work = derive(from);
     if (work)
         SET_PITCHED_VALUES(work->operation.values, copy, copy->Depth);
     return work;
@@ -51,10 +58,10 @@ struct graph_work *graph_work_with_copy(const struct graph_work *from, const CUD
 struct graph_work *graph_work_with_memset(const struct graph_work *from,
                                           const CUDA_MEMSET_NODE_PARAMS *fill)
 {
-    struct graph_work *work = derive(from, NULL);
+    struct graph_work *work = derive(from);
     if (work) {
-        work->operation.values[0] = fill->dst;
-        work->operation.values[1] =
+        work->operation.memory.address = fill->dst;
+        work->operation.memory.bytes =
             fill->width * fill->elementSize * (fill->height ? fill->height : 1);
     }
     return work;
@@ -62,9 +69,11 @@ struct graph_work *graph_work_with_memset(const struct graph_work *from,
 
 struct graph_work *graph_work_with_disabled(const struct graph_work *from, bool disabled)
 {
-    struct graph_work *work = derive(from, from->operation.kernel);
+    struct graph_work *work = derive(from);
     if (work) {
-        memcpy(work->arguments, from->arguments, from->operation.argument_bytes);
+        work->operation.argument_bytes = from->operation.argument_bytes;
+        memcpy(operation_arguments(&work->operation), operation_arguments(&from->operation),
+               from->operation.argument_bytes);
         work->disabled = disabled;
     }
     return work;
@@ -84,24 +93,22 @@ static struct graph_work *ask_driver(const struct graph_link *link, const struct
     if (link->type == CU_GRAPH_NODE_TYPE_MEMSET &&
         DRIVER(cuGraphMemsetNodeGetParams, link->handle, &fill) == CUDA_SUCCESS)
         return graph_work_with_memset(bare, &fill);
-    return derive(bare, NULL);
+    return derive(bare);
 }
 
 struct graph_work *graph_work_read(const struct graph_link *link, const struct context *context)
 {
-    struct graph_work bare = {
-        .operation.site = origin_get(link->handle),
-        .operation.shape =
-            {
-                .kind = graph_node_kind(link->type),
-                .flags =
-                    GTRACE_FLAG_GRAPH_NODE | (link->beside.count ? GTRACE_FLAG_PROGRAMMATIC : 0),
-                .context = context ? context->number : 0,
-                .device = context ? context->device : 0,
-            },
+    struct operation_shape shape = {
+        .kind = graph_node_kind(link->type),
+        .flags = GTRACE_FLAG_GRAPH_NODE | (link->beside.count ? GTRACE_FLAG_PROGRAMMATIC : 0),
+        .context = context ? context->number : 0,
+        .device = context ? context->device : 0,
     };
+    struct site *site = origin_get(link->handle);
+    struct graph_work bare = {.operation.signature = signature_create(&shape, site, NULL)};
     struct graph_work *work = ask_driver(link, &bare);
-    operation_release(&bare.operation);
+    signature_release(bare.operation.signature);
+    site_release(site);
     return work;
 }
 
@@ -116,6 +123,6 @@ void graph_work_release(struct graph_work *work)
 {
     if (!work || atomic_fetch_sub(&work->references, 1) > 1)
         return;
-    operation_release(&work->operation);
+    signature_release(work->operation.signature);
     free(work);
 }

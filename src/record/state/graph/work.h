@@ -8,8 +8,7 @@
 struct graph_work {
     atomic_uint references;
     bool disabled;
-    struct operation operation;
-    uint8_t arguments[];
+    struct operation operation; /* last, since its arguments follow */
 };
 
 /* These give a reference, or NULL when memory runs out. */

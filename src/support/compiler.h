@@ -25,23 +25,6 @@ enum {
     CACHE_LINE = 64
 };
 
-static inline void prefetch_line_for_writing(const char *address)
-{
-#ifdef __x86_64__
-    /* Without -mprfchw the builtin fetches only for reading. CPUs that lack this ignore it. */
-    __asm__("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
-
-/* For a ring's next slot: the next lock or atomic would otherwise wait for the cache miss. */
-static inline void prefetch_for_writing(const void *start, size_t size)
-{
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-        prefetch_line_for_writing((const char *)start + offset);
-}
-
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SECOND 1000000000ULL

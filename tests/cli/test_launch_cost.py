@@ -17,7 +17,7 @@ def test_a_warm_launch_stays_within_its_budget(doubles, build, tmp_path):
     # The count runs inside gtrace's callback, and pauses in the doubles' event and clock.
     callgrind = [
         *"valgrind -q --tool=callgrind --collect-bus=yes --separate-threads=yes".split(),
-        *"--fair-sched=yes --toggle-collect=callback --toggle-collect=cuEventRecord".split(),
+        *"--fair-sched=yes --toggle-collect=callback --toggle-collect=cuEventRecord*".split(),
         *"--toggle-collect=read_clock --zero-before=counted_launches*".split(),
         "--callgrind-out-file=counts",
     ]

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT_SECONDS, assert_no_sanitizer_report, clean_environment
+from harness import FAKE_SOURCES, TIMEOUT_SECONDS, assert_no_sanitizer_report, clean_environment
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "stack"
 SUPPORTED = [f"3.{minor}" for minor in range(9, 16)]
@@ -60,7 +60,8 @@ def run(build, tmp_path):
         "PYTHONUTF8": 1,
         "LD_PRELOAD": build.sanitizer_runtime if build.sanitizer else None,
         "ASAN_OPTIONS": "detect_leaks=0",
-        "TSAN_OPTIONS": "atexit_sleep_ms=0:report_signal_unsafe=0:report_thread_leaks=0",
+        "TSAN_OPTIONS": "atexit_sleep_ms=0:report_signal_unsafe=0:report_thread_leaks=0"
+        f":suppressions='{FAKE_SOURCES / 'tsan.supp'}'",
     }
 
     def run_program(*command):

@@ -361,3 +361,10 @@ def test_a_rival_that_takes_the_buffers_keeps_them(doubles, arguments):
     assert run.expected["rival_still_records"] == 1
     assert run.report["verdict"] == "clean"
     assert bool(events(run, "sample")) == bool(arguments[1])
+
+
+def test_a_fault_after_counters_failed_to_start_is_not_exact(doubles):
+    env = {**COUNTERS, "FAKE_CUPTI_REFUSE": "cuptiProfilerGetCounterAvailability:999"}
+    report = doubles.scenario("fault", cuda.ASSERT, env=env).report
+    assert (report["verdict"], report["confidence"]) == ("fault", "range")
+    assert "counter profiler" in report["confidence_reason"]

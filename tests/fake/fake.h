@@ -13,7 +13,7 @@
 
 enum {
     FAKE_MAX_PARAMETERS = 8,
-    FAKE_MAX_ARGUMENT_BYTES = 128,
+    FAKE_MAX_ARGUMENT_BYTES = 128, /* a kernel's function does not see parameters beyond these */
     FAKE_GATE_COUNT = 64,
     /* Stands for a call that a newer driver added. */
     FAKE_CBID_FUTURE_LAUNCH = CUPTI_DRIVER_TRACE_CBID_SIZE,
@@ -95,6 +95,7 @@ struct fake_counts {
     uint64_t live_events;
     uint64_t values_written; /* by streams, gtrace's memory markers included */
     uint64_t kernels_run;    /* gtrace's markers included */
+    uint64_t callbacks;      /* of driver calls, on any thread but the watcher */
 };
 
 FAKE_EXPORT struct fake_counts fake_get_counts(void);

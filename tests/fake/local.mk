@@ -79,6 +79,7 @@ tests_fake_scenario_SOURCES = \
 	tests/fake/scenarios/basics.c \
 	tests/fake/scenarios/novelties.c \
 	tests/fake/scenarios/profiled.c \
+	tests/fake/scenarios/rings.c \
 	tests/fake/scenarios/scenario.c tests/fake/scenarios/scenario.h \
 	tests/fake/scenarios/signals.c \
 	tests/fake/scenarios/threads.c

@@ -191,6 +191,6 @@ CHECKS = [
     Check("training/audit_convolutional", partial(audit, model="convolutional"), [TRAIN]),
     idle_check("profile/timing_and_sampled", timing_and_sampled, [TRAIN]),
     idle_check("profile/counters", counters, [WORKLOADS], tools=("ncu",)),
-    Check("profile/refusal", refusal, [WORKLOADS, REFUSAL], unprivileged=True),
+    idle_check("profile/refusal", refusal, [WORKLOADS, REFUSAL]),
     Check("profile/graph", graph_profile, [HERE / "programs/graphs.cu"]),
 ]

@@ -163,7 +163,7 @@ static void *(*const shapes[])(size_t) = {
     through_libc, in_handler,  in_handler_on_its_own_stack, on_a_thread,
 };
 
-/* Each size after the first follows steps that were learned on another stack. */
+/* Each size after the first follows rules that were learned on another stack. */
 START_TEST(matches_libunwind)
 {
     capture_start();
@@ -171,6 +171,40 @@ START_TEST(matches_libunwind)
     for (size_t size = 1; size < 500; size += 100)
         shapes[_i](size);
     ck_assert_int_ge(comparisons, 5);
+}
+END_TEST
+
+static char *fixed_stack_top;
+
+/* Leaves what earlier calls wrote, and calls on from the same address wherever it was called. */
+OWN_FRAME static void *up_to_fixed_top(void)
+{
+    char *here = __builtin_frame_address(0);
+    char *volatile gap = alloca((size_t)(here - fixed_stack_top));
+    (void)gap;
+    return capture_here();
+}
+
+OWN_FRAME static void *one_frame_deeper(void)
+{
+    volatile char padding[256];
+    padding[0] = 0;
+    void *site = up_to_fixed_top();
+    (void)padding[0];
+    return site;
+}
+
+START_TEST(stale_return_addresses_do_not_confirm_a_stack)
+{
+    static void *(*const volatile paths[])(void) = {one_frame_deeper, up_to_fixed_top};
+    capture_start();
+    fixed_stack_top = (char *)__builtin_frame_address(0) - 65536;
+    struct site *sites[4];
+    for (volatile size_t i = 0; i < COUNT_OF(sites); i++)
+        sites[i] = paths[i / 2]();
+    ck_assert_ptr_eq(sites[0], sites[1]);
+    ck_assert_ptr_eq(sites[2], sites[3]);
+    ck_assert_uint_eq(sites[0]->depth, sites[2]->depth + 1);
 }
 END_TEST
 
@@ -316,11 +350,11 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = SUITE_OF("native stack", walks_a_stack_that_is_not_the_threads,
-                            crosses_generated_code_by_its_frame_pointer,
-                            survives_generated_code_with_any_frame_pointer,
-                            a_crash_starts_at_the_faulting_function,
-                            descriptors_that_the_application_reuses_are_left_alone);
+    Suite *suite = SUITE_OF(
+        "native stack", walks_a_stack_that_is_not_the_threads,
+        stale_return_addresses_do_not_confirm_a_stack, crosses_generated_code_by_its_frame_pointer,
+        survives_generated_code_with_any_frame_pointer, a_crash_starts_at_the_faulting_function,
+        descriptors_that_the_application_reuses_are_left_alone);
     suite_add_loop(suite, matches_libunwind, COUNT_OF(shapes));
     return suite;
 }

@@ -5,7 +5,12 @@
 #include "support/parse.h"
 #include "support/text.h"
 
+#include "support/lock.h"
+#include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 START_TEST(an_arena_refuses_to_pass_its_limit)
 {
@@ -112,12 +117,38 @@ START_TEST(only_a_close_word_is_suggested)
 }
 END_TEST
 
+/* The wait status of a child that takes these two ranks. */
+static int status_after_taking(unsigned first, unsigned second, bool waits)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        close(STDERR_FILENO);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        lock_order_take(first, true);
+        lock_order_take(second, waits);
+        _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status;
+}
+
+START_TEST(waiting_for_a_lock_out_of_order_aborts)
+{
+    ck_assert_int_eq(status_after_taking(1, 2, true), 0);
+    ck_assert_int_eq(status_after_taking(2, 1, false), 0);
+    ck_assert_int_eq(WTERMSIG(status_after_taking(2, 1, true)), SIGABRT);
+    ck_assert_int_eq(WTERMSIG(status_after_taking(2, 2, true)), SIGABRT);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-    Suite *suite = SUITE_OF(
-        "support", an_arena_refuses_to_pass_its_limit, growing_an_array_leaves_borrowed_items_alone,
-        a_map_agrees_with_a_plain_table_under_churn,
-        printable_text_keeps_accents_and_escapes_the_rest, only_a_close_word_is_suggested);
+    Suite *suite = SUITE_OF("support", an_arena_refuses_to_pass_its_limit,
+                            growing_an_array_leaves_borrowed_items_alone,
+                            a_map_agrees_with_a_plain_table_under_churn,
+                            printable_text_keeps_accents_and_escapes_the_rest,
+                            only_a_close_word_is_suggested, waiting_for_a_lock_out_of_order_aborts);
     suite_add_loop(suite, numbers_are_read_whole_or_refused, COUNT_OF(numbers));
     return suite;
 }

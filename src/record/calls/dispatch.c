@@ -20,10 +20,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    USUAL_RECORD_BYTES = 512
-};
-
 static alignas(CACHE_LINE) atomic_uint_fast64_t launch_count;
 static bool launches_block;
 
@@ -121,6 +117,7 @@ static void describe(struct thread *thread, const struct api_call *data)
             atomic_fetch_add_explicit(&launch_count, 1, memory_order_relaxed) + 1;
         frame->shape.flags |= launches_block ? GTRACE_FLAG_BLOCKING : 0;
     }
+    frame->flags_at_entry = frame->shape.flags;
 }
 
 static uint64_t cache_key(const struct call_frame *frame, uint64_t stacks)
@@ -285,9 +282,6 @@ static void record_enqueued(struct thread *thread)
     CUresult result = mark_operation(frame->stream, frame->record, frame->graph);
     frame->graph = NULL;
     end_record(thread, OPERATION_RETURNED);
-    /* The next lock or atomic would otherwise wait for the next record's cache misses. */
-    prefetch_for_writing(atomic_load_explicit(&thread->ring.end, memory_order_relaxed),
-                         USUAL_RECORD_BYTES);
     if (UNLIKELY(result != CUDA_SUCCESS))
         failure_in_own_call(result, frame->context, frame->entered_ns);
     if (frame->shape.flags & GTRACE_FLAG_BLOCKING)
@@ -328,7 +322,7 @@ static bool exit_changed_call(struct call_frame *frame)
         frame->shape.flags |= GTRACE_FLAG_CAPTURED;
     if (!frame->entry->enqueues && !frame->entry->is_query && trace_kind(kind)->synchronizes)
         frame->sync.blocked_us = (clock_now() - frame->entered_ns) / NS_PER_US;
-    uint64_t changed = frame->shape.flags ^ frame->record->signature->shape.flags;
+    uint64_t changed = frame->shape.flags ^ frame->flags_at_entry;
     for (size_t i = 0; i < COUNT_OF(frame->values); i++)
         changed |= frame->values[i] ^ frame->record->values[i];
     return changed && kind != GTRACE_KIND_CALL;

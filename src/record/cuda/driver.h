@@ -11,6 +11,9 @@
 #include <cupti.h>
 #include <stdbool.h>
 
+/* cuda.h declares this only for programs that use per-thread default streams. */
+CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned flags);
+
 /* Versioned names are spelt out, since CUDA 12 and 13 give the plain ones different meanings. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
     X(cuCtxFromGreenCtx)                                                                           \
@@ -27,6 +30,7 @@
     X(cuEventCreate)                                                                               \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
+    X(cuEventRecordWithFlags_ptsz)                                                                 \
     X(cuFuncGetName)                                                                               \
     X(cuFuncGetParamInfo)                                                                          \
     X(cuGraphAddDependencies_v2)                                                                   \

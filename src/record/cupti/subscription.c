@@ -13,12 +13,14 @@
 #include "support/clock.h"
 
 #include "record/host/locks.h"
+#include "record/progress/mark.h"
 #include <errno.h>
 #include <string.h>
 
 static struct mutex lock = MUTEX_INIT(RANK_SUBSCRIPTION); /* CUPTI wants changes made in turn */
 static CUpti_SubscriberHandle subscriber;
 static atomic_bool getters_on;
+static atomic_uint mark_callback; /* the id of MARK_FUNCTION, while its callback is off */
 
 static struct {
     __typeof__(cuptiSubscribe) *subscribe;
@@ -43,12 +45,29 @@ static void cupti_failed(const CUpti_StateData *state)
            state->notification.result, message ? message : "no reason given");
 }
 
+static bool enable(bool on, CUpti_CallbackDomain domain, uint32_t id)
+{
+    return cupti.enable(on, subscriber, domain, id) == CUPTI_SUCCESS;
+}
+
+/* A program that uses per-thread default streams may call the function that marks use. */
+COLD static void enable_mark_callback(void)
+{
+    NO_CANCELLATION();
+    HOLD(&lock);
+    if (mark_callback)
+        enable(true, CUPTI_CB_DOMAIN_DRIVER_API, mark_callback);
+    mark_callback = 0;
+}
+
 static void driver_called(struct thread_locals *self, CUpti_CallbackId id,
                           const CUpti_CallbackData *data)
 {
     struct api_call call = {data->context, data->functionParams, data->symbolName,
                             data->correlationId, CUDA_SUCCESS};
     if (data->callbackSite == CUPTI_API_ENTER) {
+        if (UNLIKELY(catalogue_find(id)->per_thread && mark_callback))
+            enable_mark_callback();
         dispatch_enter(self, id, &call);
     } else {
         call.result = *(const CUresult *)data->functionReturnValue;
@@ -114,11 +133,6 @@ bool subscription_open(void)
     return result == CUPTI_SUCCESS;
 }
 
-static bool enable(bool on, CUpti_CallbackDomain domain, uint32_t id)
-{
-    return cupti.enable(on, subscriber, domain, id) == CUPTI_SUCCESS;
-}
-
 static void build_catalogue(void)
 {
     for (uint32_t id = 1; id < CATALOGUE_SIZE; id++) {
@@ -126,6 +140,8 @@ static void build_catalogue(void)
         if (cupti.get_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name &&
             strncmp(name, "cu", 2) == 0)
             catalogue_add(id, name);
+        if (name && strcmp(name, MARK_FUNCTION) == 0)
+            mark_callback = id;
     }
 }
 
@@ -137,7 +153,8 @@ void subscription_enable(void)
     bool sees_launches = false;
     for (uint32_t id = 0; id < CATALOGUE_SIZE; id++) {
         const struct catalogue_entry *entry = catalogue_find(id);
-        if (entry->treatment > CALL_GETTER && enable(true, CUPTI_CB_DOMAIN_DRIVER_API, id))
+        if (entry->treatment > CALL_GETTER && id != mark_callback &&
+            enable(true, CUPTI_CB_DOMAIN_DRIVER_API, id))
             sees_launches |= entry->call && entry->call->kind == GTRACE_KIND_LAUNCH;
         if (resources_wants(id))
             enable(true, CUPTI_CB_DOMAIN_RESOURCE, id);

@@ -5,8 +5,8 @@
 #include "support/lock.h"
 
 enum lock_rank {
-    RANK_DISK_WRITER,
     RANK_COLLECTOR,
+    RANK_ENCODER,
     RANK_CONTEXT_SETUP,
     RANK_CONTEXT_LIFETIME,
     RANK_STREAM_ORDER,

@@ -49,6 +49,7 @@ bool refuse(struct refusal *refusal, const char *reason, const char *remedy)
 {
     snprintf(refusal->reason, sizeof(refusal->reason), "%s", reason);
     refusal->remedy = remedy;
+    refusal->result = 0;
     return false;
 }
 
@@ -56,6 +57,7 @@ bool refuse_missing_function(struct refusal *refusal, const char *function)
 {
     snprintf(refusal->reason, sizeof(refusal->reason), "this libcupti has no %s", function);
     refusal->remedy = "Use the libcupti of CUDA 12.6 or later.";
+    refusal->result = 0;
     return false;
 }
 
@@ -75,5 +77,6 @@ bool cupti_allowed(struct refusal *refusal, const char *function, int result)
     snprintf(refusal->reason, sizeof(refusal->reason), "%s (CUPTI error %d from %s)",
              explanation->reason, result, function);
     refusal->remedy = explanation->remedy;
+    refusal->result = result;
     return false;
 }

@@ -7,6 +7,7 @@
 struct refusal {
     char reason[200];
     const char *remedy; /* static */
+    int result;         /* CUPTI's, if it refused; otherwise 0 */
 };
 
 /* Each fills in the refusal and returns false, for the caller to pass on. */

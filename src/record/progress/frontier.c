@@ -5,9 +5,10 @@
 #include "record/progress/query.h"
 #include "record/state/graph/version.h"
 
-/* With so few marks beyond its pace, a stream has probably run empty. */
 enum {
-    NEARLY_ALL = 16
+    SHORT_BACKLOG = 4,
+    BURST_FACTOR = 4, /* so many rounds' launches at once will not all have finished */
+    PACE_UNIT = 16,   /* the pace is kept in sixteenths */
 };
 
 /* The marks before `reached` were reached, and the one at `unreached` was not. */
@@ -46,9 +47,26 @@ static void note_frontier(struct queue *queue, const struct frontier_search *sea
 }
 
 /*
- * A query that finds its mark reached is slow, so the search starts where the stream would be if it
- * kept its pace, and strides away from there until it has to bisect.
+ * Queries are slow, and two settle it if the first is of the frontier or of the mark before. A
+ * stream that keeps up with its launches is as far behind as it was. Any other has kept its pace.
  */
+static uint64_t first_guess(const struct queue *queue, uint64_t first, uint64_t end)
+{
+    uint64_t behind = queue->backlog ? queue->backlog : 1, pace = queue->pace / PACE_UNIT;
+    if (behind <= SHORT_BACKLOG && end - first <= BURST_FACTOR * pace + SHORT_BACKLOG)
+        return end - first > behind ? end - behind : first;
+    return first + pace < end ? first + pace : end - 1;
+}
+
+/* A round in which a backlog began or ended says little about the pace. */
+static void note_pace(struct queue *queue, uint64_t finished, uint64_t backlog)
+{
+    if ((queue->backlog > SHORT_BACKLOG) == (backlog > SHORT_BACKLOG))
+        queue->pace = (queue->pace + finished * PACE_UNIT) / 2;
+    queue->backlog = backlog;
+}
+
+/* Strides away from the first guess until it has to bisect. */
 static uint64_t next_guess(const struct frontier_search *search, uint64_t previous, uint64_t stride)
 {
     if (previous < search->reached && previous + stride < search->unreached)
@@ -62,9 +80,8 @@ CUresult frontier_advance(struct stream *stream)
 {
     struct queue *queue = &stream->queue;
     struct frontier_search search = {.reached = queue->first, .unreached = queue_end(queue)};
-    uint64_t first = search.reached, position = first + queue->pace;
-    if (position + NEARLY_ALL >= search.unreached)
-        position = search.unreached - 1;
+    uint64_t first = search.reached, end = search.unreached,
+             position = first_guess(queue, first, end);
 
     CUresult failure = CUDA_SUCCESS;
     for (uint64_t stride = 1; search.reached < search.unreached && !failure; stride *= 2) {
@@ -81,8 +98,8 @@ CUresult frontier_advance(struct stream *stream)
             failure = result;
         position = next_guess(&search, position, stride);
     }
-    /* A stream that ran empty could have gone faster. */
-    queue->pace = search.stamp_ns ? search.reached - first : UINT32_MAX;
+    if (first < end)
+        note_pace(queue, search.reached - first, end - search.reached);
     HOLD(&history_lock);
     queue->first = search.reached;
     if (failure || !search.stamp_ns)

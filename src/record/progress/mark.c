@@ -14,8 +14,8 @@ static CUresult enqueue_marks(struct stream *stream, struct pending *pending)
                            DRIVER(cuStreamWriteValue32_v2, stream->handle, stream->slot.device,
                                   (uint32_t)(stream->queue.end + 1), 0) == CUDA_SUCCESS;
     CUevent event = queue_next_event(&stream->queue);
-    CUresult result =
-        event ? DRIVER(cuEventRecord, event, stream->handle) : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = event ? DRIVER(cuEventRecordWithFlags_ptsz, event, stream->handle, 0)
+                            : CUDA_ERROR_OUT_OF_MEMORY;
     if (result == CUDA_SUCCESS)
         pending->event = event;
     return result;

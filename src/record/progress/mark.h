@@ -5,6 +5,12 @@
 #include "record/state/stream.h"
 
 /*
+ * Marks are recorded with this function, which few programs call, so that its callback can be off.
+ * It differs from the usual one only for the null stream, which gtrace never names.
+ */
+#define MARK_FUNCTION "cuEventRecordWithFlags_ptsz"
+
+/*
  * Marks the stream, stamps the record's returned_ns and gives it to the watcher, with the reference
  * to the graph. The result is that of gtrace's own driver calls, which may be the first to meet a
  * sticky error.

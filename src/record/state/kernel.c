@@ -55,7 +55,6 @@ static struct kernel *create(const char *name, const parameter_list *parameters)
                          strstr(name, "ncclSymk") || strstr(name, "ncclSymDevKernel");
     array_for_each(parameter, parameters) {
         kernel->parameters[kernel->parameter_count++] = *parameter;
-        kernel->has_padding |= parameter->offset > kernel->argument_bytes;
         if (parameter->offset + parameter->size > kernel->argument_bytes)
             kernel->argument_bytes = parameter->offset + parameter->size;
     }
@@ -163,12 +162,15 @@ HOT bool kernel_pack_arguments(const struct kernel *kernel, void **parameters, v
 {
     if (!parameters)
         return extra && pack_buffer(kernel, extra, packed);
-    if (kernel->has_padding)
-        memset(packed, 0, kernel->argument_bytes);
+    uint32_t filled = 0;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         if (!parameters[i])
             return false;
         struct trace_parameter parameter = kernel->parameters[i];
+        if (parameter.offset > filled)
+            memset(packed + filled, 0, parameter.offset - filled);
+        filled =
+            parameter.offset + parameter.size > filled ? parameter.offset + parameter.size : filled;
         /* Most are one word, which the compiler moves without a call. */
         if (parameter.size == sizeof(uint64_t))
             memcpy(packed + parameter.offset, parameters[i], sizeof(uint64_t));

@@ -16,7 +16,6 @@ struct kernel {
     uint32_t argument_bytes;
     uint32_t parameter_count;
     struct trace_parameter *parameters;
-    bool has_padding; /* between its parameters */
     bool collective;
     uint64_t id; /* a hash of the name and the parameters */
     uint64_t name_hash;

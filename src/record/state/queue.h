@@ -49,7 +49,8 @@ struct queue {
     uint64_t seen_pending_ns;
     uint64_t stalled_since_ns;
     uint64_t graph_progress;
-    uint64_t pace; /* operations finished in the watcher's last round */
+    uint64_t backlog; /* after the watcher's last round */
+    uint64_t pace;    /* operations finished in a round */
 };
 
 void queue_deinit(struct queue *queue);

@@ -23,6 +23,7 @@ struct call_frame {
     const void *parameters;
 
     struct operation_shape shape;
+    uint32_t flags_at_entry;
     TRACE_VALUES;
     CUstream stream_handle; /* as the application gave it */
     CUfunction function;    /* of a launch, with its parameters in one of the driver's two ways */

@@ -100,30 +100,26 @@ static bool lock_if_idle(struct stream *stream)
     return false;
 }
 
-static struct stream *take_idle_streams(void)
+/* Only the watcher unlinks, so its place in the list stays good while the lock is not held. */
+static struct stream *take_next_idle(struct stream ***link)
 {
     HOLD(&history_lock);
-    struct stream *idle = NULL;
-    watched_streams();
-    for (struct stream **link = &watched, *stream; (stream = *link);) {
+    for (struct stream *stream; (stream = **link); *link = &stream->next_watched) {
         if (watched_count > MANY_STREAMS)
             give_up_if_destroyed(stream);
         if (lock_if_idle(stream)) {
-            *link = stream->next_watched;
-            stream->next_watched = idle;
-            idle = stream;
+            **link = stream->next_watched;
             watched_count--;
-        } else {
-            link = &stream->next_watched;
+            return stream;
         }
     }
-    return idle;
+    return NULL;
 }
 
 void watched_prune(void)
 {
-    for (struct stream *stream = take_idle_streams(), *next; stream; stream = next) {
-        next = stream->next_watched;
+    struct stream **link = &watched;
+    for (struct stream *stream; (stream = take_next_idle(&link));) {
         stream->watched = false;
         queue_return_events(&stream->queue);
         stream_unlock(stream);

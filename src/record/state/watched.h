@@ -22,7 +22,7 @@ struct stream *watched_streams(void);
 /* Replaces the list's contents. Some are missing when memory runs out. */
 void watched_copy(struct stream_list *list);
 
-/* Stops watching the streams whose queues are empty. */
+/* For the watcher: stops watching the streams whose queues are empty. */
 void watched_prune(void);
 
 /* Sleeps while no stream is watched. */

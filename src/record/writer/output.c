@@ -227,7 +227,7 @@ static struct item *keep_if_encoded(struct item *item, bool encoded)
 
 static struct item *encode_batch(const struct trace_batch *batch)
 {
-    static struct mutex writer_lock = MUTEX_INIT(RANK_DISK_WRITER);
+    static struct mutex writer_lock = MUTEX_INIT(RANK_ENCODER);
     static struct trace_writer writer;
     struct item *item = calloc(1, sizeof(*item));
     if (!item)

@@ -35,7 +35,8 @@ static CUresult copy_arguments(struct action *action, const CUDA_KERNEL_NODE_PAR
         REQUIRE(packed || launch->kernelParams, CUDA_ERROR_INVALID_VALUE);
         size_t offset = kernel->parameters[i].offset;
         const void *argument = packed ? packed + offset : launch->kernelParams[i];
-        memcpy(action->arguments + offset, argument, kernel->parameters[i].size);
+        if (offset + kernel->parameters[i].size <= sizeof(action->arguments))
+            memcpy(action->arguments + offset, argument, kernel->parameters[i].size);
     }
     return CUDA_SUCCESS;
 }

@@ -162,6 +162,7 @@ CUresult call_enter(struct call *call)
     REQUIRE(state == DRIVER_READY, CUDA_ERROR_NOT_INITIALIZED);
     driver_lock();
     call->locked = true;
+    fake_counts.callbacks += call->observed && !clock_is_watcher();
     fake_counts.nested_calls += call->outer != NULL;
     return check_rules(call->rules);
 }

@@ -52,7 +52,7 @@ DRIVER_CALL(cuEventDestroy_v2, ANY_TIME, (CUevent event), event)
     return CUDA_SUCCESS;
 }
 
-STREAM_CALL(cuEventRecord, _ptsz, ANY_TIME, (CUevent event, CUstream stream), event, stream)
+static CUresult record_event(CUevent event, CUstream stream)
 {
     TRY(event_check(event));
     TRY(stream_resolve_for_work(&stream));
@@ -67,6 +67,18 @@ STREAM_CALL(cuEventRecord, _ptsz, ANY_TIME, (CUevent event, CUstream stream), ev
     stream_append_join(stream, NULL);
     task_assign(&event->task, stream->tail);
     return CUDA_SUCCESS;
+}
+
+STREAM_CALL(cuEventRecord, _ptsz, ANY_TIME, (CUevent event, CUstream stream), event, stream)
+{
+    return record_event(event, stream);
+}
+
+STREAM_CALL(cuEventRecordWithFlags, _ptsz, ANY_TIME,
+            (CUevent event, CUstream stream, unsigned flags), event, stream, flags)
+{
+    REQUIRE(!flags, CUDA_ERROR_NOT_SUPPORTED);
+    return record_event(event, stream);
 }
 
 STREAM_CALL(cuStreamWaitEvent, _ptsz, ANY_TIME, (CUstream stream, CUevent event, unsigned flags),

@@ -2,11 +2,12 @@
 #include "scenario.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     RARELY = 50,
     /* More than the recorder remembers, so that it lets go of all that came before. */
-    FLUSHING_LAUNCHES = 70000,
+    FLUSHING_LAUNCHES = 20000,
     FLUSHING_FREES = 5000,
 };
 
@@ -47,6 +48,13 @@ static void use_new_context(void)
     MUST(cuCtxDestroy(context));
 }
 
+static void launch_familiar_kernel(void)
+{
+    CUfunction familiar = function_named("_Z5scalePiii");
+    for (long i = 0; i < FLUSHING_LAUNCHES; i++)
+        MUST(launch(familiar, NULL, 0, CUDA_SUCCESS));
+}
+
 static long live_blocks_after(long count)
 {
     for (long i = 0; i < count; i++) {
@@ -54,12 +62,13 @@ static long live_blocks_after(long count)
         if (i % RARELY == 0)
             pthread_join(start_thread(use_new_context), NULL);
     }
-    CUfunction familiar = function_named("_Z5scalePiii");
-    for (long i = 0; i < FLUSHING_LAUNCHES; i++)
-        MUST(launch(familiar, NULL, 0, CUDA_SUCCESS));
+    /* The ring that the other threads had in turn needs flushing too. */
+    pthread_join(start_thread(launch_familiar_kernel), NULL);
+    launch_familiar_kernel();
     for (long i = 0; i < FLUSHING_FREES; i++) {
         CUdeviceptr address;
-        MUST(cuMemAlloc(&address, 1024));
+        /* Sizes that do not compress end the trace's segment. */
+        MUST(cuMemAlloc(&address, 1 + (size_t)random() % 65536));
         MUST(cuMemFree(address));
     }
     MUST(cuCtxSynchronize());

@@ -8,6 +8,7 @@
 
 #include "record/cuda/driver.h"
 #include "record/host/locks.h"
+#include "record/state/unrecognised.h"
 #include "support/clock.h"
 #include <time.h>
 
@@ -158,6 +159,9 @@ static bool begin_measurement(struct gate *gate, uint32_t device)
     }
     if (ready && range_profiler_begin(&gate->profiler))
         return true;
+    /* Setting up runs CUPTI's own work on the GPU, and a failure there can end the context. */
+    if (gate->profiler.refusal.result == CUPTI_ERROR_UNKNOWN)
+        unrecognised_note("CUPTI's counter profiler", context_find(gate->context));
     handle_refusal(gate);
     return false;
 }

@@ -22,9 +22,9 @@ SYSTEM_LIBRARY = re.compile(r"(libc|libdl|libm|libpthread|librt|ld-linux-x86-64)
 LOADED_WITH_DLOPEN = ["libunwind.so.8", "libunwind-x86_64.so.8"]
 LINKED_IN = ["libzstd.a"]
 LICENCE_PREFACE = """\
-gtrace and libgtrace.so link in GCC's C++ demangler, from libiberty. It is under the GPL, version 2 or
-later, with unlimited permission to link it into other programs and distribute them. The GPL, which
-the LGPL also refers to, is at https://www.gnu.org/licenses/.
+gtrace and libgtrace.so link in GCC's C++ demangler, from libiberty. It is under the GPL, version 2
+or later, with unlimited permission to link it into other programs and distribute them. The GPL,
+which the LGPL also refers to, is at https://www.gnu.org/licenses/.
 
 These libraries are conda-forge's builds, stripped and renamed. Its recipes name their sources.
 

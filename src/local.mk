@@ -75,6 +75,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/findings/finding.c src/analyze/findings/finding.h \
 	src/analyze/findings/hardware.c src/analyze/findings/hardware.h \
 	src/analyze/findings/neighbours.c src/analyze/findings/neighbours.h \
+	src/analyze/incident/assertion.c src/analyze/incident/assertion.h \
 	src/analyze/incident/index.c src/analyze/incident/index.h \
 	src/analyze/incident/ordering.c src/analyze/incident/ordering.h \
 	src/analyze/incident/prototype.c src/analyze/incident/prototype.h \
@@ -218,6 +219,7 @@ librecord_la_SOURCES = \
 	src/record/calls/memory.c \
 	src/record/calls/newer.h \
 	src/record/calls/ordering.c \
+	src/record/cuda/assertions.c src/record/cuda/assertions.h \
 	src/record/cuda/core_dumps.c src/record/cuda/core_dumps.h \
 	src/record/cuda/cubin.c src/record/cuda/cubin.h \
 	src/record/cuda/devices.c src/record/cuda/devices.h \
@@ -231,6 +233,7 @@ librecord_la_SOURCES = \
 	src/record/cupti/runtime.c src/record/cupti/runtime.h \
 	src/record/cupti/subscription.c src/record/cupti/subscription.h \
 	src/record/host/adapter.c src/record/host/adapter.h \
+	src/record/host/imports.c src/record/host/imports.h \
 	src/record/host/locks.h \
 	src/record/host/notice.c src/record/host/notice.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \

@@ -19,6 +19,7 @@
 #include "support/clock.h"
 
 #include "record/adapters/xla.h"
+#include "record/cuda/assertions.h"
 #include "record/cuda/core_dumps.h"
 #include "record/cuda/driver.h"
 #include "record/progress/sampler.h"
@@ -80,6 +81,7 @@ static bool start_tracing(void)
         return false;
     }
     site_start();
+    assertions_start();
     connections_start();
     dispatch_start();
     signals_install();

@@ -1,5 +1,6 @@
 #include "symbols/elf_image.h"
 
+#include "support/compiler.h"
 #include <string.h>
 
 typedef ElfW(Phdr) elf_segment;
@@ -82,19 +83,24 @@ struct address_range elf_image_build_id(const struct dl_phdr_info *image)
     return (struct address_range){0};
 }
 
-static const void *dynamic_table(const struct dl_phdr_info *image, ElfW(Sxword) tag)
+static const ElfW(Dyn) * dynamic_entry(const struct dl_phdr_info *image, ElfW(Sxword) tag)
 {
     const ElfW(Dyn) *entry = (const void *)elf_image_segment(image, PT_DYNAMIC);
-    for (; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag != tag)
-            continue;
-        /* The loader relocates these entries only where it can write to them. */
-        uintptr_t address = entry->d_un.d_ptr;
-        if (!elf_image_segment_around(image, address).end)
-            address += image->dlpi_addr;
-        return elf_image_segment_around(image, address).end ? (const void *)address : NULL;
-    }
-    return NULL;
+    while (entry && entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry && entry->d_tag == tag ? entry : NULL;
+}
+
+static const void *dynamic_table(const struct dl_phdr_info *image, ElfW(Sxword) tag)
+{
+    const ElfW(Dyn) *entry = dynamic_entry(image, tag);
+    if (!entry)
+        return NULL;
+    /* The loader relocates these entries only where it can write to them. */
+    uintptr_t address = entry->d_un.d_ptr;
+    if (!elf_image_segment_around(image, address).end)
+        address += image->dlpi_addr;
+    return elf_image_segment_around(image, address).end ? (const void *)address : NULL;
 }
 
 /* The indices of the symbols that may have this name. */
@@ -135,6 +141,36 @@ struct address_range elf_image_symbol(const struct dl_phdr_info *image, const ch
             uintptr_t start = image->dlpi_addr + symbols[i].st_value;
             return (struct address_range){start, start + symbols[i].st_size};
         }
+    }
+    return (struct address_range){0};
+}
+
+size_t elf_image_import_slots(const struct dl_phdr_info *image, const char *name,
+                              uintptr_t slots[MAX_IMPORT_SLOTS])
+{
+    static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+    const ElfW(Sym) *symbols = dynamic_table(image, DT_SYMTAB);
+    const char *names = dynamic_table(image, DT_STRTAB);
+    size_t count = 0;
+    for (size_t t = 0; symbols && names && t < COUNT_OF(tables); t++) {
+        const ElfW(Rela) *entries = dynamic_table(image, tables[t][0]);
+        const ElfW(Dyn) *size = dynamic_entry(image, tables[t][1]);
+        for (size_t i = 0; entries && size && i < size->d_un.d_val / sizeof(*entries); i++) {
+            size_t type = ELF64_R_TYPE(entries[i].r_info);
+            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+                count < MAX_IMPORT_SLOTS &&
+                strcmp(names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name, name) == 0)
+                slots[count++] = image->dlpi_addr + entries[i].r_offset;
+        }
+    }
+    return count;
+}
+
+struct address_range elf_image_relro(const struct dl_phdr_info *image)
+{
+    for (size_t i = 0; i < image->dlpi_phnum; i++) {
+        if (image->dlpi_phdr[i].p_type == PT_GNU_RELRO)
+            return range_of(image, &image->dlpi_phdr[i]);
     }
     return (struct address_range){0};
 }

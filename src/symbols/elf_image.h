@@ -36,6 +36,18 @@ struct address_range elf_image_build_id(const struct dl_phdr_info *image);
 /* A symbol that the module exports. Unlike dlsym(), this waits for no library's constructor. */
 struct address_range elf_image_symbol(const struct dl_phdr_info *image, const char *name);
 
+enum {
+    MAX_IMPORT_SLOTS = 2 /* one for calls, and one for the function's address */
+};
+
+/* The addresses of the GOT slots through which an x86-64 module reaches a function, and how many.
+ */
+size_t elf_image_import_slots(const struct dl_phdr_info *image, const char *name,
+                              uintptr_t slots[MAX_IMPORT_SLOTS]);
+
+/* What the loader made read-only after relocating it. */
+struct address_range elf_image_relro(const struct dl_phdr_info *image);
+
 /* The build id among these notes, which may be malformed. */
 struct address_range elf_notes_build_id(struct address_range notes, size_t alignment);
 

@@ -331,21 +331,21 @@ struct trace_thread_state {
 /* From NVML, at the failure. */
 struct trace_health {
     uint32_t device;
-    trace_ids xids; /* from any process on this GPU, shortly before and after the failure */
-    bool has_ecc;
+    uint32_t celsius; /* 0 when unknown */
+    trace_ids xids;   /* from any process on this GPU, shortly before and after the failure */
     uint64_t corrected_errors;
     uint64_t uncorrected_errors;
-    bool has_rows;
     uint64_t remapped_rows;
+    bool has_ecc;
+    bool has_rows;
     bool remap_pending;
     bool remap_failed;
-    uint32_t celsius; /* 0 when unknown */
 
     /* The readings above run from the driver's load. These were taken at the GPU's first use. */
-    uint64_t earlier_uncorrected_errors;
     bool has_baseline;
     bool earlier_remap_pending;
     bool earlier_remap_failed;
+    uint64_t earlier_uncorrected_errors;
 };
 
 /* The watcher's first failing query, or the one that it was in when the application's call failed.
@@ -368,6 +368,18 @@ struct trace_query {
     bool behind_starved_thread; /* ...failed, on a thread that often waits for a CPU */
 };
 
+/* The first message that the driver printed for a device-side assert. */
+struct trace_assertion {
+    const char *condition; /* NULL if there was none */
+    const char *file;
+    uint32_t line;
+    const char *function;
+    uint32_t block[3];
+    uint32_t thread[3];
+    uint64_t threads; /* for how many it printed this assertion */
+    uint64_t others;  /* its messages for other assertions */
+};
+
 /*
  * A failure, with all that is needed to explain it. It is written again as more is learned, and
  * the last one in a trace is the one that counts.
@@ -383,6 +395,7 @@ struct trace_incident {
     uint32_t error;   /* a fault's CUresult */
     uint32_t context; /* where it was first seen */
     uint32_t device;
+    struct trace_assertion assertion;
     struct trace_query query;
     /* Earlier releases wrote these two in its place: when it began, and their judgement of it. */
     uint64_t failed_query_ns;

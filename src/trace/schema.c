@@ -414,6 +414,20 @@ static const struct field query_fields[] = {
 static const struct schema query_schema = SCHEMA(query_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_assertion
+static const struct field assertion_fields[] = {
+    [1] = STRING(condition),
+    [2] = STRING(file),
+    [3] = NUMBER(line),
+    [4] = STRING(function),
+    [5] = NUMBERS(block),
+    [6] = NUMBERS(thread),
+    [7] = NUMBER(threads),
+    [8] = NUMBER(others),
+};
+static const struct schema assertion_schema = SCHEMA(assertion_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_incident
 static const struct field incident_fields[] = {
     [1] = ENUM(kind, GTRACE_INCIDENT_STALL),
@@ -446,6 +460,7 @@ static const struct field incident_fields[] = {
     [28] = RECORD(query, query),
     [29] = NUMBER(suits_memory_markers),
     [30] = NUMBER(unwatched_ns),
+    [31] = RECORD(assertion, assertion),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);

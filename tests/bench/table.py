@@ -9,8 +9,8 @@ from measure import Samples
 from plan import SCALES, THREAD_RATIO_TARGET, Configuration, Row, applies
 
 LEGEND = (
-    "Each cell is the median over rounds and workers, ± half the interquartile range. Ratios and added costs "
-    "compare the same round of two columns."
+    "Each cell is the median over rounds and workers, ± half the interquartile range. Ratios "
+    "and added costs compare the same round of two columns."
 )
 
 

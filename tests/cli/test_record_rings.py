@@ -30,7 +30,7 @@ def test_work_that_holds_many_pages_is_still_blamed_exactly(doubles):
 
 
 def test_calls_beyond_the_pool_are_counted_and_make_the_verdict_inexact(doubles):
-    run = doubles.scenario("pinned_pages", 700)
+    run = doubles.scenario("pinned_pages", 1200, env={"FAKE_CUDA_QUEUE": 4096})
     assert_sound(run)
     assert run.report["confidence"] == "range"
     assert "no memory for" in run.report["confidence_reason"]

@@ -68,6 +68,9 @@ FAKE_EXPORT bool fake_is_frozen(CUcontext context);
 /* Freezes the context with an error that no kernel caused. */
 FAKE_EXPORT void fake_inject_error(CUcontext context, CUresult error);
 
+/* What the driver prints to stderr as the next sticky error shows. A '|' ends one fprintf. */
+FAKE_EXPORT void fake_set_assert_message(const char *text);
+
 enum fake_hold {
     FAKE_HOLD_NONE,
     FAKE_HOLD_ANSWER,    /* the query has its answer, and is slow to return it */

@@ -3,7 +3,7 @@ EXTRA_DIST += tests/fake/README tests/fake/python tests/fake/tsan.supp
 if HAVE_CUDA
 # Without -rpath libtool would make no shared library. TSan is kept out of the doubles, so that
 # their lock does not order the recorder's threads and hide its races.
-FAKE_CFLAGS = $(AM_CFLAGS) -fno-sanitize=thread -Wno-unused-parameter
+FAKE_CFLAGS = $(AM_CFLAGS) -U_FORTIFY_SOURCE -fno-sanitize=thread -Wno-unused-parameter
 FAKE_LDFLAGS = $(AM_LDFLAGS) -rpath /nowhere -Wl,-Bsymbolic
 
 # A library of its own, since TSan must see the calls that it makes for libgtrace.so.
@@ -13,10 +13,9 @@ tests_fake_libhost_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libhost_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
 tests_fake_libhost_la_LIBADD = -ldl
 tests_fake_libhost_la_SOURCES = \
-	src/support/map.c \
+	src/record/host/imports.c src/support/map.c src/symbols/elf_image.c \
 	tests/fake/host/clock.c tests/fake/host/clock.h \
-	tests/fake/host/heap.c tests/fake/host/heap.h \
-	tests/fake/host/imports.c tests/fake/host/imports.h
+	tests/fake/host/heap.c tests/fake/host/heap.h
 
 check_LTLIBRARIES += tests/fake/libcuda.la
 tests_fake_libcuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)

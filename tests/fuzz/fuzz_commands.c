@@ -1,5 +1,5 @@
 /* Runs every subcommand that reads a trace, and with them all analysis and reports. */
-#include "load/input.h"
+#include "input.h"
 
 #include "cli/command.h"
 

@@ -1,5 +1,5 @@
 /* Reads the input in every way that the reader offers, and checks what reader.h promises. */
-#include "load/input.h"
+#include "input.h"
 
 #include "trace/lookup.h"
 #include "trace/reader.h"

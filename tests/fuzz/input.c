@@ -1,4 +1,4 @@
-#include "load/input.h"
+#include "input.h"
 
 #include "support/buffer.h"
 

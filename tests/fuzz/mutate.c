@@ -2,7 +2,7 @@
  * Changing bytes at random seldom keeps a record's nested lengths right. So most of the time one
  * block is decoded, one of its members is changed, and it is encoded again.
  */
-#include "load/input.h"
+#include "input.h"
 
 #include "support/map.h"
 #include "trace/codec.h"

@@ -58,6 +58,18 @@ def judge_notice(process, expected):
         require(count <= GREETING_LINES + NOTICE_LINES, f"the notice has {count} lines")
 
 
+def judge_assertion(process, report, expected):
+    """The report has the driver's first message, and counts as many as reached stderr."""
+    pattern = r"block: \[(.*?)\], thread: \[(.*?)\] Assertion `(.*)` failed"
+    printed, found = re.findall(pattern, process.stderr), report["assertion"]
+    require(bool(printed) == bool(found), f"{len(printed)} messages were printed, and {found} kept")
+    if printed and "ranks" not in expected.fields:
+        indices = (",".join(map(str, found[name])) for name in ("block", "thread"))
+        require((*indices, found["condition"]) == printed[0], f"{found} is not {printed[0]}")
+        count = found["threads"] + found["other_messages"]
+        require(count == len(printed), f"{count} messages were counted, not {len(printed)}")
+
+
 def fault(trial, expected):
     process = start(trial, expected).wait()
     announced = re.search(r"^thread: (\d+)", process.stdout, re.MULTILINE)
@@ -70,6 +82,7 @@ def fault(trial, expected):
     report = trial.report(target)
     blame.judge_fault(trial, report, expected)
     judge_notice(process, expected)
+    judge_assertion(process, report, expected)
     if "first_rank" in expected.fields:
         rank = report["job"]["first_rank"]
         require(str(rank) == expected.fields["first_rank"], f"rank {rank} is said to fail first")

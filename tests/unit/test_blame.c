@@ -255,6 +255,57 @@ START_TEST(a_hang_is_blamed_on_what_the_others_wait_for)
 }
 END_TEST
 
+static uint32_t kernel_that(enum gtrace_assertion assertion, const char *name)
+{
+    uint32_t id = KERNEL(name, 8);
+    scene.incident.dictionary.kernels.items[id - 1].assertion = assertion;
+    return id;
+}
+
+static uint64_t small, large;
+
+/* Two launches on two streams, of 10 and 1,000 blocks of 64 threads. */
+static void fail_assert(enum gtrace_assertion first, enum gtrace_assertion second, uint32_t block,
+                        uint32_t thread, const char *function)
+{
+    scene_start(710);
+    small = CALL(.kernel = kernel_that(first, "first"), .grid = 10);
+    large = CALL(.kernel = kernel_that(second, "second"), .grid = 1000, .stream = SIDE);
+    array_for_each(signature, &scene.incident.dictionary.signatures) {
+        signature->grid[1] = signature->grid[2] = signature->block[1] = signature->block[2] = 1;
+        signature->block[0] = 64;
+    }
+    scene_fail(50 * NS_PER_MS);
+    scene.incident.assertion = (struct trace_assertion){
+        .condition = "ok", .function = function, .block = {block}, .thread = {thread}};
+}
+
+START_TEST(an_asserts_message_rules_out_only_what_cannot_have_printed_it)
+{
+    const enum gtrace_assertion yes = GTRACE_ASSERTION_PRESENT, no = GTRACE_ASSERTION_ABSENT,
+                                unseen = GTRACE_ASSERTION_UNKNOWN;
+    fail_assert(yes, yes, 9, 63, "f");
+    expect(CONFIDENCE_RANGE, 2, 0);
+    fail_assert(yes, yes, 10, 63, "f");
+    expect(CONFIDENCE_EXACT, 1, large);
+    fail_assert(yes, no, 9, 0, "f");
+    expect(CONFIDENCE_EXACT, 1, small);
+    fail_assert(unseen, yes, 10, 0, "f");
+    expect(CONFIDENCE_RANGE, 2, 0);
+    fail_assert(yes, yes, 0, 64, "f");
+    expect(CONFIDENCE_RANGE, 2, 0);
+    fail_assert(yes, yes, 0, 0, "void ns::second(int *)");
+    expect(CONFIDENCE_LIKELY, 2, large);
+
+    fail_assert(yes, yes, 10, 0, "f");
+    scene.incident.unrecognised_call = "cuFuture";
+    ck_assert_int_eq(scene_blame().confidence, CONFIDENCE_RANGE);
+    fail_assert(yes, yes, 10, 0, "f");
+    scene.incident.dictionary.kernels.items[0].launches_kernels = true;
+    ck_assert_uint_eq(scene_blame().suspects.count, 2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF(
@@ -269,5 +320,6 @@ Suite *test_suite(void)
         work_entered_after_the_error_counts_only_if_alone, evidence_makes_one_of_several_likely,
         a_waiting_collective_ranks_last, graph_markers_need_no_watcher,
         a_replay_that_overtook_a_fresh_frontier_discredits_all_timing, an_unmarked_graph_is_a_range,
-        a_hang_is_blamed_on_what_the_others_wait_for);
+        a_hang_is_blamed_on_what_the_others_wait_for,
+        an_asserts_message_rules_out_only_what_cannot_have_printed_it);
 }

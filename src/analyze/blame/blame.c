@@ -4,6 +4,7 @@
 #include "analyze/blame/rank.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/words.h"
+#include "analyze/incident/assertion.h"
 #include "analyze/incident/timing.h"
 #include "trace/lookup.h"
 
@@ -91,6 +92,8 @@ static const char *misfit(const struct blame *blame, const struct trace_incident
         return "The only unfinished work is of a kind that gtrace cannot see into";
     if (suspect_cannot_raise(&blame->suspects.items[0], incident))
         return "Only a kernel can raise this error, but the only unfinished work is not one";
+    if (!assertion_fits(incident, blame->suspects.items[0].signature))
+        return "The only unfinished kernel cannot have printed the assertion";
     return NULL;
 }
 
@@ -107,11 +110,25 @@ static bool launches_kernels(const struct trace_incident *incident, const struct
     return trace_kernel(&incident->dictionary, suspect->signature->kernel)->launches_kernels;
 }
 
+/* If none fits the message, the list is in doubt and stays whole. True if any was dropped. */
+static bool drop_those_that_cannot_assert(struct blame *blame,
+                                          const struct trace_incident *incident)
+{
+    size_t kept = 0, before = blame->suspects.count;
+    array_for_each(suspect, &blame->suspects) {
+        if (assertion_fits(incident, suspect->signature))
+            blame->suspects.items[kept++] = *suspect;
+    }
+    blame->suspects.count = kept ? kept : before;
+    return blame->suspects.count < before;
+}
+
 static bool needs_freeze(const struct trace_incident *incident, enum gtrace_markers markers)
 {
     CLEANUP(arena_deinit) struct arena scratch = {0};
     struct blame without = {0};
     candidates_find(&without, incident, markers, false, &scratch);
+    drop_those_that_cannot_assert(&without, incident);
     return without.suspects.count != 1;
 }
 
@@ -132,6 +149,7 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
                   enum gtrace_markers markers, struct arena *arena)
 {
     struct doubts doubts = candidates_find(blame, incident, markers, true, arena);
+    bool narrowed = drop_those_that_cannot_assert(blame, incident);
     const char *evidence = rank_suspects(blame, incident, arena);
     const char *unseen = blind_spot(incident, arena);
     bool hang = incident_is_standstill(incident);
@@ -143,7 +161,11 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
                  unseen ? words_format(arena, "%s. %s", idle, unseen) : idle, NULL, arena);
         return;
     }
-    const char *limit = unseen ? unseen : blur(blame, incident, markers, &doubts, arena);
+    /* A late look or an unmarked graph only makes the list longer, and the message shortened it. */
+    bool by_message = narrowed && count == 1 && !doubts.device_launch &&
+                      blame->suspects.items[0].signature->kind == GTRACE_KIND_LAUNCH;
+    const char *limit =
+        unseen || by_message ? unseen : blur(blame, incident, markers, &doubts, arena);
     if (!limit)
         limit = misfit(blame, incident, &doubts);
     if (limit) {
@@ -156,10 +178,13 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
                  NULL, arena);
     } else if (count == 1) {
         blame->rests_on_freeze = !hang && needs_freeze(incident, markers);
-        conclude(blame, CONFIDENCE_EXACT,
-                 hang ? "It alone holds up a stalled stream"
-                      : "Nothing else could have been running when the GPU stopped",
-                 NULL, arena);
+        conclude(
+            blame, CONFIDENCE_EXACT,
+            hang ? "It alone holds up a stalled stream"
+            : by_message
+                ? "Of all that could have been running, it alone can have printed the assertion"
+                : "Nothing else could have been running when the GPU stopped",
+            NULL, arena);
     } else {
         const char *several =
             words_format(arena, "%s operations %s", words_count(arena, count),

@@ -9,6 +9,7 @@
 #include "analyze/incident/timing.h"
 #include "trace/lookup.h"
 
+#include "analyze/incident/assertion.h"
 #include <stdlib.h>
 
 enum {
@@ -21,6 +22,7 @@ enum {
 enum clue {
     CLUE_BAD_POINTER,
     CLUE_DOUBTFUL_POINTER,
+    CLUE_NAMED_BY_ASSERT,
     CLUE_NEW_KERNEL,
     CLUE_NEW_SHAPE,
     CLUE_HAS_ASSERT,
@@ -39,6 +41,7 @@ static const struct {
 } clues[] = {
     [CLUE_BAD_POINTER] = {200, "it was given a bad pointer"},
     [CLUE_DOUBTFUL_POINTER] = {50, "it may have been given a bad pointer"},
+    [CLUE_NAMED_BY_ASSERT] = {40, "the assertion is in a function of its kernel's name"},
     [CLUE_NEW_KERNEL] = {15, "its kernel never ran before"},
     [CLUE_NEW_SHAPE] = {10, "its kernel never ran with this grid and block before"},
     [CLUE_HAS_ASSERT] = {4, "its kernel has an assert"},
@@ -80,6 +83,8 @@ static void weigh_kernel(struct suspect *suspect, const struct trace_incident *i
             add_clue(suspect, CLUE_WAITS_FOR_PEERS, arena);
         return;
     }
+    if (assertion_names(incident, suspect->signature))
+        add_clue(suspect, CLUE_NAMED_BY_ASSERT, arena);
     uint32_t novelty = suspect->node ? 0 : suspect->operation->novelty;
     if (novelty & GTRACE_NEW_KERNEL)
         add_clue(suspect, CLUE_NEW_KERNEL, arena);

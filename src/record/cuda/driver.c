@@ -10,12 +10,11 @@
 
 struct driver driver;
 
-static void *cuda_library;
 static void *cupti_library;
 
 void *driver_cuda_symbol(const char *name)
 {
-    return cuda_library ? dlsym(cuda_library, name) : NULL;
+    return driver.cuda_library ? dlsym(driver.cuda_library, name) : NULL;
 }
 
 void *driver_cupti_symbol(const char *name)
@@ -99,8 +98,8 @@ static void report_missing_cupti(void)
 
 bool driver_load(void)
 {
-    cuda_library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (!cuda_library) {
+    driver.cuda_library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!driver.cuda_library) {
         notice(GTRACE_NOTE_NOT_TRACING, "not tracing: %s", dlerror());
         return false;
     }

@@ -74,6 +74,7 @@ struct driver {
     DRIVER_FUNCTIONS(DECLARE)
     CUPTI_FUNCTIONS(DECLARE)
 #undef DECLARE
+    void *cuda_library;
     bool is_newer; /* it may have functions that this libcupti gives no callback for */
 };
 

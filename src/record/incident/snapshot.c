@@ -1,5 +1,6 @@
 #include "record/incident/snapshot.h"
 
+#include "record/cuda/assertions.h"
 #include "record/cuda/devices.h"
 #include "record/host/locks.h"
 #include "record/incident/mappings.h"
@@ -213,6 +214,9 @@ const struct trace_incident *snapshot_incident(struct snapshot *snapshot)
     incident->devices.count = 0;
     for (size_t i = 0; i < count; i++)
         array_append(&snapshot->exporter.arena, &incident->devices, devices[i]);
+    /* The driver may still have been printing when the error was first seen. */
+    if (incident->error == CUDA_ERROR_ASSERT)
+        incident->assertion = assertions_first();
     incident->dictionary = snapshot->exporter.dictionary;
     return incident;
 }

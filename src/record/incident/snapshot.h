@@ -13,7 +13,7 @@ struct snapshot {
 void snapshot_take(struct snapshot *snapshot);
 void snapshot_deinit(struct snapshot *snapshot);
 
-/* The incident, with the dictionary and the devices as they are now. */
+/* The incident, with the dictionary, the devices and the assertion as they are now. */
 const struct trace_incident *snapshot_incident(struct snapshot *snapshot);
 
 #endif

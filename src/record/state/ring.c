@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MAX_FULL_PAGES = 512,
+    MAX_FULL_PAGES = 1024,
     MAX_SPARE_PAGES = 32,
     WAKE_EVERY_PAGES = 16,
 };

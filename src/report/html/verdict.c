@@ -6,6 +6,7 @@
 #include "support/units.h"
 #include "trace/lookup.h"
 
+#include "analyze/incident/assertion.h"
 #include <string.h>
 
 enum {
@@ -127,6 +128,8 @@ static void write_site_section(struct html *html, const char *title, const char 
 static void write_cause(struct html *html, const struct diagnosis *diagnosis)
 {
     if (diagnosis->verdict != VERDICT_CRASH) {
+        write_sentence(html, "finding", NULL,
+                       assertion_sentence(diagnosis->incident, &html->arena));
         write_suspects(html, diagnosis);
         return;
     }

@@ -101,7 +101,7 @@ void json_put_site(json_t *object, struct json_source *source, uint32_t site)
         json_decref(members);
 }
 
-static json_t *shape(const uint32_t size[3])
+json_t *json_dimensions(const uint32_t size[3])
 {
     return json_pack("[III]", (json_int_t)size[0], (json_int_t)size[1], (json_int_t)size[2]);
 }
@@ -116,8 +116,8 @@ void json_put_work(json_t *object, struct json_source *source,
         return;
     json_put(object, "short_name", json_text(name_short_kernel(&source->arena, symbol)));
     json_put(object, "symbol", json_text(symbol));
-    json_put(object, "grid", shape(signature->grid));
-    json_put(object, "block", shape(signature->block));
+    json_put(object, "grid", json_dimensions(signature->grid));
+    json_put(object, "block", json_dimensions(signature->block));
     json_put(object, "shared_bytes", json_count(signature->shared_bytes));
 }
 

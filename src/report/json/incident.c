@@ -2,6 +2,7 @@
 #include "report/json/parts.h"
 
 #include "analyze/common/words.h"
+#include "analyze/incident/assertion.h"
 #include "report/common/wording.h"
 #include "trace/lookup.h"
 
@@ -139,6 +140,23 @@ static json_t *health_json(const struct trace_health *health)
     return object;
 }
 
+static json_t *assertion_json(const struct trace_incident *incident)
+{
+    const struct trace_assertion *message = &incident->assertion;
+    if (!incident_has_assertion(incident))
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "condition", json_text(message->condition));
+    json_put(object, "file", json_text(message->file));
+    json_put(object, "line", json_count(message->line));
+    json_put(object, "function", json_text(message->function));
+    json_put(object, "block", json_dimensions(message->block));
+    json_put(object, "thread", json_dimensions(message->thread));
+    json_put(object, "threads", json_count(message->threads));
+    json_put(object, "other_messages", json_count(message->others));
+    return object;
+}
+
 void json_put_incident(json_t *object, const struct diagnosis *diagnosis)
 {
     static const struct trace_incident none;
@@ -154,6 +172,7 @@ void json_put_incident(json_t *object, const struct diagnosis *diagnosis)
 
     json_put(object, "time", diagnosis->incident ? json_seconds(incident->time_ns) : json_null());
     json_put(object, "suspects", suspects);
+    json_put(object, "assertion", assertion_json(incident));
     json_put(object, "reported_by",
              diagnosis->incident ? reporter_json(&source, diagnosis) : json_null());
     json_put(object, "hang",

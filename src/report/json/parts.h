@@ -34,7 +34,7 @@ void json_put_caller(json_t *object, struct json_source *source,
 /* Adds both of those. */
 void json_put_call(json_t *object, struct json_source *source, uint32_t signature);
 
-/* Adds time, suspects, reported_by, hang, crash, threads and health. */
+/* Adds time, suspects, assertion, reported_by, hang, crash, threads and health. */
 void json_put_incident(json_t *object, const struct diagnosis *diagnosis);
 
 /* Adds an event's values, by their names. */
@@ -42,6 +42,7 @@ void json_put_values(json_t *object, uint32_t kind, const uint64_t *values);
 
 /* These give new references. */
 json_t *json_count_or_null(uint64_t count); /* null for 0 */
+json_t *json_dimensions(const uint32_t size[3]);
 json_t *json_texts(const trace_strings *texts);
 json_t *json_refusal(const struct summary *summary); /* null when there was none */
 json_t *json_address_history(const struct summary *summary);

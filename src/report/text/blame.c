@@ -7,6 +7,7 @@
 #include "support/units.h"
 #include "trace/lookup.h"
 
+#include "analyze/incident/assertion.h"
 #include <string.h>
 
 enum {
@@ -148,6 +149,18 @@ static void print_debug_hint(const struct page *page, const struct trace_diction
                      "  (for lines, build with -g and read the trace where that build is)\n");
 }
 
+static void print_assertion(const struct page *page, const struct trace_incident *incident)
+{
+    const char *sentence = assertion_sentence(incident, page->arena);
+    if (!sentence)
+        return;
+    const struct trace_assertion *message = &incident->assertion;
+    print(page->out, "\n");
+    print_wrapped(page->out, 0, "%s", sentence);
+    if (page->full && message->file && message->function)
+        print(page->out, "  %s:%u in %s\n", message->file, message->line, message->function);
+}
+
 static void print_best(const struct page *page, const struct diagnosis *diagnosis)
 {
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
@@ -159,6 +172,7 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
     print_debug_hint(page, dictionary, best);
     if (blame->confidence != CONFIDENCE_EXACT)
         print_evidence(page, 2, best);
+    print_assertion(page, diagnosis->incident);
     if (best->findings.count) {
         print(page->out, "\n");
         print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);
@@ -181,6 +195,7 @@ void print_blame(const struct page *page, const struct diagnosis *diagnosis)
         print_best(page, diagnosis);
         return;
     }
+    print_assertion(page, diagnosis->incident);
     if (count && blame->confidence == CONFIDENCE_RANGE)
         print_styled(page->out, STYLE_BOLD, "\n%s (range):", count > 1 ? "Suspects" : "Suspect");
     else

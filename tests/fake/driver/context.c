@@ -4,6 +4,8 @@
 #include "memory.h"
 #include "module.h"
 #include "stream.h"
+#include <stdio.h>
+#include <string.h>
 
 enum {
     MAX_STACK_DEPTH = 16
@@ -25,8 +27,19 @@ uint32_t fake_context_id(CUcontext context)
     return context ? context->id : 0;
 }
 
+static char *assert_message;
+
+void fake_set_assert_message(const char *text)
+{
+    driver_lock();
+    assert_message = strdup(text);
+    driver_unlock();
+}
+
 static void end_freeze(CUcontext context)
 {
+    for (const char *piece; (piece = strsep(&assert_message, "|"));)
+        fprintf(stderr, "%s%s", piece, "");
     driver_recover();
     list_for_each(struct CUctx_st, other, &live_contexts)
         other->error_shows |= other->error && other->device == context->device;

@@ -1,6 +1,6 @@
 #include "clock.h"
 
-#include "imports.h"
+#include "record/host/imports.h"
 #include "support/compiler.h"
 
 #include <pthread.h>

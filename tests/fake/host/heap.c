@@ -1,7 +1,7 @@
 #include "heap.h"
 
 #include "../locked.h"
-#include "imports.h"
+#include "record/host/imports.h"
 #include "support/map.h"
 
 #include <stdlib.h>

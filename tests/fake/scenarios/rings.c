@@ -37,7 +37,8 @@ SCENARIO(pinned_pages)
 
 static bool launch_returned;
 
-static void launch_while_cancelled(void)
+/* Its own frame, since ASan does not clean up the ones that a cancellation unwinds. */
+__attribute__((noinline)) static void launch_while_cancelled(void)
 {
     CUfunction function = function_named("_Z5scalePiii");
     CUstream stream;
@@ -51,13 +52,18 @@ static void launch_while_cancelled(void)
         cuLaunchKernel(function, i < 2, 1, 1, 1, 1, 1, 0, stream, parameters, NULL);
         launch_returned = true;
     }
+}
+
+static void launch_and_end(void)
+{
+    launch_while_cancelled();
     pthread_testcancel();
 }
 
 SCENARIO(cancelled)
 {
     void *result;
-    pthread_join(start_thread(launch_while_cancelled), &result);
+    pthread_join(start_thread(launch_and_end), &result);
     expect("returned", launch_returned);
     expect("cancelled", result == PTHREAD_CANCELED);
     MUST(cuCtxSynchronize());

@@ -1,0 +1,85 @@
+#include "analyze/incident/assertion.h"
+
+#include "analyze/common/errors.h"
+#include "analyze/common/names.h"
+#include "analyze/common/words.h"
+#include "trace/lookup.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_CONDITION_SHOWN = 400
+};
+
+bool incident_has_assertion(const struct trace_incident *incident)
+{
+    return incident->kind == GTRACE_INCIDENT_FAULT && incident->error == ERROR_ASSERT &&
+           incident->assertion.condition;
+}
+
+static bool lies_outside(const uint32_t index[3], const uint32_t size[3])
+{
+    return size[0] && size[1] && size[2] &&
+           (index[0] >= size[0] || index[1] >= size[1] || index[2] >= size[2]);
+}
+
+bool assertion_fits(const struct trace_incident *incident, const struct trace_signature *work)
+{
+    if (!incident_has_assertion(incident) || work->kind == GTRACE_KIND_GRAPH_LAUNCH ||
+        work->kind == GTRACE_KIND_UNKNOWN)
+        return true;
+    if (work->kind != GTRACE_KIND_LAUNCH)
+        return false;
+    /* Without its code, even a kernel that it launched from the GPU may have printed it. */
+    const struct trace_kernel *kernel = trace_kernel(&incident->dictionary, work->kernel);
+    if (kernel->assertion == GTRACE_ASSERTION_UNKNOWN || kernel->launches_kernels)
+        return true;
+    if (kernel->assertion == GTRACE_ASSERTION_ABSENT)
+        return false;
+    /* A kernel that declares its own block size is launched with one thread, on a grid of clusters.
+     */
+    if ((uint64_t)work->block[0] * work->block[1] * work->block[2] <= 1)
+        return true;
+    /* The GPU can change the grid of a graph's node. */
+    bool grid_is_known = !(work->flags & GTRACE_FLAG_GRAPH_NODE);
+    return !lies_outside(incident->assertion.thread, work->block) &&
+           !(grid_is_known && lies_outside(incident->assertion.block, work->grid));
+}
+
+bool assertion_names(const struct trace_incident *incident, const struct trace_signature *work)
+{
+    if (!incident_has_assertion(incident))
+        return false;
+    struct name kernel = name_bare(trace_kernel(&incident->dictionary, work->kernel)->name);
+    return kernel.text[0] && strcmp(kernel.text, name_bare(incident->assertion.function).text) == 0;
+}
+
+static const char *index_words(const uint32_t index[3], struct arena *arena)
+{
+    if (!index[1] && !index[2])
+        return words_format(arena, "%" PRIu32, index[0]);
+    return words_format(arena, "(%" PRIu32 ", %" PRIu32 ", %" PRIu32 ")", index[0], index[1],
+                        index[2]);
+}
+
+const char *assertion_sentence(const struct trace_incident *incident, struct arena *arena)
+{
+    const struct trace_assertion *message = &incident->assertion;
+    if (!incident_has_assertion(incident))
+        return NULL;
+    const char *text = words_format(
+        arena, "Assertion `%.*s%s` failed at %s:%" PRIu32 ", in block %s, thread %s",
+        MAX_CONDITION_SHOWN, message->condition,
+        strlen(message->condition) > MAX_CONDITION_SHOWN ? "..." : "", name_of_file(message->file),
+        message->line, index_words(message->block, arena), index_words(message->thread, arena));
+    if (message->threads > 1)
+        text = words_format(
+            arena, "%s and %s", text,
+            words_counted(arena, message->threads - 1, "other thread", "other threads"));
+    if (message->others)
+        text = words_format(arena, "%s; the driver also printed %s", text,
+                            words_counted(arena, message->others, "line for another assertion",
+                                          "lines for other assertions"));
+    return words_format(arena, "%s.", text);
+}

@@ -1,0 +1,19 @@
+/* What an assert's own message says about the work that printed it. */
+#ifndef GTRACE_ANALYZE_INCIDENT_ASSERTION_H
+#define GTRACE_ANALYZE_INCIDENT_ASSERTION_H
+
+#include "trace/model.h"
+
+/* Whether the incident is an assert whose message was recorded. */
+bool incident_has_assertion(const struct trace_incident *incident);
+
+/* False only if this work cannot have printed the message. */
+bool assertion_fits(const struct trace_incident *incident, const struct trace_signature *work);
+
+/* Whether the function in the message has the name of this work's kernel. */
+bool assertion_names(const struct trace_incident *incident, const struct trace_signature *work);
+
+/* "Assertion `i < n` failed at gather.cu:16, in block 717, thread 0", or NULL if there is none. */
+const char *assertion_sentence(const struct trace_incident *incident, struct arena *arena);
+
+#endif

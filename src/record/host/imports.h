@@ -1,0 +1,10 @@
+/* Redirects what one library imports. No other library is affected. */
+#ifndef GTRACE_RECORD_HOST_IMPORTS_H
+#define GTRACE_RECORD_HOST_IMPORTS_H
+
+#include <stdbool.h>
+
+/* The library is a handle from dlopen(). False if it does not import the function. */
+bool import_replace(void *library, const char *name, void *replacement);
+
+#endif

@@ -184,7 +184,6 @@ libstack_la_SOURCES = \
 	src/record/stack/raw_key.h \
 	src/record/stack/safe_read.c src/record/stack/safe_read.h \
 	src/record/stack/site.c src/record/stack/site.h \
-	src/record/stack/site_annotate.c \
 	src/record/stack/site_export.c src/record/stack/site_export.h
 
 lib_LTLIBRARIES = libgtrace.la

@@ -139,7 +139,7 @@ static bool read_opening_blocks(struct trace_reader *reader, struct trace_refusa
 }
 
 /* Notes in the index the blocks from this offset to the end of the file. */
-static void survey(struct trace_reader *reader, uint64_t offset, struct trace_index *index)
+static void index_from(struct trace_reader *reader, uint64_t offset, struct trace_index *index)
 {
     CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, offset);
     walk_index(&walk, index);
@@ -153,7 +153,7 @@ static bool load(struct trace_reader *reader, int fd, struct trace_refusal *refu
         !read_opening_blocks(reader, refusal))
         return false;
     source_last_index(&reader->file.source, GTRACE_MAX_BLOCK_SIZE, &reader->index);
-    survey(reader, reader->index.end, &reader->index);
+    index_from(reader, reader->index.end, &reader->index);
     reader->file.condition.live = trace_is_live(reader->fd, &reader->process);
     reader->walk = walk_from(&reader->file, 0);
     return true;
@@ -230,7 +230,7 @@ const struct trace_condition *trace_reader_condition(const struct trace_reader *
 static void rebuild_index(struct trace_reader *reader)
 {
     struct trace_index found = {0};
-    survey(reader, 0, &found);
+    index_from(reader, 0, &found);
     if (reader->index.incident && reader->index.incident != found.incident &&
         reader->file.last_damage_offset >= found.incident)
         reader->file.condition.incident_lost = true;

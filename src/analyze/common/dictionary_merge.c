@@ -53,8 +53,8 @@ static uint32_t merge_once(struct dictionary_merge *merge, enum table table, uin
                            uint32_t (*copy)(struct dictionary_merge *, uint32_t))
 {
     uint64_t key = (uint64_t)table << 32 | id;
-    uint32_t kept = (uint32_t)map_get(&merge->by_source_id, key);
-    return kept || !id ? kept : note(merge, &merge->by_source_id, key, copy(merge, id));
+    uint32_t merged = (uint32_t)map_get(&merge->by_source_id, key);
+    return merged || !id ? merged : note(merge, &merge->by_source_id, key, copy(merge, id));
 }
 
 static struct trace_module copy_module(const struct trace_module *module, struct arena *arena)

@@ -3,8 +3,8 @@
  * Positions count from the stream's first operation.
  *
  * Launches add entries while they hold the stream's order lock. Readers remove them while they hold
- * history_lock. Neither side takes the other's lock. With marks only the watcher removes entries,
- * so it alone may read them with no lock.
+ * history_lock. Neither side waits for the other's lock. With marks only the watcher removes
+ * entries, so it alone may read them with no lock.
  */
 #ifndef GTRACE_RECORD_STATE_QUEUE_H
 #define GTRACE_RECORD_STATE_QUEUE_H

@@ -23,6 +23,7 @@
 #include "record/cuda/core_dumps.h"
 #include "record/cuda/driver.h"
 #include "record/progress/sampler.h"
+
 #include <errno.h>
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include "support/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>

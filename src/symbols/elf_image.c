@@ -1,6 +1,7 @@
 #include "symbols/elf_image.h"
 
 #include "support/compiler.h"
+
 #include <string.h>
 
 typedef ElfW(Phdr) elf_segment;

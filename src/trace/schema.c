@@ -2,6 +2,7 @@
 
 #include "trace/lookup.h"
 #include "trace/validate.h"
+
 #include <string.h>
 
 struct any_array any_array_load(const void *array)

@@ -8,6 +8,7 @@ import pytest
 TRACES = Path(__file__).resolve().parents[1] / "traces"
 # name: verdict, launches, calls in the log
 CONTENTS = {
+    "v1-assertion.zst": ("fault", 45, 50),
     "v1-counters-refused.zst": ("clean", 9, 18),
     "v1-compiled-rope.zst": ("fault", 669, 1594),
     "v1-graph-freed-buffer.zst": ("fault", 23, 36),
@@ -38,6 +39,12 @@ def test_a_released_fault_keeps_its_verdict(gtrace, name, kernel, place):
     assert kernel in headline
     assert place in text[text.index("Next:") :]
     assert "<string>" not in text
+
+
+def test_a_real_asserts_message_is_shown(gtrace):
+    text = " ".join(gtrace.output("show", TRACES / "v1-assertion.zst").split())
+    assert "Assertion `index out of bounds: 0 <= tmp5 < 2048` failed at " in text
+    assert ".py:32, in block 1, thread 96 and 31 other threads." in text
 
 
 def test_backward_time_goes_to_the_line_that_waits_for_it(gtrace):

@@ -13,10 +13,16 @@ def driver_ranges(pid):
     return [range(*(int(end, 16) for end in span.split("-"))) for span in spans]
 
 
+def is_watcher(task):
+    try:
+        return (task / "comm").read_text() == "gtrace-watch\n"
+    except (FileNotFoundError, ProcessLookupError):  # a thread that has just ended
+        return False
+
+
 def stop_in_query(pid, seconds):
     """Tries short stops for so long. Gives whether one hit, and then leaves the process stopped."""
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    (watcher,) = [task for task in tasks if (task / "comm").read_text() == "gtrace-watch\n"]
+    (watcher,) = filter(is_watcher, Path(f"/proc/{pid}/task").iterdir())
     ranges, deadline = driver_ranges(pid), time.monotonic() + seconds
     while time.monotonic() < deadline:
         os.kill(pid, signal.SIGSTOP)

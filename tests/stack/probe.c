@@ -7,6 +7,7 @@
 #include "record/adapters/autograd_stack.h"
 #include "record/host/adapter.h"
 #include "record/stack/capture.h"
+
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

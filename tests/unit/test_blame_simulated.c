@@ -5,6 +5,7 @@
 #include "support/suite.h"
 
 #include "analyze/diagnosis/diagnose.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,6 +6,7 @@
 #include "support/text.h"
 
 #include "support/lock.h"
+
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>

@@ -5,6 +5,7 @@
 #include "support/buffer.h"
 #include "support/parse.h"
 #include "support/text.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "support/compiler.h"
 
 #include "support/clock.h"
+
 #include <stdio.h>
 
 #define FIRST_DRAW_NS (500 * NS_PER_MS)

@@ -5,6 +5,7 @@
 #include "report/html/page.h"
 
 #include "analyze/usage/summarize.h"
+
 #include <stdlib.h>
 
 /* What the page's charts are drawn from. */

@@ -6,6 +6,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/usage/summarize.h"
+
 #include <stdlib.h>
 
 enum {

@@ -9,6 +9,7 @@
 #include "support/shell.h"
 
 #include "support/clock.h"
+
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>

@@ -5,6 +5,7 @@
 #include "analyze/common/errors.h"
 
 #include "support/clock.h"
+
 #include <stdio.h>
 
 enum {

@@ -5,6 +5,7 @@
 #include "analyze/common/words.h"
 
 #include "analyze/job/conclude.h"
+
 #include <sys/stat.h>
 
 /* Reading events takes up to a tenth of a second a trace, which a large job cannot afford. */

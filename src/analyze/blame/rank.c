@@ -10,6 +10,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/incident/assertion.h"
+
 #include <stdlib.h>
 
 enum {

@@ -11,6 +11,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/diagnosis/sanitizer.h"
+
 #include <inttypes.h>
 #include <signal.h>
 

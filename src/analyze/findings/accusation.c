@@ -5,6 +5,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/common/frames.h"
+
 #include <inttypes.h>
 
 /* Each says what the pointer is, to follow "Parameter 2 (0x7f00...) ". */

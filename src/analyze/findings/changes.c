@@ -5,6 +5,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/common/frames.h"
+
 #include <inttypes.h>
 #include <string.h>
 

@@ -7,6 +7,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/common/frames.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

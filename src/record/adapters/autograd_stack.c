@@ -4,6 +4,7 @@
 #include "record/stack/python/object.h"
 
 #include "record/host/own_thread.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

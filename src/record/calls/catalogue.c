@@ -1,6 +1,7 @@
 #include "record/calls/catalogue.h"
 
 #include "trace/lookup.h"
+
 #include <fnmatch.h>
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /*
- * The driver prints a line to stderr for each GPU thread that fails an assert, before a call
- * reports the error. This reads those lines on their way, and changes none. Thread-safe.
+ * The driver prints a line to stderr for each GPU thread that fails an assert, if it prints
+ * at all. This reads those lines on their way, and changes none. Thread-safe.
  */
 #ifndef GTRACE_RECORD_CUDA_ASSERTIONS_H
 #define GTRACE_RECORD_CUDA_ASSERTIONS_H

@@ -7,6 +7,7 @@
 #include "support/clock.h"
 
 #include "record/host/locks.h"
+
 #include <stdatomic.h>
 
 static struct mutex lock = MUTEX_INIT(RANK_DEVICES);

@@ -2,6 +2,7 @@
 #include "record/cuda/cupti_search.h"
 #include "record/host/notice.h"
 #include "record/host/settings.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>

@@ -3,6 +3,7 @@
 #include "record/cuda/driver.h"
 
 #include "record/host/locks.h"
+
 #include <stdlib.h>
 #include <string.h>
 

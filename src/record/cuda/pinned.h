@@ -3,6 +3,7 @@
 #define GTRACE_RECORD_CUDA_PINNED_H
 
 #include "record/host/locks.h"
+
 #include <cuda.h>
 #include <stdint.h>
 

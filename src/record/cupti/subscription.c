@@ -14,6 +14,7 @@
 
 #include "record/host/locks.h"
 #include "record/progress/mark.h"
+
 #include <errno.h>
 #include <string.h>
 

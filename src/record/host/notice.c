@@ -4,6 +4,7 @@
 #include "support/text.h"
 
 #include "record/host/locks.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

@@ -8,6 +8,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+
 #include <errno.h>
 #include <string.h>
 #include <wchar.h>

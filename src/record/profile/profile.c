@@ -12,6 +12,7 @@
 
 #include "record/cuda/driver.h"
 #include "record/state/context.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 

@@ -8,6 +8,7 @@
 
 #include "record/host/locks.h"
 #include "record/state/history.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>

@@ -5,6 +5,7 @@
 #include "trace/lookup.h"
 
 #include "record/host/locks.h"
+
 #include <string.h>
 
 enum {

@@ -14,6 +14,7 @@
 
 #include "record/host/locks.h"
 #include "support/map.h"
+
 #include <sys/prctl.h>
 
 #define TICK_NS NS_PER_MS

@@ -10,6 +10,7 @@
 #include "record/stack/native/known.h"
 #include "record/stack/site.h"
 #include "support/clock.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 

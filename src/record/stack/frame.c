@@ -7,6 +7,7 @@
 #include "support/map.h"
 
 #include "symbols/source.h"
+
 #include <limits.h>
 #include <stdlib.h>
 

@@ -4,6 +4,7 @@
 #include "record/stack/site.h"
 #include "support/clock.h"
 #include "symbols/symbol_table.h"
+
 #include <string.h>
 
 struct target {

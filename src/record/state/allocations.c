@@ -3,6 +3,7 @@
 #include "record/state/history.h"
 
 #include "record/host/locks.h"
+
 #include <stdlib.h>
 
 enum {

@@ -8,6 +8,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+
 #include <stdlib.h>
 #include <string.h>
 

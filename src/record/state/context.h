@@ -5,6 +5,7 @@
 #include "record/cuda/pinned.h"
 
 #include "record/host/locks.h"
+
 #include <cuda.h>
 #include <stdatomic.h>
 #include <stdbool.h>

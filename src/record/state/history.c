@@ -5,6 +5,7 @@
 #include "support/clock.h"
 
 #include "trace/lookup.h"
+
 #include <stdlib.h>
 
 enum {

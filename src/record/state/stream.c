@@ -7,6 +7,7 @@
 
 #include "record/host/locks.h"
 #include "record/host/own_thread.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <time.h>

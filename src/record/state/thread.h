@@ -5,6 +5,7 @@
 #include "record/host/own_thread.h"
 #include "record/state/signature_cache.h"
 #include "record/state/stream.h"
+
 #include <string.h>
 
 enum {

@@ -4,6 +4,7 @@
 #include "record/state/unrecognised.h"
 
 #include "record/host/locks.h"
+
 #include <stdlib.h>
 
 enum {

@@ -15,6 +15,7 @@
 #include "trace/lookup.h"
 
 #include "record/host/locks.h"
+
 #include <string.h>
 
 #define BATCH_EVERY_NS (700 * NS_PER_MS)

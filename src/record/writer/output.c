@@ -9,6 +9,7 @@
 #include "trace/writer.h"
 
 #include "record/host/locks.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>

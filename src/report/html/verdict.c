@@ -7,6 +7,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/incident/assertion.h"
+
 #include <string.h>
 
 enum {

@@ -9,6 +9,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/common/frames.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -8,6 +8,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/incident/assertion.h"
+
 #include <string.h>
 
 enum {

@@ -7,6 +7,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/usage/summarize.h"
+
 #include <inttypes.h>
 
 enum {

@@ -4,6 +4,7 @@
 #include "memory.h"
 #include "module.h"
 #include "stream.h"
+
 #include <stdio.h>
 #include <string.h>
 

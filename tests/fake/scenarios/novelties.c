@@ -48,17 +48,27 @@ static void use_new_context(void)
     MUST(cuCtxDestroy(context));
 }
 
+/* Each launch that a starved watcher has not seen finish holds an event, which is no leak. */
+static void keep_watcher_up(long turn)
+{
+    if (turn % 500 == 0)
+        fake_step_watcher(1);
+}
+
 static void launch_familiar_kernel(void)
 {
     CUfunction familiar = function_named("_Z5scalePiii");
-    for (long i = 0; i < FLUSHING_LAUNCHES; i++)
+    for (long i = 0; i < FLUSHING_LAUNCHES; i++) {
         MUST(launch(familiar, NULL, 0, CUDA_SUCCESS));
+        keep_watcher_up(i);
+    }
 }
 
 static long live_blocks_after(long count)
 {
     for (long i = 0; i < count; i++) {
         use_new_kernel_and_stream();
+        keep_watcher_up(i);
         if (i % RARELY == 0)
             pthread_join(start_thread(use_new_context), NULL);
     }

@@ -4,6 +4,7 @@
 #include "trace/lookup.h"
 
 #include "analyze/diagnosis/diagnose.h"
+
 #include <check.h>
 #include <string.h>
 

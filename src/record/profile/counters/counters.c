@@ -10,6 +10,7 @@
 #include "record/host/locks.h"
 #include "record/state/unrecognised.h"
 #include "support/clock.h"
+
 #include <time.h>
 
 enum {

@@ -4,6 +4,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -7,6 +7,7 @@
 #include "record/cuda/driver.h"
 #include "record/host/locks.h"
 #include "record/state/history.h"
+
 #include <cupti.h>
 #include <stdatomic.h>
 #include <stdlib.h>

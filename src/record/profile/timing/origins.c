@@ -5,6 +5,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+
 #include <stdlib.h>
 
 enum {

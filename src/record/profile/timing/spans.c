@@ -15,6 +15,7 @@
 #include "record/cuda/driver.h"
 #include "record/host/locks.h"
 #include "record/state/history.h"
+
 #include <string.h>
 
 enum {

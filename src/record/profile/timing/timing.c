@@ -11,6 +11,7 @@
 #include "support/clock.h"
 
 #include "record/host/locks.h"
+
 #include <stdatomic.h>
 
 #define FLUSH_PERIOD_NS (200 * NS_PER_MS)

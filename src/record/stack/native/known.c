@@ -4,6 +4,7 @@
 #include "support/map.h"
 
 #include "support/compiler.h"
+
 #include <stdatomic.h>
 #include <string.h>
 

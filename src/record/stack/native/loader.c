@@ -3,6 +3,7 @@
 #include "support/map.h"
 
 #include "support/compiler.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>

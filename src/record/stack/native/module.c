@@ -5,6 +5,7 @@
 #include "support/map.h"
 
 #include "record/host/adapter.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

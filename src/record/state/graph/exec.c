@@ -3,6 +3,7 @@
 #include "support/clock.h"
 
 #include "record/host/locks.h"
+
 #include <stdlib.h>
 
 struct graph_exec {

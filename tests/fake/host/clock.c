@@ -1,6 +1,7 @@
 #include "clock.h"
 
 #include "record/host/imports.h"
+#include "support/clock.h"
 #include "support/compiler.h"
 
 #include <pthread.h>
@@ -29,11 +30,6 @@ static _Atomic uint64_t watcher_sleeps, watcher_cpu_ns;
 static struct rusage watcher_usage;
 static uint64_t spinning_since_ns;
 
-static uint64_t ns_of(const struct timespec *time)
-{
-    return time->tv_sec * NS_PER_SECOND + time->tv_nsec;
-}
-
 static struct timespec timespec_of(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
@@ -41,9 +37,7 @@ static struct timespec timespec_of(uint64_t ns)
 
 static uint64_t real_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return ns_of(&now);
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 /* Lock-free, since signal handlers read it. The limit is read first, as it is written last. */
@@ -146,10 +140,10 @@ static int sleep_on_clock(clockid_t id, int flags, const struct timespec *until,
     if (id != CLOCK_MONOTONIC || flags != TIMER_ABSTIME)
         abort(); /* not modelled */
     if (clock_is_watcher()) {
-        run_until(ns_of(until));
+        run_until(timespec_to_ns(*until));
         watcher_sleeps++;
     }
-    sleep_until(ns_of(until));
+    sleep_until(timespec_to_ns(*until));
     return 0;
 }
 
@@ -177,7 +171,7 @@ static int wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
 {
     bool on_wall_clock = deadline->tv_sec > time(NULL) / 2;
     uint64_t lag = on_wall_clock ? 0 : real_now() - fake_now();
-    struct timespec real = timespec_of(ns_of(deadline) + lag);
+    struct timespec real = timespec_of(timespec_to_ns(*deadline) + lag);
     return pthread_cond_timedwait(condition, mutex, &real);
 }
 

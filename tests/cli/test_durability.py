@@ -142,7 +142,7 @@ def test_os_exit_keeps_what_came_a_while_before(doubles):
 
 
 def test_a_small_limit_keeps_the_totals_and_says_what_went(doubles):
-    run = doubles.scenario("healthy", 150_000, 0, env={"GTRACE_MAX_SIZE": SMALL_LIMIT})
+    run = doubles.scenario("irregular", 150_000, env={"GTRACE_MAX_SIZE": SMALL_LIMIT})
     assert run.trace.stat().st_size <= SMALL_LIMIT
     assert os.listdir(doubles.folder) == ["trace.zst"]
     assert (run.report["verdict"], run.report["counts"]["launches"]) == ("clean", 150_000)
@@ -154,7 +154,7 @@ def limit_file_size(size):
 
 
 def test_a_full_disk_counts_what_was_lost(doubles):
-    run = doubles.scenario("healthy", 100_000, 0, preexec_fn=limit_file_size(6000))
+    run = doubles.scenario("irregular", 100_000, preexec_fn=limit_file_size(6000))
     assert sum("File too large" in line for line in notices(run)) == 1
     assert run.report["counts"]["launches"] == 100_000
     assert run.report["counts"]["lost"] > 0

@@ -15,6 +15,19 @@ SCENARIO(healthy)
     expect("launches", numbers[0]);
 }
 
+/* Its trace takes half a byte a launch at least, however regular the times: irregular LAUNCHES */
+SCENARIO(irregular)
+{
+    CUfunction scale = function_named("_Z5scalePiii");
+    int zero = 0;
+    void *parameters[] = {&device_data, &zero, &zero};
+    for (long i = 0; i < numbers[0]; i++) {
+        unsigned blocks = 1 + (unsigned)random() % 16;
+        MUST(cuLaunchKernel(scale, blocks, 1, 1, 1, 1, 1, 0, NULL, parameters, NULL));
+    }
+    MUST(cuCtxSynchronize());
+}
+
 /* Launches until it is killed, and tells how far it has come: endless LAUNCHES_A_STEP */
 SCENARIO(endless)
 {

@@ -179,4 +179,7 @@ FAKE_EXPORT uint32_t fake_stream_id(CUcontext context, CUstream stream, bool per
 /* In the double of CUPTI: it gives up, as CUPTI does after an internal error. */
 FAKE_EXPORT void fake_cupti_fail(void);
 
+/* Likewise: other threads' flushes of activity records wait while this is on. */
+FAKE_EXPORT void fake_cupti_hold_flushes(bool held);
+
 #endif

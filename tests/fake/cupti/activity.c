@@ -24,6 +24,7 @@ struct lent_buffer {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t flushes = PTHREAD_RWLOCK_INITIALIZER;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static uint64_t clock_offset_ns;
@@ -211,12 +212,22 @@ static bool deliver_first(bool forced)
     return more;
 }
 
+void fake_cupti_hold_flushes(bool held)
+{
+    if (held)
+        pthread_rwlock_wrlock(&flushes);
+    else
+        pthread_rwlock_unlock(&flushes);
+}
+
 FAKE_EXPORT CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
     MAY_REFUSE();
+    pthread_rwlock_rdlock(&flushes);
     fake_catch_up();
     while (deliver_first(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))
         continue;
+    pthread_rwlock_unlock(&flushes);
     return CUPTI_SUCCESS;
 }
 

@@ -79,13 +79,17 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *records, size
 /* Takes the buffers without subscribing, as newer Kineto does: buffer_thief LAUNCHES THEN_MS */
 SCENARIO(buffer_thief)
 {
-    CUfunction scale = function_named("_Z5scalePiii");
-    MUST(launch(scale, NULL, 10, CUDA_SUCCESS));
-    MUST(cuCtxSynchronize());
-
     void *cupti = dlopen("libcupti.so.13", RTLD_LAZY);
 #define CUPTI(function) ((__typeof__(function) *)dlsym(cupti, #function))
+    CUfunction scale = function_named("_Z5scalePiii");
+
+    /* So that a buffer of gtrace's is among those taken, whenever its flush is due. */
+    CUPTI(fake_cupti_hold_flushes)(true);
+    MUST(launch(scale, NULL, 10, CUDA_SUCCESS));
+    MUST(cuCtxSynchronize());
     CUPTI(cuptiActivityRegisterCallbacks)(lend, take_back);
+    CUPTI(fake_cupti_hold_flushes)(false);
+
     CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     for (long i = 0; i < numbers[0]; i++)
         MUST(launch(scale, NULL, 1, CUDA_SUCCESS));

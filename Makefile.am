@@ -7,7 +7,7 @@ AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
 RECORD_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(UNWIND_CFLAGS)
 
 pkginclude_HEADERS = include/gtrace/format.h
-dist_man_MANS = man/gtrace.1 man/gtrace-format.5 man/libgtrace.7
+dist_man_MANS = man/gtrace.1 man/gtrace-capsule.5 man/gtrace-format.5 man/libgtrace.7
 dist_doc_DATA = \
 	docs/architecture.md \
 	docs/attribution.md \
@@ -16,6 +16,7 @@ dist_doc_DATA = \
 	docs/install.md \
 	docs/json.md \
 	docs/performance.md \
+	docs/postmortem.md \
 	docs/profiling.md \
 	docs/recipes.md \
 	docs/robustness.md \

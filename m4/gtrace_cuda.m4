@@ -46,6 +46,7 @@ for CUDA_ROOT in $cuda_roots; do
 done
 AS_IF([test "$have_cuda" = yes], [
     AC_MSG_RESULT([$CUDA_ROOT])
+    AC_DEFINE([HAVE_CUDA], [1], [Define to 1 if CUDA's headers were found.])
     GTRACE_REQUIRE([UNWIND], [libunwind], [libunwind-dev])
 ], [
     AC_MSG_RESULT([no])

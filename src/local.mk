@@ -1,6 +1,6 @@
 noinst_LTLIBRARIES = \
 	libsupport.la libtrace.la libsymbols.la libdebuginfo.la libanalyze.la libreport.la \
-	libprobes.la liboutput.la
+	libprobes.la liboutput.la libchannel.la libcapsule.la
 
 libsupport_la_LIBADD = -liberty
 libsupport_la_SOURCES = \
@@ -11,6 +11,7 @@ libsupport_la_SOURCES = \
 	src/support/compiler.h \
 	src/support/demangle.c src/support/demangle.h \
 	src/support/file.c src/support/file.h \
+	src/support/isolate.c src/support/isolate.h \
 	src/support/lock.c src/support/lock.h \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
@@ -20,6 +21,7 @@ libsupport_la_SOURCES = \
 
 libtrace_la_LIBADD = $(ZSTD_LIBS)
 libtrace_la_SOURCES = \
+	src/trace/assertion_text.c src/trace/assertion_text.h \
 	src/trace/batch.h \
 	src/trace/block.c src/trace/block.h \
 	src/trace/codec.h \
@@ -27,6 +29,7 @@ libtrace_la_SOURCES = \
 	src/trace/decode.c \
 	src/trace/encode.c \
 	src/trace/events.c src/trace/events.h \
+	src/trace/fields.h \
 	src/trace/index.c src/trace/index.h \
 	src/trace/liveness.c src/trace/liveness.h \
 	src/trace/lookup.c src/trace/lookup.h \
@@ -49,7 +52,10 @@ libsymbols_la_SOURCES = \
 # The part of src/symbols/ that needs elfutils, which libgtrace.so does without.
 libdebuginfo_la_LIBADD = $(DW_LIBS)
 libdebuginfo_la_SOURCES = \
+	src/symbols/device_code.c src/symbols/device_code.h \
+	src/symbols/device_lines.c src/symbols/device_lines.h \
 	src/symbols/dwarf_frames.c src/symbols/dwarf_frames.h \
+	src/symbols/elf_bytes.c src/symbols/elf_bytes.h \
 	src/symbols/elf_file.c src/symbols/elf_file.h \
 	src/symbols/resolver.c src/symbols/resolver.h
 
@@ -57,6 +63,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/blame/blame.c src/analyze/blame/blame.h \
 	src/analyze/blame/candidates.c src/analyze/blame/candidates.h \
 	src/analyze/blame/rank.c src/analyze/blame/rank.h \
+	src/analyze/blame/reruns.c src/analyze/blame/reruns.h \
 	src/analyze/blame/suspect.h \
 	src/analyze/common/dictionary_merge.c src/analyze/common/dictionary_merge.h \
 	src/analyze/common/errors.c src/analyze/common/errors.h \
@@ -68,6 +75,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/diagnosis/diagnose.c src/analyze/diagnosis/diagnose.h \
 	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
 	src/analyze/diagnosis/memory_answer.c src/analyze/diagnosis/memory_answer.h \
+	src/analyze/diagnosis/postmortem.c src/analyze/diagnosis/postmortem.h \
 	src/analyze/diagnosis/sanitizer.c src/analyze/diagnosis/sanitizer.h \
 	src/analyze/findings/accusation.c src/analyze/findings/accusation.h \
 	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
@@ -92,7 +100,12 @@ libanalyze_la_SOURCES = \
 	src/analyze/usage/profile.c src/analyze/usage/profile.h \
 	src/analyze/usage/profile_rows.c src/analyze/usage/profile_rows.h \
 	src/analyze/usage/summarize.c src/analyze/usage/summarize.h \
-	src/analyze/usage/summary.h
+	src/analyze/usage/summary.h \
+	src/analyze/values/buffers.c src/analyze/values/buffers.h \
+	src/analyze/values/describe.c src/analyze/values/describe.h \
+	src/analyze/values/element.c src/analyze/values/element.h \
+	src/analyze/values/extent.c src/analyze/values/extent.h \
+	src/analyze/values/outliers.c src/analyze/values/outliers.h
 
 libreport_la_LIBADD = $(JANSSON_LIBS)
 libreport_la_SOURCES = \
@@ -113,6 +126,7 @@ libreport_la_SOURCES = \
 	src/report/json/json.c src/report/json/json.h \
 	src/report/json/memory.c \
 	src/report/json/parts.h \
+	src/report/json/postmortem.c \
 	src/report/json/report.c \
 	src/report/log/event_log.c src/report/log/event_log.h \
 	src/report/profile/columns.c src/report/profile/columns.h \
@@ -125,6 +139,7 @@ libreport_la_SOURCES = \
 	src/report/text/job.c \
 	src/report/text/memory.c \
 	src/report/text/page.c src/report/text/page.h \
+	src/report/text/postmortem.c \
 	src/report/text/report.c \
 	src/report/text/run.c \
 	src/report/text/stack.c \
@@ -141,11 +156,21 @@ stylesheet.c: $(srcdir)/src/report/html/page.css
 		od -An -v -tu1 $(srcdir)/src/report/html/page.css | sed 's/[0-9][0-9]*/&,/g' && \
 		echo '0};'; } >$@.tmp && mv $@.tmp $@
 
+# The part of src/capsule/ that libgtrace.so needs, and the part that needs no CUDA headers.
+libchannel_la_SOURCES = \
+	src/capsule/channel.c src/capsule/channel.h
+libcapsule_la_SOURCES = \
+	src/capsule/capsule.c src/capsule/capsule.h \
+	src/capsule/core_dump.c src/capsule/core_dump.h \
+	src/capsule/plan.c src/capsule/plan.h \
+	src/capsule/store.c src/capsule/store.h
+
 # What the recorder shares with `gtrace doctor`. It needs no CUDA headers.
 libprobes_la_LIBADD = -ldl
 libprobes_la_SOURCES = \
 	src/record/cuda/cupti_search.c src/record/cuda/cupti_search.h \
 	src/record/cuda/nvml/library.c src/record/cuda/nvml/library.h \
+	src/record/host/export_policy.c src/record/host/export_policy.h \
 	src/record/profile/counters/range_profiler.c src/record/profile/counters/range_profiler.h \
 	src/record/profile/counters/range_profiler_abi.h \
 	src/record/profile/refusal.c src/record/profile/refusal.h \
@@ -165,6 +190,18 @@ liboutput_la_SOURCES = \
 
 EXTRA_DIST += src/record/libgtrace.map
 if HAVE_CUDA
+REPLAY_LIBS = libreplay.la
+noinst_LTLIBRARIES += libreplay.la
+libreplay_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+libreplay_la_SOURCES = \
+	src/capsule/address_space.c src/capsule/address_space.h \
+	src/capsule/examine.c src/capsule/examine.h \
+	src/capsule/gpu.c src/capsule/gpu.h \
+	src/capsule/helper.c src/capsule/helper.h \
+	src/capsule/job_memory.c src/capsule/job_memory.h \
+	src/capsule/save.c src/capsule/save.h \
+	src/capsule/trial.c src/capsule/trial.h
+
 noinst_LTLIBRARIES += libstack.la
 libstack_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libstack_la_SOURCES = \
@@ -191,8 +228,8 @@ libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libgtrace_la_SOURCES = src/record/main.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
-	librecord.la libstack.la liboutput.la libprobes.la libanalyze.la libsymbols.la libtrace.la \
-	libsupport.la
+	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libanalyze.la libsymbols.la \
+	libtrace.la libsupport.la
 # nodelete: its threads and handlers outlive any dlclose.
 libgtrace_la_LDFLAGS = $(AM_LDFLAGS) $(LIBRARY_RUNPATH) -module -avoid-version -Wl,-z,nodelete \
 	-Wl,--as-needed -Wl,--version-script=$(srcdir)/src/record/libgtrace.map
@@ -204,6 +241,7 @@ librecord_la_SOURCES = \
 	src/record/adapters/autograd_stack.c src/record/adapters/autograd_stack.h \
 	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
 	src/record/adapters/pytorch.c src/record/adapters/pytorch.h \
+	src/record/adapters/pytorch_allocator.c src/record/adapters/pytorch_allocator.h \
 	src/record/adapters/xla.c src/record/adapters/xla.h \
 	src/record/calls/call.h \
 	src/record/calls/capture.c src/record/calls/capture.h \
@@ -246,6 +284,9 @@ librecord_la_SOURCES = \
 	src/record/incident/publish.c src/record/incident/publish.h \
 	src/record/incident/signals.c src/record/incident/signals.h \
 	src/record/incident/snapshot.c src/record/incident/snapshot.h \
+	src/record/postmortem/answers.c src/record/postmortem/answers.h \
+	src/record/postmortem/launcher.c src/record/postmortem/launcher.h \
+	src/record/postmortem/postmortem.c src/record/postmortem/postmortem.h \
 	src/record/profile/counters/counters.c src/record/profile/counters/counters.h \
 	src/record/profile/counters/launch_choice.c src/record/profile/counters/launch_choice.h \
 	src/record/profile/nvtx.c \
@@ -281,6 +322,7 @@ librecord_la_SOURCES = \
 	src/record/state/signature.c src/record/state/signature.h \
 	src/record/state/signature_cache.c src/record/state/signature_cache.h \
 	src/record/state/stream.c src/record/state/stream.h \
+	src/record/state/tensors.c src/record/state/tensors.h \
 	src/record/state/thread.c src/record/state/thread.h \
 	src/record/state/unrecognised.c src/record/state/unrecognised.h \
 	src/record/state/watched.c src/record/state/watched.h \

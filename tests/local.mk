@@ -1,6 +1,6 @@
 check_PROGRAMS =
 check_LTLIBRARIES =
-EXTRA_DIST += tests/bench tests/cli tests/fuzz tests/gpu tests/install tests/traces
+EXTRA_DIST += tests/bench tests/cli tests/dumps tests/fuzz tests/gpu tests/install tests/traces
 
 include tests/fake/local.mk
 include tests/stack/local.mk
@@ -39,5 +39,6 @@ check-local: check-cli
 check-fuzz:
 	$(srcdir)/tests/fuzz/run . reader
 	$(srcdir)/tests/fuzz/run . commands
+	$(srcdir)/tests/fuzz/run . capsule
 
 .PHONY: check-build check-cli check-fuzz

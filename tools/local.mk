@@ -1,10 +1,11 @@
 bin_PROGRAMS = gtrace
-gtrace_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tools \
+gtrace_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) -I$(srcdir)/tools \
 	-DGTRACE_BINDIR='"$(bindir)"' -DGTRACE_LIBDIR='"$(libdir)"'
 gtrace_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_RUNPATH)
 # Each library comes before those that it uses.
 gtrace_LDADD = \
-	libprobes.la libreport.la libanalyze.la libdebuginfo.la libsymbols.la libtrace.la libsupport.la
+	$(REPLAY_LIBS) libcapsule.la libchannel.la libprobes.la libreport.la libanalyze.la \
+	libdebuginfo.la libsymbols.la libtrace.la libsupport.la
 gtrace_SOURCES = \
 	tools/cli/child.c tools/cli/child.h \
 	tools/cli/command.c tools/cli/command.h \
@@ -19,6 +20,7 @@ gtrace_SOURCES = \
 	tools/cmd/html.c tools/cmd/html.h \
 	tools/cmd/log.c \
 	tools/cmd/mem.c \
+	tools/cmd/replay.c \
 	tools/cmd/run.c \
 	tools/cmd/show.c \
 	tools/cmd/top.c \
@@ -28,8 +30,8 @@ gtrace_SOURCES = \
 	tools/doctor/driver.h \
 	tools/doctor/facts.h \
 	tools/doctor/freeze.c \
-	tools/doctor/isolate.c \
 	tools/doctor/python.c \
+	tools/load/capsule.c tools/load/capsule.h \
 	tools/load/folder.c tools/load/folder.h \
 	tools/load/input.c tools/load/input.h \
 	tools/load/job.c tools/load/job.h \

@@ -3,6 +3,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
+#include "capsule/channel.h"
+#include "capsule/helper.h"
 #include "report/common/style.h"
 #include "support/text.h"
 
@@ -10,8 +12,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &run_command, &show_command,   &log_command, &mem_command,
-    &top_command, &export_command, &env_command, &doctor_command,
+    &run_command, &show_command,   &replay_command, &log_command,    &mem_command,
+    &top_command, &export_command, &env_command,    &doctor_command,
 };
 
 static void print_overview(FILE *file)
@@ -74,6 +76,10 @@ static int dispatch(char **words)
 
 int main(int argc, char **argv)
 {
+#ifdef HAVE_CUDA
+    if (argc == 2 && strcmp(argv[1], HELPER_ARGUMENT) == 0)
+        return helper_main();
+#endif
     int status = dispatch(argv + (argc > 0));
     struct output standard = {.file = stdout};
     return output_finish(&standard) || status ? status : EXIT_FAILURE;

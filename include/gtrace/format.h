@@ -60,7 +60,7 @@ enum gtrace_kind {
     GTRACE_KIND_LAUNCH = 1,        /* launch number */
     GTRACE_KIND_GRAPH_LAUNCH = 2,  /* launch number, graph number, replay (from 1) */
     GTRACE_KIND_COPY = 3,          /* destination, bytes, source, copies in the batch */
-    GTRACE_KIND_MEMSET = 4,        /* destination, bytes */
+    GTRACE_KIND_MEMSET = 4,        /* destination, bytes; in a graph also value, element size */
     GTRACE_KIND_PREFETCH = 5,      /* address, bytes */
     GTRACE_KIND_WRITE_VALUE = 6,   /* address; also a batch of stream memory operations */
     GTRACE_KIND_WAIT_VALUE = 7,    /* address */
@@ -93,6 +93,8 @@ enum gtrace_flag {
     GTRACE_FLAG_BLOCKING = 1 << 4,   /* the stream's earlier work was done when it returned */
     GTRACE_FLAG_GRAPH_NODE = 1 << 5, /* a node of a replay; the site is where it was captured */
     GTRACE_FLAG_CLUSTER = 1 << 6,
+    GTRACE_FLAG_LINEAR =
+        1 << 7, /* a graph's copy or memset of one row, which its values describe */
 };
 
 enum gtrace_memory {
@@ -152,6 +154,31 @@ enum gtrace_assertion {
 enum gtrace_novelty {
     GTRACE_NEW_KERNEL = 1 << 0,
     GTRACE_NEW_SHAPE = 1 << 1,
+};
+
+/* How a launch or a graph node fared when it was run again. */
+enum gtrace_outcome {
+    GTRACE_OUTCOME_NOT_RUN = 0,
+    GTRACE_OUTCOME_PASSED = 1,
+    GTRACE_OUTCOME_FAILED = 2,
+    GTRACE_OUTCOME_TIMED_OUT = 3,
+};
+
+/* The type of a buffer's elements. */
+enum gtrace_element {
+    GTRACE_ELEMENT_UNKNOWN = 0,
+    GTRACE_ELEMENT_INT8 = 1,
+    GTRACE_ELEMENT_UINT8 = 2,
+    GTRACE_ELEMENT_INT16 = 3,
+    GTRACE_ELEMENT_UINT16 = 4,
+    GTRACE_ELEMENT_INT32 = 5,
+    GTRACE_ELEMENT_UINT32 = 6,
+    GTRACE_ELEMENT_INT64 = 7,
+    GTRACE_ELEMENT_UINT64 = 8,
+    GTRACE_ELEMENT_FLOAT16 = 9,
+    GTRACE_ELEMENT_BFLOAT16 = 10,
+    GTRACE_ELEMENT_FLOAT32 = 11,
+    GTRACE_ELEMENT_FLOAT64 = 12,
 };
 
 enum gtrace_note_kind {

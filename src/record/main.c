@@ -9,6 +9,7 @@
 #include "record/host/stops.h"
 #include "record/incident/incident.h"
 #include "record/incident/signals.h"
+#include "record/postmortem/postmortem.h"
 #include "record/profile/profile.h"
 #include "record/progress/watcher.h"
 #include "record/stack/capture.h"
@@ -46,6 +47,7 @@ static void stop_tracing(void)
     bool crashing = signals_handler_is_running();
     if (!crashing)
         watcher_drain(NULL);
+    incident_settle();
     uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     watcher_stop(deadline_ns);
     incident_stop(crashing, deadline_ns);
@@ -83,6 +85,7 @@ static bool start_tracing(void)
     }
     site_start();
     assertions_start();
+    postmortem_prepare();
     connections_start();
     dispatch_start();
     signals_install();

@@ -52,6 +52,18 @@ bool parse_number(const char *text, uint64_t *count)
     return parse_scaled(text, &none, 1, count);
 }
 
+bool parse_switch(const char *text, bool *is_on)
+{
+    static const char *const words[] = {"0", "1", "off", "on", "no", "yes", "false", "true"};
+    for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *is_on = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool parse_address(const char *text, uint64_t *address)
 {
     if (strncasecmp(text, "0x", 2) == 0)

@@ -7,6 +7,9 @@
 
 bool parse_number(const char *text, uint64_t *count);
 
+/* "1", "on", "yes" or "true", or their opposites, in either case. */
+bool parse_switch(const char *text, bool *is_on);
+
 /* "0x7f00" or "7f00". */
 bool parse_address(const char *text, uint64_t *address);
 

@@ -52,6 +52,7 @@ struct trace_kernel {
     ARRAY(struct trace_parameter) parameters; /* empty when the driver does not tell */
     uint32_t assertion;                       /* enum gtrace_assertion */
     bool launches_kernels;                    /* from the GPU; it ends only when they have */
+    uint32_t code; /* the number of the cubin that holds it; 0 when that is not known */
 };
 
 struct trace_thread {
@@ -82,6 +83,7 @@ struct trace_signature {
     uint32_t device;  /* CUDA ordinal */
     uint32_t grid[3];
     uint32_t block[3];
+    uint32_t cluster[3];   /* all 0 unless the launch gave one */
     uint32_t shared_bytes; /* dynamic; for a SPAN, static too */
     uint32_t registers;    /* SPAN only */
     uint32_t occupancy;    /* SPAN only: theoretical, in 0.01% */
@@ -107,6 +109,9 @@ struct trace_dictionary {
         struct {                                                                                   \
             uint64_t address, bytes, source, copies;                                               \
         } memory;                                                                                  \
+        struct {                                                                                   \
+            uint64_t address, bytes, value, element_bytes;                                         \
+        } fill;                                                                                    \
         struct {                                                                                   \
             uint64_t blocked_us, event_handle;                                                     \
         } sync;                                                                                    \
@@ -380,6 +385,86 @@ struct trace_assertion {
     uint64_t others;  /* its messages for other assertions */
 };
 
+/* A block that a framework's own allocator gave out. Its end may hold no part of the tensor. */
+struct trace_tensor {
+    uint64_t address;
+    uint64_t size;
+    uint64_t time_ns;
+    uint64_t freed_ns; /* 0 while it is live */
+};
+
+/* A value is widened to 64 bits: an integer with its sign, and any other to a double's bits. */
+struct trace_outlier {
+    uint64_t position;
+    uint64_t value;
+};
+
+/* What one of a launch's pointers pointed to at the fault. */
+struct trace_values {
+    uint32_t parameter; /* from 1 */
+    uint32_t offset;    /* of the pointer in that parameter */
+    bool in_struct;
+    uint64_t address;
+    uint32_t element; /* enum gtrace_element */
+    bool element_is_guess;
+    uint32_t resembles; /* a float type, if the kernel's integers look like one */
+    uint64_t count;     /* of the elements that were looked at; bytes if their type is unknown */
+    bool count_is_guess;
+    uint64_t doubtful; /* the last so many may lie past the buffer's end */
+    bool cut_short;    /* the buffer goes on, but was not saved or looked at any further */
+    bool unwritten;    /* no earlier call was given it, so it may be an output that holds junk */
+    bool changed;      /* other work may have written it since the launch read it */
+
+    uint64_t least; /* of those that are finite and no outliers */
+    uint64_t greatest;
+    uint64_t nans;
+    uint64_t infinities;
+    uint64_t outlier_count;               /* the two above included */
+    ARRAY(struct trace_outlier) outliers; /* the first few */
+    trace_bytes whole;                    /* a small buffer of integers, as it is in memory */
+};
+
+/* Where a rerun failed, from its core dump. */
+struct trace_instruction {
+    const char *exception; /* NULL if nothing here is known */
+    bool is_trap;
+    const char *function; /* mangled */
+    uint64_t offset;      /* in that function */
+    uint32_t threads;     /* that stood in the failed warp; 0 if it had ended, and is unknown */
+    uint32_t block[3];
+    uint32_t thread[3];               /* the first of them */
+    ARRAY(struct trace_frame) frames; /* inlined calls, innermost first; none without line info */
+};
+
+struct trace_attempt {
+    uint32_t outcome; /* enum gtrace_outcome */
+    uint32_t error;   /* if it failed */
+};
+
+/* What the post-mortem learned of one launch or graph node. */
+struct trace_rerun {
+    uint64_t operation; /* its id */
+    uint32_t node;      /* index in the operation's graph, plus one */
+    /* Why it is not replayable, or NULL. If it was run even so, zeros stood in for what is missing.
+     */
+    const char *obstacle;
+    struct trace_attempt alone;
+    struct trace_attempt in_order;    /* after the other suspects of its stream that precede it */
+    struct trace_assertion assertion; /* what it printed when alone */
+    struct trace_instruction instruction;
+    ARRAY(struct trace_values) values;
+};
+
+struct trace_postmortem {
+    const char *policy; /* what was exported before the fault, and why; NULL from older releases */
+    bool exported_ahead;
+    const char *trouble; /* why it did not start or did not finish, or NULL */
+    const char *capsule; /* an absolute path, or NULL */
+    uint64_t capsule_bytes;
+    const char *unkept; /* why there is no capsule */
+    ARRAY(struct trace_rerun) reruns;
+};
+
 /*
  * A failure, with all that is needed to explain it. It is written again as more is learned, and
  * the last one in a trace is the one that counts.
@@ -426,6 +511,11 @@ struct trace_incident {
     ARRAY(struct trace_mapping) mappings;
     ARRAY(struct trace_thread_state) threads;
     ARRAY(struct trace_health) health;
+
+    ARRAY(struct trace_tensor) tensors; /* of a fault: live, or freed while work was unfinished */
+    ARRAY(struct trace_mapping) variables; /* of modules: those that the program looked up */
+    uint64_t last_texture;                 /* the highest handle of a texture or a surface */
+    struct trace_postmortem postmortem;
 };
 
 #endif

@@ -1,5 +1,6 @@
 #include "trace/schema.h"
 
+#include "trace/fields.h"
 #include "trace/lookup.h"
 #include "trace/validate.h"
 
@@ -35,34 +36,6 @@ void number_store(void *number, size_t width, uint64_t value)
 }
 
 /* The tags of every record. A tag never changes its meaning: a new field takes the next one. */
-
-/* OWNER is the struct that is being described. */
-#define MEMBER(member) (((OWNER *)0)->member)
-#define FIELD(member, ...)                                                                         \
-    {                                                                                              \
-        .name = #member, .offset = offsetof(OWNER, member), __VA_ARGS__                            \
-    }
-#define NUMBER(member) FIELD(member, .type = FIELD_NUMBER, .width = sizeof(MEMBER(member)))
-#define ENUM(member, highest)                                                                      \
-    FIELD(member, .type = FIELD_NUMBER, .width = sizeof(MEMBER(member)), .last = (highest))
-#define NUMBERS(member)                                                                            \
-    FIELD(member, .type = FIELD_NUMBERS, .width = sizeof(MEMBER(member)[0]),                       \
-          .count = COUNT_OF(MEMBER(member)))
-#define STRING(member) FIELD(member, .type = FIELD_STRING)
-#define BYTES(member) FIELD(member, .type = FIELD_BYTES)
-#define IDS(member) FIELD(member, .type = FIELD_IDS)
-#define STRINGS(member) FIELD(member, .type = FIELD_STRINGS)
-#define COLUMN(member) FIELD(member, .type = FIELD_COLUMN)
-#define RECORD(member, of) FIELD(member, .type = FIELD_RECORD, .schema = &of##_schema)
-#define RECORDS(member, of) FIELD(member, .type = FIELD_RECORDS, .schema = &of##_schema)
-#define SCHEMA(fields, finish)                                                                     \
-    {                                                                                              \
-        sizeof(OWNER), (fields), COUNT_OF(fields), (finish)                                        \
-    }
-#define HEAD_SCHEMA(fields, last_tag)                                                              \
-    {                                                                                              \
-        sizeof(OWNER), (fields), (last_tag) + 1, NULL                                              \
-    }
 
 /* clang-format off */
 #define OWNER struct trace_module
@@ -109,6 +82,7 @@ static const struct field kernel_fields[] = {
     [2] = RECORDS(parameters, parameter),
     [3] = ENUM(assertion, GTRACE_ASSERTION_ABSENT),
     [4] = NUMBER(launches_kernels),
+    [5] = NUMBER(code),
 };
 static const struct schema kernel_schema = SCHEMA(kernel_fields, NULL);
 #undef OWNER
@@ -149,6 +123,7 @@ static const struct field signature_fields[] = {
     [16] = NUMBER(shared_bytes),
     [17] = NUMBER(registers),
     [18] = NUMBER(occupancy),
+    [19] = NUMBERS(cluster),
 };
 static const struct schema signature_schema = SCHEMA(signature_fields, finish_signature);
 #undef OWNER
@@ -429,6 +404,99 @@ static const struct field assertion_fields[] = {
 static const struct schema assertion_schema = SCHEMA(assertion_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_tensor
+static const struct field tensor_fields[] = {
+    [1] = NUMBER(address),
+    [2] = NUMBER(size),
+    [3] = NUMBER(time_ns),
+    [4] = NUMBER(freed_ns),
+};
+static const struct schema tensor_schema = SCHEMA(tensor_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_outlier
+static const struct field outlier_fields[] = {
+    [1] = NUMBER(position),
+    [2] = NUMBER(value),
+};
+static const struct schema outlier_schema = SCHEMA(outlier_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_values
+static const struct field values_fields[] = {
+    [1] = NUMBER(parameter),
+    [2] = NUMBER(offset),
+    [3] = NUMBER(in_struct),
+    [4] = NUMBER(address),
+    [5] = ENUM(element, GTRACE_ELEMENT_FLOAT64),
+    [6] = NUMBER(element_is_guess),
+    [7] = NUMBER(count),
+    [8] = NUMBER(count_is_guess),
+    [9] = NUMBER(doubtful),
+    [10] = NUMBER(cut_short),
+    [11] = NUMBER(unwritten),
+    [12] = NUMBER(changed),
+    [13] = NUMBER(least),
+    [14] = NUMBER(greatest),
+    [15] = NUMBER(nans),
+    [16] = NUMBER(infinities),
+    [17] = NUMBER(outlier_count),
+    [18] = RECORDS(outliers, outlier),
+    [19] = BYTES(whole),
+    [20] = ENUM(resembles, GTRACE_ELEMENT_FLOAT64),
+};
+static const struct schema values_schema = SCHEMA(values_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_instruction
+static const struct field instruction_fields[] = {
+    [1] = STRING(exception),
+    [2] = STRING(function),
+    [3] = NUMBER(offset),
+    [4] = NUMBER(threads),
+    [5] = NUMBERS(block),
+    [6] = NUMBERS(thread),
+    [7] = RECORDS(frames, frame),
+    [8] = NUMBER(is_trap),
+};
+static const struct schema instruction_schema = SCHEMA(instruction_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_attempt
+static const struct field attempt_fields[] = {
+    [1] = ENUM(outcome, GTRACE_OUTCOME_TIMED_OUT),
+    [2] = NUMBER(error),
+};
+static const struct schema attempt_schema = SCHEMA(attempt_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_rerun
+static const struct field rerun_fields[] = {
+    [1] = NUMBER(operation),
+    [2] = NUMBER(node),
+    [3] = STRING(obstacle),
+    [4] = RECORD(alone, attempt),
+    [5] = RECORD(in_order, attempt),
+    [6] = RECORD(assertion, assertion),
+    [7] = RECORD(instruction, instruction),
+    [8] = RECORDS(values, values),
+};
+static const struct schema rerun_schema = SCHEMA(rerun_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_postmortem
+static const struct field postmortem_fields[] = {
+    [1] = STRING(policy),
+    [2] = STRING(trouble),
+    [3] = STRING(capsule),
+    [4] = NUMBER(capsule_bytes),
+    [5] = STRING(unkept),
+    [6] = RECORDS(reruns, rerun),
+    [7] = NUMBER(exported_ahead),
+};
+const struct schema postmortem_schema = SCHEMA(postmortem_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_incident
 static const struct field incident_fields[] = {
     [1] = ENUM(kind, GTRACE_INCIDENT_STALL),
@@ -462,6 +530,10 @@ static const struct field incident_fields[] = {
     [29] = NUMBER(suits_memory_markers),
     [30] = NUMBER(unwatched_ns),
     [31] = RECORD(assertion, assertion),
+    [32] = RECORDS(tensors, tensor),
+    [33] = NUMBER(last_texture),
+    [34] = RECORD(postmortem, postmortem),
+    [35] = RECORDS(variables, mapping),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);

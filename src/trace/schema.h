@@ -37,7 +37,8 @@ struct schema {
     const char *(*finish)(void *record);
 };
 
-extern const struct schema process_schema, trim_schema, batch_schema, incident_schema;
+extern const struct schema process_schema, trim_schema, batch_schema, incident_schema,
+    postmortem_schema;
 
 /* Only the leading fields, which need no memory: a batch's segment and status, and an incident's
  * kind and times. */

@@ -1,5 +1,7 @@
 #include "trace/spool.h"
 
+#include "support/file.h"
+
 #include "trace/source.h"
 
 #include <errno.h>
@@ -35,18 +37,6 @@ static int give_up(int fd)
     close(fd);
     errno = error;
     return -1;
-}
-
-static bool write_all(int fd, const uint8_t *data, size_t size)
-{
-    while (size) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, size));
-        if (written < 0)
-            return false;
-        data += written;
-        size -= (size_t)written;
-    }
-    return true;
 }
 
 /* A named pipe reads as empty until a writer opens it, so a writer gets a moment to do that. */

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-NAMES = "library driver gpu libcupti python timing counters health rivals tier".split()
+NAMES = "library driver gpu libcupti python timing counters health capsule rivals tier".split()
 
 
 class Diagnosis:

@@ -13,11 +13,12 @@ LAYERS = [
     "src/symbols",
     *(
         f"src/analyze/{name}"
-        for name in "common incident findings blame usage diagnosis job".split()
+        for name in "common incident values findings blame usage diagnosis job".split()
     ),
     *(f"src/report/{name}" for name in "common text json log profile html timeline".split()),
-    *(f"src/record/{name}" for name in "host cuda stack state writer progress incident".split()),
-    *(f"src/record/{name}" for name in "calls profile adapters cupti".split()),
+    "src/capsule",
+    *(f"src/record/{name}" for name in "host cuda stack state writer progress".split()),
+    *(f"src/record/{name}" for name in "postmortem incident calls profile adapters cupti".split()),
     "src/record/main.c",
     *(f"tools/{name}" for name in "cli load doctor cmd".split()),
     "tools/main.c",

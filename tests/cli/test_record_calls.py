@@ -129,8 +129,8 @@ def test_every_kind_of_memory_is_recorded(doubles):
         cu.MemHostUnregister(own)
         cu.MemFreeAsync(new.MemAllocAsync(7 * KIB, 0), 0)
         reserved, physical = new.MemAddressReserve(10 * KIB, 0, 0, 0), new.MemCreate(9 * KIB, 0, 0)
-        cu.MemMap(reserved, 8 * KIB, 0, physical, 0)
-        cu.MemUnmap(reserved, 8 * KIB)
+        cu.MemMap(reserved, 9 * KIB, 0, physical, 0)
+        cu.MemUnmap(reserved, 9 * KIB)
         cu.MemRelease(physical)
         cu.MemAddressFree(reserved, 10 * KIB)
         cu.IpcCloseMemHandle(gpu.open_ipc_memory())
@@ -139,7 +139,7 @@ def test_every_kind_of_memory_is_recorded(doubles):
     run = doubles.call(program)
     assert_clean(run)
     kinds = "device device managed pinned pinned registered pool mapped physical reserved ipc"
-    sizes = [*range(1, 11), 1024]
+    sizes = [*range(1, 8), 9, 9, 10, 1024]
     freed = [(each["memory"], each["bytes"] // KIB) for each in of_kind(run, "free")]
     allocated = [(each["memory"], each["bytes"] // KIB) for each in of_kind(run, "alloc")]
     assert freed == list(zip(kinds.split(), sizes))

@@ -54,6 +54,17 @@ struct fake_arguments {
     int error;
 };
 
+/*
+ * With FAKE_CUDA_HOLDS_DATA, three names have kernels that use device memory. look_up asserts that
+ * `count` indices are below `number`, set_all sets as many to it, and follow follows `count`
+ * pointers.
+ */
+struct fake_data_arguments {
+    int64_t *data;
+    int count;
+    int number;
+};
+
 /* The definition must outlive its use. */
 FAKE_EXPORT void fake_define_kernel(const struct fake_kernel *kernel);
 
@@ -99,6 +110,7 @@ struct fake_counts {
     uint64_t values_written; /* by streams, gtrace's memory markers included */
     uint64_t kernels_run;    /* gtrace's markers included */
     uint64_t callbacks;      /* of driver calls, on any thread but the watcher */
+    uint64_t exports;        /* IPC handles that were made */
 };
 
 FAKE_EXPORT struct fake_counts fake_get_counts(void);

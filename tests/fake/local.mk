@@ -26,6 +26,7 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/fake.h tests/fake/locked.h \
 	tests/fake/driver/action.c tests/fake/driver/action.h \
 	tests/fake/driver/allocation.c \
+	tests/fake/driver/backing.c tests/fake/driver/backing.h \
 	tests/fake/driver/call.c tests/fake/driver/call.h \
 	tests/fake/driver/capture.c tests/fake/driver/capture.h \
 	tests/fake/driver/context.c tests/fake/driver/context.h \
@@ -40,6 +41,7 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/driver/list.c tests/fake/driver/list.h \
 	tests/fake/driver/memory.c tests/fake/driver/memory.h \
 	tests/fake/driver/module.c tests/fake/driver/module.h \
+	tests/fake/driver/sharing.c \
 	tests/fake/driver/stream.c tests/fake/driver/stream.h \
 	tests/fake/driver/transfer.c
 
@@ -68,6 +70,17 @@ check_LTLIBRARIES += tests/fake/libnvidia-ml.la
 tests_fake_libnvidia_ml_la_SOURCES = tests/fake/nvml/nvml.c
 tests_fake_libnvidia_ml_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libnvidia_ml_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
+
+check_LTLIBRARIES += tests/fake/libc10.la tests/fake/libc10_cuda.la
+tests_fake_libc10_la_SOURCES = tests/fake/torch/c10.c tests/fake/torch/c10.h
+tests_fake_libc10_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_fake_libc10_la_CFLAGS = $(FAKE_CFLAGS)
+tests_fake_libc10_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
+tests_fake_libc10_cuda_la_SOURCES = tests/fake/torch/c10_cuda.c
+tests_fake_libc10_cuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_fake_libc10_cuda_la_CFLAGS = $(FAKE_CFLAGS)
+tests_fake_libc10_cuda_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
+tests_fake_libc10_cuda_la_LIBADD = tests/fake/libc10.la tests/fake/libcuda.la
 
 check_PROGRAMS += tests/fake/scenario
 tests_fake_scenario_CPPFLAGS = $(RECORD_CPPFLAGS)

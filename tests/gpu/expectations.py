@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 EXPECT = re.compile(r"(?:#|//) expect([^:]*):(.*)")
-MARKERS = re.compile(r"\S.*(?:#|//) ((?:(?:CULPRIT|CAPTURED|FINDING|HOLDER) ?)+)$")
+MARKERS = re.compile(
+    r"\S.*(?:#|//) ((?:(?:CULPRIT|CAPTURED|FINDING|HOLDER|INSTRUCTION|INLINED) ?)+)$"
+)
 
 # The options in a scenario's name that stand for settings. The program gets them all.
 SETTINGS = {
     "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
     "counters": {"GTRACE_PROFILE": "counters"},
     "handover": {"GTRACE_HANDOVER": "1"},
+    "expandable": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
     "hang": {"GTRACE_HANG_SECONDS": "1"},
     "memory": {"GTRACE_MARKERS": "memory"},
     "marked": {"GTRACE_GRAPH_STRIDE": "1"},
     "off": {"GTRACE_MARKERS": "off"},
+    "postmortem": {"GTRACE_POSTMORTEM": "on"},
     "sparse": {"GTRACE_GRAPH_STRIDE": "10"},
     "timing": {"GTRACE_PROFILE": "timing"},
     "unmarked": {"GTRACE_GRAPH_STRIDE": None},
@@ -43,6 +47,10 @@ class Expectation:
     @property
     def verdict(self):
         return "healthy" if "healthy" in self.arguments else self.fields.get("verdict", "fault")
+
+    def patterns(self, word):
+        """What the "says" or "never" lines of the program hold."""
+        return re.findall(rf"^(?:#|//) {word}: (.*)", self.source.read_text(), re.MULTILINE)
 
     def places(self, marker):
         return [(self.source.name, line) for line in self.markers.get(marker, [])]

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import blame
+import postmortem
 from expectations import read_expectations
 from stopper import stop_in_query
 from trial import Check, Vague, require
@@ -70,8 +71,35 @@ def judge_assertion(process, report, expected):
         require(count == len(printed), f"{count} messages were counted, not {len(printed)}")
 
 
+def judge_text(text, expected):
+    text = " ".join(text.split())
+    for pattern in expected.patterns("says"):
+        require(re.search(pattern, text), f"the text report does not say {pattern}")
+    for pattern in expected.patterns("never"):
+        require(not re.search(pattern, text), f"the text report says {pattern}")
+
+
 def fault(trial, expected):
-    process = start(trial, expected).wait()
+    judge_failed(trial, start(trial, expected).wait(), expected)
+
+
+def replayed(trial, expected):
+    report = judge_failed(trial, start(trial, expected).wait(), expected)
+    postmortem.judge_replay(trial, report, expected)
+
+
+def hindered(trial, expected):
+    """The helper cannot do its work, which costs only its own results."""
+    process = start(trial, expected)
+    if "murdered" in expected.arguments:
+        postmortem.kill_helper_midway(process)
+    trouble = judge_failed(trial, process.wait(), expected)["postmortem"]["trouble"]
+    require(process.status == 3, f"the program ended with status {process.status}")
+    require(trouble, "the report does not say that the post-mortem was hindered")
+    return trouble
+
+
+def judge_failed(trial, process, expected):
     announced = re.search(r"^thread: (\d+)", process.stdout, re.MULTILINE)
     if announced:
         expected = with_fields(expected, thread=announced[1])
@@ -86,10 +114,14 @@ def fault(trial, expected):
     if "first_rank" in expected.fields:
         rank = report["job"]["first_rank"]
         require(str(rank) == expected.fields["first_rank"], f"rank {rank} is said to fail first")
+    text = trial.text_report(target)
     if report["confidence"] == "exact":
         places = expected.places("CULPRIT")
-        shown = blame.names_line(trial.text_report(target), places)
+        shown = blame.names_line(text, places)
         require(shown, f"the text report does not give {blame.spell(places)}")
+    postmortem.judge(report, expected)
+    judge_text(text, expected)
+    return report
 
 
 def gpu_mebibytes(process):
@@ -212,7 +244,19 @@ def soak(trial, expected):
 
 JUDGES = {
     judge.__name__: judge
-    for judge in (fault, healthy, stopped, killed, hang, crash, refused, rival, soak)
+    for judge in (
+        fault,
+        replayed,
+        hindered,
+        healthy,
+        stopped,
+        killed,
+        hang,
+        crash,
+        refused,
+        rival,
+        soak,
+    )
 }
 
 
@@ -220,7 +264,7 @@ def name_of(expected):
     if expected.verdict == "soak":
         return "soak"
     if expected.source.parent.name == "cases":
-        return f"cases/{expected.source.stem}"
+        return "+".join(filter(None, (f"cases/{expected.source.stem}", expected.scenario)))
     return "/".join(filter(None, (expected.source.stem.removeprefix("with_"), expected.scenario)))
 
 

@@ -121,7 +121,9 @@ class Schedule:
         if self.options.keep:
             kept = self.options.keep / trial.folder.name
             kept.mkdir(parents=True, exist_ok=True)
-            for path in filter(lambda path: path.is_file(), trial.folder.iterdir()):
+            for path in filter(
+                lambda path: path.is_file() and path.suffix != ".capsule", trial.folder.iterdir()
+            ):
                 shutil.copy(path, kept)
 
     def record(self, tally, trial, outcome, crowded):

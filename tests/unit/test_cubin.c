@@ -68,7 +68,7 @@ static enum gtrace_assertion assertion(const char *name)
 START_TEST(the_call_graph_tells_which_kernels_assert)
 {
     struct image image = make_image("__assertfail");
-    cubin_scan(&image, sizeof(image));
+    cubin_loaded(1, &image, sizeof(image));
     ck_assert_int_eq(assertion("checked"), GTRACE_ASSERTION_PRESENT);
     ck_assert_int_eq(assertion("plain"), GTRACE_ASSERTION_ABSENT);
     ck_assert_int_eq(assertion("caller"), GTRACE_ASSERTION_UNKNOWN);
@@ -79,10 +79,10 @@ END_TEST
 START_TEST(of_two_kernels_with_one_name_the_one_that_asserts_counts)
 {
     struct image prints = make_image("vprintf"), asserts = make_image("__assertfail");
-    cubin_scan(&prints, sizeof(prints));
+    cubin_loaded(1, &prints, sizeof(prints));
     ck_assert_int_eq(assertion("checked"), GTRACE_ASSERTION_ABSENT);
-    cubin_scan(&asserts, sizeof(asserts));
-    cubin_scan(&prints, sizeof(prints));
+    cubin_loaded(1, &asserts, sizeof(asserts));
+    cubin_loaded(1, &prints, sizeof(prints));
     ck_assert_int_eq(assertion("checked"), GTRACE_ASSERTION_PRESENT);
 }
 END_TEST
@@ -91,7 +91,7 @@ START_TEST(the_call_graph_tells_which_kernels_launch_others)
 {
     struct image image = make_image("__cudaCDP2LaunchDeviceV2");
     image.calls[2][1] = CHECKED;
-    cubin_scan(&image, sizeof(image));
+    cubin_loaded(1, &image, sizeof(image));
     ck_assert(cubin_launches_kernels(hash_bytes(0, "checked", 7)));
     ck_assert(cubin_launches_kernels(hash_bytes(0, "caller", 6)));
     ck_assert(!cubin_launches_kernels(hash_bytes(0, "plain", 5)));
@@ -104,10 +104,27 @@ START_TEST(a_cut_off_image_clears_no_kernel)
     for (size_t size = 1; size < sizeof(image); size++) {
         void *exact = malloc(size);
         ck_assert_ptr_nonnull(exact);
-        cubin_scan(memcpy(exact, &image, size), size);
+        cubin_loaded(1, memcpy(exact, &image, size), size);
         free(exact);
     }
     ck_assert_int_ne(assertion("checked"), GTRACE_ASSERTION_ABSENT);
+}
+END_TEST
+
+START_TEST(a_name_has_a_cubin_until_another_that_differs_is_loaded)
+{
+    struct image image = make_image("vprintf"), copy = image, other = make_image("malloc");
+    uint64_t name = hash_bytes(0, "plain", strlen("plain"));
+    cubin_loaded(11, &image, sizeof(image));
+    cubin_loaded(12, &copy, sizeof(copy));
+    ck_assert_uint_eq(cubin_of_name(name), 12);
+    cubin_unloaded(11);
+    cubin_unloaded(12);
+    ck_assert_int_eq(cubin_to_file(12), -1);
+    cubin_loaded(13, &other, sizeof(other));
+    ck_assert_uint_eq(cubin_of_name(name), 13);
+    cubin_loaded(14, &image, sizeof(image));
+    ck_assert_uint_eq(cubin_of_name(name), 0);
 }
 END_TEST
 
@@ -116,5 +133,6 @@ Suite *test_suite(void)
     return SUITE_OF("cubin", the_call_graph_tells_which_kernels_assert,
                     of_two_kernels_with_one_name_the_one_that_asserts_counts,
                     the_call_graph_tells_which_kernels_launch_others,
-                    a_cut_off_image_clears_no_kernel);
+                    a_cut_off_image_clears_no_kernel,
+                    a_name_has_a_cubin_until_another_that_differs_is_loaded);
 }

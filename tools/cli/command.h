@@ -72,6 +72,7 @@ extern const struct command log_command;
 extern const struct command mem_command;
 extern const struct command top_command;
 extern const struct command export_command;
+extern const struct command replay_command;
 extern const struct command doctor_command;
 extern const struct command env_command;
 

@@ -2,6 +2,8 @@
 
 #include "cli/library.h"
 
+#include "record/host/export_policy.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +28,15 @@ const struct option_spec setting_options[] = {
                               "mark every Nth node of a graph; 0 for none (0)", NULL},
     [SETTING_HANG_SECONDS] = {"hang-seconds", 0, OPTION_SECONDS, "SECONDS",
                               "report a stream that stands still this long (60); 0 for never",
+                              NULL},
+    [SETTING_POSTMORTEM] = {"postmortem", 0, OPTION_CHOICE, "WHEN",
+                            "at a fault, read the GPU's memory and run the suspects again; auto "
+                            "exports memory only where nobody else can log in (auto)",
+                            postmortem_modes},
+    [SETTING_POSTMORTEM_SECONDS] = {"postmortem-seconds", 0, OPTION_SECONDS, "SECONDS",
+                                    "hold a failed job this long at most for that (10)", NULL},
+    [SETTING_CAPSULE_SIZE] = {"capsule-size", 0, OPTION_SIZE, "SIZE",
+                              "save at most this much of a fault (256M); 0 to keep no capsule",
                               NULL},
     [SETTING_AUDIT] = {"audit", 0, OPTION_FLAG, NULL,
                        "check the pointer arguments of every launch; slow", NULL},

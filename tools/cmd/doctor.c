@@ -6,6 +6,7 @@
 #include "report/json/json.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     DOCTOR_JSON,
@@ -46,8 +47,8 @@ static const struct {
     [CHECK_UNTESTED] = {"untested", STYLE_DIM},
 };
 
-static void load_trace(struct machine *machine, const struct arguments *arguments,
-                       struct arena *arena)
+static void examine_machine(struct machine *machine, const struct arguments *arguments,
+                            struct arena *arena)
 {
     const struct option_value *python = &arguments->options[DOCTOR_PYTHON];
     const struct option_value *timeout = &arguments->options[DOCTOR_TIMEOUT];
@@ -66,6 +67,9 @@ static void load_trace(struct machine *machine, const struct arguments *argument
     if (machine->measures_freeze && machine->cuda.gpu_count)
         probe_freeze(&machine->freeze, limit_ns);
     find_conflicts(&machine->conflicts, arena);
+    const char *mode = getenv("GTRACE_POSTMORTEM");
+    postmortem_mode_parse(mode ? mode : "", &machine->postmortem);
+    machine->export = export_policy_choose(machine->postmortem, "", geteuid());
 }
 
 static void print_text(const check_list *checks)
@@ -108,7 +112,7 @@ static int run_doctor(const struct arguments *arguments)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     struct machine machine = {0};
-    load_trace(&machine, arguments, &arena);
+    examine_machine(&machine, arguments, &arena);
     check_list checks = {0};
     run_checks(&checks, &machine, &arena);
     if (arena.failed)

@@ -178,6 +178,22 @@ static void check_nvml(struct checker *checker)
             "NVIDIA_DRIVER_CAPABILITIES.");
 }
 
+static void check_postmortem(struct checker *checker)
+{
+    const struct machine *machine = checker->machine;
+    const char *words = machine->export.words;
+    if (machine->export.exports_ahead)
+        ADD(checker, CHECK_OK, NULL, "%s, and a fault's values can be read", words);
+    else if (machine->postmortem == POSTMORTEM_OFF)
+        ADD(checker, CHECK_LIMITED, "Unset it.", "%s: no values are read, and nothing is run again",
+            words);
+    else
+        ADD(checker, CHECK_LIMITED,
+            "Set GTRACE_POSTMORTEM=on if you trust this machine's other users: any of them who has "
+            "an exported allocation's handle can read and write it.",
+            "%s. Only pinned and shareable virtual memory can be read after a fault", words);
+}
+
 static void check_freeze(struct checker *checker)
 {
     const struct freeze_facts *freeze = &checker->machine->freeze;
@@ -238,10 +254,10 @@ void run_checks(check_list *checks, const struct machine *machine, struct arena 
         const char *name;
         void (*run)(struct checker *checker);
     } all[] = {
-        {"library", check_library},   {"driver", check_driver}, {"gpu", check_gpus},
-        {"libcupti", check_cupti},    {"python", check_python}, {"timing", check_timing},
-        {"counters", check_counters}, {"health", check_nvml},   {"freeze", check_freeze},
-        {"rivals", check_conflicts},  {"tier", check_tier},
+        {"library", check_library},    {"driver", check_driver},    {"gpu", check_gpus},
+        {"libcupti", check_cupti},     {"python", check_python},    {"timing", check_timing},
+        {"counters", check_counters},  {"health", check_nvml},      {"freeze", check_freeze},
+        {"capsule", check_postmortem}, {"rivals", check_conflicts}, {"tier", check_tier},
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         all[i].run(&(struct checker){checks, arena, machine, &machine->cuda, all[i].name});

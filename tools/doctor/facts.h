@@ -7,6 +7,7 @@
 
 #include "record/profile/refusal.h"
 #include "support/array.h"
+#include "support/isolate.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -35,7 +36,8 @@ struct gpu_facts {
 /* Holds no pointer but to constants, since the child process fills it in. */
 struct cuda_facts {
     enum probe_step step;
-    char ending[80]; /* "crashed (...)" or "did not answer ...", if the step is not STEP_DONE */
+    char ending[ENDING_SIZE]; /* "crashed (...)" or "did not answer ...", if the step is not
+                                 STEP_DONE */
 
     bool has_driver;
     int cuda_version; /* the newest that the driver supports, as 1000 * major + 10 * minor */
@@ -61,7 +63,7 @@ void probe_cuda(struct cuda_facts *facts, const char *cupti, uint64_t limit_ns);
 struct freeze_facts {
     unsigned trials; /* that were finished */
     uint64_t shortest_ns;
-    char ending[80]; /* what became of the next trial; empty if all were finished */
+    char ending[ENDING_SIZE]; /* what became of the next trial; empty if all were finished */
 };
 
 /* Causes faults on cuda:0, each in a process of its own. */
@@ -89,12 +91,5 @@ typedef ARRAY(struct conflict) conflict_list;
 
 /* Other CUPTI clients that the environment sets up, and running users of the counters. */
 void find_conflicts(conflict_list *conflicts, struct arena *arena);
-
-/*
- * Runs body(facts) in a child process and copies the facts back, as far as it got. Its output goes
- * nowhere. `ending` is left empty if it returned, and otherwise says what became of it.
- */
-void run_isolated(void (*body)(void *facts), void *facts, size_t size, uint64_t limit_ns,
-                  char ending[80]);
 
 #endif

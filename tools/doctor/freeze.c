@@ -43,7 +43,7 @@ static const char code[] =
     "  ret;\n"
     "}\n";
 
-struct trial {
+struct freeze_trial {
     unsigned kind;
     bool measured;
     uint64_t freeze_ns;
@@ -73,7 +73,7 @@ static bool launch(void *cuda, unsigned kind, volatile uint32_t **flag, void **e
 /* From when the flag was seen to when the last good query began, so a delay only shortens it. */
 static void run_trial(void *shared)
 {
-    struct trial *trial = shared;
+    struct freeze_trial *trial = shared;
     void *cuda = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL), *event;
     int (*query)(void *) = cuda ? dlsym(cuda, "cuEventQuery") : NULL;
     volatile uint32_t *flag;
@@ -97,7 +97,7 @@ void probe_freeze(struct freeze_facts *facts, uint64_t limit_ns)
     *facts = (struct freeze_facts){.shortest_ns = UINT64_MAX};
     for (; facts->trials < TRIALS; facts->trials++) {
         /* A fault ends its process's use of the GPU. */
-        struct trial trial = {.kind = facts->trials % FAULT_KINDS};
+        struct freeze_trial trial = {.kind = facts->trials % FAULT_KINDS};
         run_isolated(run_trial, &trial, sizeof(trial), limit_ns, facts->ending);
         if (!trial.measured && !facts->ending[0])
             snprintf(facts->ending, sizeof(facts->ending), "could not run its kernel");

@@ -3,7 +3,11 @@
 #include "load/folder.h"
 
 #include "analyze/common/frames.h"
+#include "capsule/capsule.h"
 #include "report/common/gaps.h"
+#include "support/file.h"
+
+#include <string.h>
 
 const char *input_path(const struct arguments *arguments)
 {
@@ -18,12 +22,21 @@ static void suggest_variants(const char *path)
         warn("each process wrote its own trace: name one, such as %s", paths.items[0]);
 }
 
+bool is_capsule(const char *path)
+{
+    CLEANUP(regular_file_close) struct regular_file file = regular_file_open(path);
+    char magic[CAPSULE_MAGIC_SIZE];
+    return regular_file_read(&file, 0, magic, sizeof(magic)) &&
+           memcmp(magic, CAPSULE_MAGIC, sizeof(magic)) == 0;
+}
+
 bool input_open(struct input *input, const char *path)
 {
     struct trace_refusal refusal;
     *input = (struct input){.path = path, .reader = trace_reader_open(path, &refusal)};
     if (!input->reader) {
-        fail("%s: %s", path, refusal.text);
+        fail("%s: %s", path,
+             is_capsule(path) ? "it is a capsule, which gtrace replay runs" : refusal.text);
         if (refusal.cause == TRACE_MISSING)
             suggest_variants(path);
         return false;

@@ -40,4 +40,7 @@ const struct trace_dictionary *input_named_dictionary(struct input *input,
 /* After a walk: one line on stderr for each way in which the trace is not the whole run. */
 void input_warn_of_gaps(struct input *input);
 
+/* Whether it is a regular file that starts as a capsule does. */
+bool is_capsule(const char *path);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "analyze/blame/candidates.h"
 #include "analyze/blame/rank.h"
+#include "analyze/blame/reruns.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/assertion.h"
@@ -166,9 +167,16 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
                       blame->suspects.items[0].signature->kind == GTRACE_KIND_LAUNCH;
     const char *limit =
         unseen || by_message ? unseen : blur(blame, incident, markers, &doubts, arena);
+    /* A rerun makes up for a list that is too long, but not for one that may lack the cause. */
+    const char *rerun = unseen || doubts.device_launch ? NULL : reruns_single_out(blame, incident);
     if (!limit)
         limit = misfit(blame, incident, &doubts);
-    if (limit) {
+    if (limit && rerun) {
+        conclude(blame, CONFIDENCE_LIKELY,
+                 words_format(arena, "%s could have been running",
+                              words_counted(arena, count, "operation", "operations")),
+                 count > 1 ? rerun : "it failed the same way when it was run again", arena);
+    } else if (limit) {
         bool ranked = count > 1 && !error_info(incident->error)->outside;
         conclude(blame, CONFIDENCE_RANGE, limit, ranked ? evidence : NULL, arena);
     } else if (count == 1 && launches_kernels(incident, blame->suspects.items)) {
@@ -189,6 +197,7 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
         const char *several =
             words_format(arena, "%s operations %s", words_count(arena, count),
                          hang ? "hold up stalled streams" : "could have been running");
+        evidence = rerun ? rerun : evidence;
         conclude(blame, evidence ? CONFIDENCE_LIKELY : CONFIDENCE_RANGE, several,
                  evidence ? evidence : "nothing singles one out", arena);
     }
@@ -202,7 +211,7 @@ void blame_incident(struct blame *blame, const struct trace_incident *incident,
         (incident->kind != GTRACE_INCIDENT_FAULT && !incident_is_standstill(incident)))
         return;
     judge(blame, incident, markers, arena);
-    if (markers_would_help(blame))
+    if (markers_would_help(blame) && !reruns_single_out(blame, incident))
         blame->why = words_format(arena, "%s GTRACE_GRAPH_STRIDE=1 tells a graph's nodes apart.",
                                   blame->why);
     if (arena->failed) {

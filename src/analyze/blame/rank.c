@@ -1,5 +1,6 @@
 #include "analyze/blame/rank.h"
 
+#include "analyze/blame/reruns.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
@@ -22,6 +23,9 @@ enum {
 
 enum clue {
     CLUE_BAD_POINTER,
+    CLUE_FAILS_ALONE,
+    CLUE_FAILS_FIRST,
+    CLUE_FAILS_ON_STAND_INS,
     CLUE_DOUBTFUL_POINTER,
     CLUE_NAMED_BY_ASSERT,
     CLUE_NEW_KERNEL,
@@ -41,6 +45,10 @@ static const struct {
     const char *text;
 } clues[] = {
     [CLUE_BAD_POINTER] = {200, "it was given a bad pointer"},
+    [CLUE_FAILS_ALONE] = {150, "it failed the same way when it was run again"},
+    [CLUE_FAILS_FIRST] = {150, NULL},
+    [CLUE_FAILS_ON_STAND_INS] = {DECISIVE_LEAD - 1,
+                                 "it failed when run without what was not saved"},
     [CLUE_DOUBTFUL_POINTER] = {50, "it may have been given a bad pointer"},
     [CLUE_NAMED_BY_ASSERT] = {40, "the assertion is in a function of its kernel's name"},
     [CLUE_NEW_KERNEL] = {15, "its kernel never ran before"},
@@ -59,7 +67,8 @@ static const struct {
 static void add_clue(struct suspect *suspect, enum clue clue, struct arena *arena)
 {
     suspect->score += clues[clue].score;
-    (void)array_append(arena, &suspect->evidence, clues[clue].text);
+    if (clues[clue].text)
+        (void)array_append(arena, &suspect->evidence, clues[clue].text);
 }
 
 bool suspect_cannot_raise(const struct suspect *suspect, const struct trace_incident *incident)
@@ -98,6 +107,22 @@ static void weigh_kernel(struct suspect *suspect, const struct trace_incident *i
         add_clue(suspect, CLUE_NO_ASSERT, arena);
 }
 
+/* A rerun that passes counts for nothing, since a race can heal. */
+static void weigh_rerun(struct suspect *suspect, const struct trace_incident *incident,
+                        struct arena *arena)
+{
+    const struct trace_rerun *rerun = suspect->rerun;
+    if (!rerun_matches(rerun, incident))
+        return;
+    if (!rerun_is_telling(rerun, incident)) {
+        add_clue(suspect, CLUE_FAILS_ON_STAND_INS, arena);
+        return;
+    }
+    add_clue(suspect, CLUE_FAILS_ALONE, arena);
+    if (attempt_matches(rerun->in_order, incident))
+        add_clue(suspect, CLUE_FAILS_FIRST, arena);
+}
+
 static void weigh_for_fault(struct suspect *suspect, const struct trace_incident *incident,
                             struct arena *arena)
 {
@@ -105,6 +130,7 @@ static void weigh_for_fault(struct suspect *suspect, const struct trace_incident
         add_clue(suspect,
                  suspect->findings.items[0].guess ? CLUE_DOUBTFUL_POINTER : CLUE_BAD_POINTER,
                  arena);
+    weigh_rerun(suspect, incident, arena);
     if (suspect_cannot_raise(suspect, incident))
         add_clue(suspect, CLUE_NOT_A_KERNEL, arena);
     else
@@ -211,6 +237,7 @@ const char *rank_suspects(struct blame *blame, const struct trace_incident *inci
         drop_harmless_waits(blame, index);
     if (!blame->suspects.count)
         return NULL;
+    reruns_attach(blame, incident);
     for (size_t i = 0; i < blame->suspects.count; i++) {
         struct suspect *suspect = &blame->suspects.items[i];
         if (index && !hang && i < MAX_CHECKED)

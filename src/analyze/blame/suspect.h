@@ -19,13 +19,14 @@ struct suspect {
     const struct trace_graph *graph;         /* NULL unless a replay of a known graph */
     const struct trace_node *node;           /* NULL unless a node. Its site captured it */
     uint32_t node_count;                     /* the graph's nodes that do work */
-    bool from_device;       /* its graph is one that the replay may have launched */
-    uint64_t launch;        /* the launch number; 0 for other work */
-    uint64_t replay;        /* from 1; 0 unless a replay */
-    uint64_t stalled_ns;    /* in a hang: how long it has held its stream */
-    finding_list findings;  /* accusations first */
-    trace_strings evidence; /* for its rank: "its kernel never ran before" */
-    int score;              /* suspects are in falling order of this */
+    bool from_device;                /* its graph is one that the replay may have launched */
+    uint64_t launch;                 /* the launch number; 0 for other work */
+    uint64_t replay;                 /* from 1; 0 unless a replay */
+    uint64_t stalled_ns;             /* in a hang: how long it has held its stream */
+    const struct trace_rerun *rerun; /* NULL unless the post-mortem came to it */
+    finding_list findings;           /* accusations first */
+    trace_strings evidence;          /* for its rank: "its kernel never ran before" */
+    int score;                       /* suspects are in falling order of this */
 };
 
 struct blame {

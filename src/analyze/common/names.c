@@ -62,6 +62,14 @@ bool name_is_collective(const char *kernel)
     return name_contains_any(kernel, "ncclKernel|ncclDevKernel|ncclSymDevKernel|ncclSymkDevKernel");
 }
 
+bool name_waits_for_peers(const char *kernel)
+{
+    return name_is_collective(kernel) ||
+           name_contains_any(name_qualified(kernel).text,
+                             "cross_device_|nvshmem|mscclpp|deep_ep|multimem|barrier|all_reduce|"
+                             "allreduce|AllReduce|all_gather|reduce_scatter|all_to_all");
+}
+
 const char *name_of_file(const char *path)
 {
     if (!path)

@@ -21,6 +21,9 @@ struct name name_bare(const char *symbol);
 /* Whether this is one of NCCL's kernels, which run until their peers arrive. */
 bool name_is_collective(const char *kernel);
 
+/* The same, or named like another library's kernel that spins until other ranks arrive. */
+bool name_waits_for_peers(const char *kernel);
+
 /* The last part of a path. */
 const char *name_of_file(const char *path);
 

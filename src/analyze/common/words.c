@@ -52,6 +52,14 @@ const char *words_signal(struct arena *arena, uint32_t signal)
     return words_format(arena, "signal %" PRIu32, signal);
 }
 
+const char *words_index(struct arena *arena, const uint32_t index[3])
+{
+    if (!index[1] && !index[2])
+        return words_format(arena, "%" PRIu32, index[0]);
+    return words_format(arena, "(%" PRIu32 ", %" PRIu32 ", %" PRIu32 ")", index[0], index[1],
+                        index[2]);
+}
+
 const char *words_counted(struct arena *arena, uint64_t count, const char *one, const char *many)
 {
     return words_format(arena, "%s %s", words_count(arena, count), count == 1 ? one : many);

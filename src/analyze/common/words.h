@@ -14,6 +14,9 @@ const char *words_bytes(struct arena *arena, uint64_t bytes); /* "64 MiB", "1.5 
 const char *words_duration(struct arena *arena, uint64_t ns); /* "350 ms", "41.2 s", "2 h 5 min" */
 const char *words_signal(struct arena *arena, uint32_t signal); /* "SIGSEGV" */
 
+/* A block's or a thread's index: "717", or "(3, 1, 0)". */
+const char *words_index(struct arena *arena, const uint32_t index[3]);
+
 /* "1 launch", "3 launches". */
 const char *words_counted(struct arena *arena, uint64_t count, const char *one, const char *many);
 

@@ -59,9 +59,7 @@ static const struct {
      "An index is probably outside its table. Check the indices passed@."},
     {ERROR_ASSERT, "triton_poi_|triton_red_|triton_per_",
      "An index is probably outside its table. Check the indices passed to the compiled function@."},
-    {ERROR_ASSERT, NULL,
-     "The kernel printed the condition that failed on stderr. Check the inputs passed@ against "
-     "it."},
+    {ERROR_ASSERT, NULL, "Check the inputs passed@ against the kernel's assertion."},
     {ERROR_ILLEGAL_ADDRESS, "gemm|gemv|nvjet|cutlass",
      "Check the sizes, leading dimensions and devices of the matrices passed@."},
     {ERROR_ILLEGAL_ADDRESS, NULL,

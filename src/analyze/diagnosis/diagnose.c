@@ -4,6 +4,7 @@
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/advice.h"
 #include "analyze/diagnosis/memory_answer.h"
+#include "analyze/diagnosis/postmortem.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/index.h"
 #include "analyze/incident/timing.h"
@@ -45,6 +46,7 @@ static void diagnose_fault(struct diagnosis *diagnosis, struct arena *arena)
                                        words_capital(arena, diagnosis->error->words),
                                        incident->error, words_duration(arena, incident->time_ns));
     diagnosis->reported = reported_sentence(diagnosis, arena);
+    diagnose_postmortem(diagnosis, arena);
     if (incident->signal)
         remark_fact(&diagnosis->remarks,
                     words_format(arena, "The process got %s after the fault.",

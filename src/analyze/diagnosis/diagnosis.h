@@ -53,6 +53,12 @@ struct diagnosis {
     /* "Reported 3 launches later by cuMemFree, which is not at fault": incident->reported_by. */
     const char *reported;
 
+    /* The job's own; or, if the driver printed none there, that of the first suspect's rerun. */
+    const struct trace_assertion *assertion; /* may be NULL */
+    bool assertion_is_from_rerun;
+    const char *postmortem_remark; /* what it lacks, or that nothing failed again; may be NULL */
+    const char *replay_command;    /* runs the first suspect from the capsule; quoted, or NULL */
+
     enum out_of_memory out_of_memory;
     const char *memory_answer; /* never NULL: one line that answers "is it out of memory?" */
 

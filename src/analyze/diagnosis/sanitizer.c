@@ -51,19 +51,27 @@ static bool append_filters(struct buffer *command, const struct diagnosis *diagn
     return listed_count > 0;
 }
 
-/* It finds bad accesses, which is no news once a bad pointer is known, and runs whole programs. */
+/* It finds bad accesses, which is no news once a bad pointer or a trap is known. */
 static bool would_help(const struct diagnosis *diagnosis)
 {
     const struct error_info *error = diagnosis->error;
-    const struct trace_process *process = diagnosis->facts.process;
     if (!error || error->outside || error->code == ERROR_ASSERT || error->code == ERROR_TIMEOUT ||
-        !diagnosis->blame.suspects.count || !process || !process->command.count ||
-        name_starts_with(process->command.items[0], "-"))
+        !diagnosis->blame.suspects.count)
         return false;
-    array_for_each(finding, &diagnosis->blame.suspects.items[0].findings) {
+    const struct suspect *first = diagnosis->blame.suspects.items;
+    if (first->rerun && first->rerun->instruction.is_trap)
+        return false;
+    array_for_each(finding, &first->findings) {
         if (finding_accuses(finding->kind) && !finding->guess)
             return false;
     }
+    return true;
+}
+
+static bool can_be_rerun(const struct trace_process *process)
+{
+    if (!process || !process->command.count || name_starts_with(process->command.items[0], "-"))
+        return false;
     array_for_each(word, &process->command) {
         if (name_starts_with_any(*word, "ipykernel|--multiprocessing-fork"))
             return false;
@@ -87,6 +95,10 @@ static bool should_disable_cache(const struct diagnosis *diagnosis)
 const char *sanitizer_command_for(const struct diagnosis *diagnosis, struct arena *arena)
 {
     if (!would_help(diagnosis))
+        return NULL;
+    if (diagnosis->replay_command)
+        return arena_printf(arena, "compute-sanitizer %s", diagnosis->replay_command);
+    if (!can_be_rerun(diagnosis->facts.process))
         return NULL;
     CLEANUP(buffer_deinit) struct buffer command = {0};
     if (should_disable_cache(diagnosis))

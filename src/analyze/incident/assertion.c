@@ -37,8 +37,7 @@ bool assertion_fits(const struct trace_incident *incident, const struct trace_si
         return true;
     if (kernel->assertion == GTRACE_ASSERTION_ABSENT)
         return false;
-    /* A kernel that declares its own block size is launched with one thread, on a grid of clusters.
-     */
+    /* A kernel that declares its block size is launched as one thread, on a grid of clusters. */
     if ((uint64_t)work->block[0] * work->block[1] * work->block[2] <= 1)
         return true;
     /* The GPU can change the grid of a graph's node. */
@@ -55,24 +54,19 @@ bool assertion_names(const struct trace_incident *incident, const struct trace_s
     return kernel.text[0] && strcmp(kernel.text, name_bare(incident->assertion.function).text) == 0;
 }
 
-static const char *index_words(const uint32_t index[3], struct arena *arena)
+bool assertion_is_same(const struct trace_assertion *one, const struct trace_assertion *other)
 {
-    if (!index[1] && !index[2])
-        return words_format(arena, "%" PRIu32, index[0]);
-    return words_format(arena, "(%" PRIu32 ", %" PRIu32 ", %" PRIu32 ")", index[0], index[1],
-                        index[2]);
+    return one->condition && other->condition && one->line == other->line &&
+           strcmp(one->condition, other->condition) == 0;
 }
 
-const char *assertion_sentence(const struct trace_incident *incident, struct arena *arena)
+const char *assertion_sentence(const struct trace_assertion *message, struct arena *arena)
 {
-    const struct trace_assertion *message = &incident->assertion;
-    if (!incident_has_assertion(incident))
-        return NULL;
     const char *text = words_format(
         arena, "Assertion `%.*s%s` failed at %s:%" PRIu32 ", in block %s, thread %s",
         MAX_CONDITION_SHOWN, message->condition,
         strlen(message->condition) > MAX_CONDITION_SHOWN ? "..." : "", name_of_file(message->file),
-        message->line, index_words(message->block, arena), index_words(message->thread, arena));
+        message->line, words_index(arena, message->block), words_index(arena, message->thread));
     if (message->threads > 1)
         text = words_format(
             arena, "%s and %s", text,

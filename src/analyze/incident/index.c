@@ -86,6 +86,22 @@ static void index_memory(struct incident_index *index, struct arena *arena)
     table_sort(&index->mappings);
 }
 
+static void index_tensors(struct incident_index *index, struct arena *arena)
+{
+    const struct trace_incident *incident = index->incident;
+    for (size_t i = 0; i < incident->tensors.count; i++)
+        table_add(&index->tensors, incident->tensors.items[i].address, i, arena);
+    table_sort(&index->tensors);
+    index->tensor_reach = arena_alloc(arena, index->tensors.count, sizeof(*index->tensor_reach));
+    uint64_t reach = 0;
+    for (size_t i = 0; index->tensor_reach && i < index->tensors.count; i++) {
+        const struct trace_tensor *tensor =
+            &incident->tensors.items[index->tensors.items[i].position];
+        uint64_t end = tensor->address + tensor->size;
+        index->tensor_reach[i] = reach = end > reach ? end : reach;
+    }
+}
+
 static void index_operations(struct incident_index *index, struct arena *arena)
 {
     const struct trace_incident *incident = index->incident;
@@ -119,6 +135,7 @@ struct incident_index *incident_index_build(const struct trace_incident *inciden
     index->dictionary = &incident->dictionary;
     index->lines = arena_alloc(arena, incident->dictionary.sites.count, sizeof(*index->lines));
     index_memory(index, arena);
+    index_tensors(index, arena);
     index_operations(index, arena);
     return arena->failed ? NULL : index;
 }
@@ -202,6 +219,20 @@ struct address_facts index_address(struct incident_index *index, uint64_t addres
     else if (!index->mappings.count)
         facts.class = ADDRESS_UNKNOWN;
     return facts;
+}
+
+const struct trace_tensor *index_tensor(struct incident_index *index, uint64_t address,
+                                        uint64_t time_ns)
+{
+    size_t rank = table_rank(&index->tensors, address, SIZE_MAX);
+    for (; rank && index->tensor_reach[rank - 1] > address && index_spend(index, 1); rank--) {
+        const struct trace_tensor *tensor =
+            &index->incident->tensors.items[index->tensors.items[rank - 1].position];
+        if (address < tensor->address + tensor->size && tensor->time_ns <= time_ns &&
+            (!tensor->freed_ns || tensor->freed_ns > time_ns))
+            return tensor;
+    }
+    return NULL;
 }
 
 size_t index_position(const struct incident_index *index, const struct trace_operation *operation)

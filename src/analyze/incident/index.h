@@ -19,6 +19,8 @@ struct incident_index {
     const struct trace_dictionary *dictionary;
     index_table allocations; /* by address; only those that a kernel can touch */
     uint64_t *reach;         /* for each of those, the highest end up to it */
+    index_table tensors;     /* by address */
+    uint64_t *tensor_reach;
     index_table mappings;    /* by start */
     index_table recent;      /* by id */
     index_table launches;    /* recent ones that finished, by kernel */
@@ -58,6 +60,10 @@ bool index_spend(struct incident_index *index, size_t steps);
 /* What the address was for a call made at this time. */
 struct address_facts index_address(struct incident_index *index, uint64_t address,
                                    uint64_t time_ns);
+
+/* The framework's block that held the address at this time, or NULL. */
+const struct trace_tensor *index_tensor(struct incident_index *index, uint64_t address,
+                                        uint64_t time_ns);
 
 /* The operation's position in the recent calls, or their count if it is not among them. */
 size_t index_position(const struct incident_index *index, const struct trace_operation *operation);

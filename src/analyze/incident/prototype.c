@@ -66,21 +66,28 @@ static struct type read_reference(struct parser *parser, const struct type_list 
     return number < MAX_REMEMBERED ? list->items[number] : unknown;
 }
 
-static uint32_t alignment_of_named(const char *name, size_t length)
+static struct type type_named(const char *name, size_t length)
 {
     static const struct {
         const char *name;
         uint32_t alignment;
+        enum gtrace_element element;
     } types[] = {
-        {"float4", 16},        {"int4", 16},  {"uint4", 16}, {"double2", 16}, {"longlong2", 16},
-        {"ulonglong2", 16},    {"float2", 8}, {"int2", 8},   {"uint2", 8},    {"__half2", 4},
-        {"__nv_bfloat162", 4}, {"uchar4", 4}, {"char4", 4},  {"__half", 2},   {"__nv_bfloat16", 2},
+        {"float4", 16, GTRACE_ELEMENT_FLOAT32},    {"int4", 16, GTRACE_ELEMENT_INT32},
+        {"uint4", 16, GTRACE_ELEMENT_UNKNOWN}, /* mostly a wide load of anything */
+        {"double2", 16, GTRACE_ELEMENT_FLOAT64},   {"longlong2", 16, GTRACE_ELEMENT_INT64},
+        {"ulonglong2", 16, GTRACE_ELEMENT_UINT64}, {"float2", 8, GTRACE_ELEMENT_FLOAT32},
+        {"int2", 8, GTRACE_ELEMENT_INT32},         {"uint2", 8, GTRACE_ELEMENT_UINT32},
+        {"__half2", 4, GTRACE_ELEMENT_FLOAT16},    {"__nv_bfloat162", 4, GTRACE_ELEMENT_BFLOAT16},
+        {"uchar4", 4, GTRACE_ELEMENT_UINT8},       {"char4", 4, GTRACE_ELEMENT_INT8},
+        {"__half", 2, GTRACE_ELEMENT_FLOAT16},     {"__nv_bfloat16", 2, GTRACE_ELEMENT_BFLOAT16},
+        {"Half", 0, GTRACE_ELEMENT_FLOAT16},       {"BFloat16", 0, GTRACE_ELEMENT_BFLOAT16},
     };
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (strlen(types[i].name) == length && memcmp(types[i].name, name, length) == 0)
-            return types[i].alignment;
+            return (struct type){TYPE_UNKNOWN, types[i].alignment, types[i].element};
     }
-    return 0;
+    return unknown;
 }
 
 static struct type read_identifier(struct parser *parser)
@@ -91,7 +98,7 @@ static struct type read_identifier(struct parser *parser)
         length = length * 10 + (size_t)(*parser->cursor++ - '0');
     if (!length || strnlen(parser->cursor, length) < length)
         return fail(parser);
-    struct type type = {.alignment = alignment_of_named(parser->cursor, length)};
+    struct type type = type_named(parser->cursor, length);
     parser->cursor += length;
     return type;
 }
@@ -132,7 +139,7 @@ static struct type read_name(struct parser *parser, struct type_list *list)
         if (accept(parser, "I")) {
             read_template_arguments(parser, list);
         } else {
-            read_identifier(parser);
+            type.element = read_identifier(parser).element;
             if (list)
                 list->count = 0;
         }
@@ -145,11 +152,20 @@ static bool read_number_type(struct parser *parser, struct type *type)
     static const struct {
         const char *letters;
         uint32_t size;
-    } numbers[] = {{"v", 0}, {"bcah", 1}, {"st", 2}, {"ijfw", 4}, {"lmxyd", 8}, {"noeg", 16}};
+        enum gtrace_element element;
+    } numbers[] = {
+        {"v", 0, GTRACE_ELEMENT_UNKNOWN},     {"c", 1, GTRACE_ELEMENT_UNKNOWN},
+        {"a", 1, GTRACE_ELEMENT_INT8},        {"bh", 1, GTRACE_ELEMENT_UINT8},
+        {"s", 2, GTRACE_ELEMENT_INT16},       {"t", 2, GTRACE_ELEMENT_UINT16},
+        {"iw", 4, GTRACE_ELEMENT_INT32},      {"j", 4, GTRACE_ELEMENT_UINT32},
+        {"lx", 8, GTRACE_ELEMENT_INT64},      {"my", 8, GTRACE_ELEMENT_UINT64},
+        {"f", 4, GTRACE_ELEMENT_FLOAT32},     {"d", 8, GTRACE_ELEMENT_FLOAT64},
+        {"noeg", 16, GTRACE_ELEMENT_UNKNOWN},
+    };
     for (size_t i = 0; *parser->cursor && i < COUNT_OF(numbers); i++) {
         if (strchr(numbers[i].letters, *parser->cursor)) {
             parser->cursor++;
-            *type = (struct type){TYPE_NUMBER, numbers[i].size};
+            *type = (struct type){TYPE_NUMBER, numbers[i].size, numbers[i].element};
             return true;
         }
     }
@@ -171,7 +187,9 @@ static struct type read_compound_type(struct parser *parser)
 {
     if (accept(parser, "P") || accept(parser, "R")) {
         struct type target = read_type(parser);
-        return (struct type){TYPE_POINTER, target.class == TYPE_POINTER ? 8 : target.alignment};
+        if (target.class == TYPE_POINTER)
+            return (struct type){TYPE_POINTER, 8, GTRACE_ELEMENT_UINT64};
+        return (struct type){TYPE_POINTER, target.alignment, target.element};
     }
     size_t qualifiers = strspn(parser->cursor, "rVK");
     if (qualifiers) {

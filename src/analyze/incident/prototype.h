@@ -12,7 +12,8 @@ enum type_class {
 
 struct type {
     enum type_class class;
-    uint32_t alignment; /* its own, or for a pointer its target's; 0 when unknown */
+    uint32_t alignment;          /* its own, or for a pointer its target's; 0 when unknown */
+    enum gtrace_element element; /* likewise. Plain char and void say nothing, and are unknown */
 };
 
 enum {

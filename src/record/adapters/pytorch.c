@@ -2,6 +2,7 @@
 
 #include "record/adapters/autograd_stack.h"
 #include "record/adapters/profiler_conflict.h"
+#include "record/adapters/pytorch_allocator.h"
 
 /* torch.profiler synchronises the GPU as it stops. */
 static void frames_seen(const struct trace_dictionary *new_entries)
@@ -12,6 +13,7 @@ static void frames_seen(const struct trace_dictionary *new_entries)
 }
 
 const struct adapter pytorch_adapter = {
+    .memory_allocated = pytorch_allocator_find,
     .frames_seen = frames_seen,
     .find_worker_loop = autograd_find_loop,
     .borrow_stack = autograd_stack,

@@ -23,20 +23,6 @@ static void describe_cooperative(struct call_frame *frame)
     describe_kernel(frame, launch->f, launch->kernelParams, NULL);
 }
 
-static uint32_t attribute_flag(const CUlaunchAttribute *attribute)
-{
-    const CUlaunchAttributeValue *value = &attribute->value;
-    if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
-        return value->programmaticStreamSerializationAllowed ? GTRACE_FLAG_PROGRAMMATIC : 0;
-    if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-        return value->cooperative ? GTRACE_FLAG_COOPERATIVE : 0;
-    if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-        return value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1
-                   ? GTRACE_FLAG_CLUSTER
-                   : 0;
-    return 0;
-}
-
 HOT static void describe_extended(struct call_frame *frame)
 {
     const cuLaunchKernelEx_params *launch = frame->parameters;
@@ -46,7 +32,7 @@ HOT static void describe_extended(struct call_frame *frame)
     frame->stream_handle = config->hStream;
     SHAPE_SET_DIMENSIONS(&frame->shape, config);
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
-        frame->shape.flags |= attribute_flag(&config->attrs[i]);
+        shape_set_attribute(&frame->shape, config->attrs[i].id, &config->attrs[i].value);
     describe_kernel(frame, launch->f, launch->kernelParams, launch->extra);
 }
 

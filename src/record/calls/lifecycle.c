@@ -3,6 +3,7 @@
 
 #include "record/calls/call.h"
 #include "record/cuda/core_dumps.h"
+#include "record/cuda/cubin.h"
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
@@ -129,6 +130,19 @@ static void destroy_stream(struct call_frame *frame)
     stream_forget(((const cuStreamDestroy_v2_params *)frame->parameters)->hStream);
 }
 
+static void begin_load(struct call_frame *frame)
+{
+    frame->loaded_code = 0;
+}
+
+/* Kernels of one name can then be told apart by their modules. All four calls start alike. */
+static void end_load(struct call_frame *frame)
+{
+    if (frame->succeeded)
+        cubin_set_module(*((const cuModuleLoadData_params *)frame->parameters)->module,
+                         frame->loaded_code);
+}
+
 static void unload_code(struct call_frame *frame)
 {
     (void)frame;
@@ -168,6 +182,8 @@ static void check_for_profiler(struct call_frame *frame)
 
 #define ENDS(function, begin, end)                                                                 \
     CALL(function, CALL, .before = begin, .after = end, .spares_context = true)
+#define LOADS(function)                                                                            \
+    CALL(function, CALL, .before = begin_load, .after = end_load, .spares_context = true)
 
 const struct call lifecycle_calls[] = {
     ENDS(CtxDestroy, destroy_context, finish_end),
@@ -180,6 +196,10 @@ const struct call lifecycle_calls[] = {
     ENDS(DevicePrimaryCtxRelease_v2, release_primary, unpark_watcher),
     ENDS(StreamDestroy, destroy_stream, NULL),
     ENDS(StreamDestroy_v2, destroy_stream, NULL),
+    LOADS(ModuleLoad),
+    LOADS(ModuleLoadData),
+    LOADS(ModuleLoadDataEx),
+    LOADS(ModuleLoadFatBinary),
     ENDS(ModuleUnload, unload_code, unload_code),
     ENDS(LibraryUnload, unload_code, unload_code),
     CALL(DevicePrimaryCtxRetain, CALL, .after = retained_primary, .spares_context = true),

@@ -2,10 +2,16 @@
 #include "record/calls/call.h"
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
+#include "record/host/adapter.h"
 #include "record/host/settings.h"
 #include "record/progress/marker_code.h"
+#include "record/state/allocations.h"
 
 #include <string.h>
+
+enum {
+    ASSUMED_VARIABLE_SIZE = 4096
+};
 
 /* The first value was read from the parameter that says where to put the address. */
 static void read_address(struct call_frame *frame)
@@ -19,8 +25,10 @@ static void read_address(struct call_frame *frame)
 static void allocated(struct call_frame *frame)
 {
     read_address(frame);
-    if (frame->succeeded)
-        marker_code_load(frame->context);
+    if (!frame->succeeded)
+        return;
+    marker_code_load(frame->context);
+    ADAPTERS_CALL(memory_allocated, frame->record->signature->site);
 }
 
 static void read_pitched(struct call_frame *frame)
@@ -41,6 +49,21 @@ static void read_imported(struct call_frame *frame)
     if (frame->succeeded && settings.markers != GTRACE_MARKERS_OFF &&
         DRIVER(cuMemGetAddressRange_v2, &base, &size, values[0]) == CUDA_SUCCESS)
         values[1] = base + size - values[0];
+}
+
+static void made_texture(struct call_frame *frame)
+{
+    read_address(frame);
+    if (frame->succeeded)
+        allocations_note_texture(frame->values[0]);
+}
+
+/* Both calls start alike, and either result may be left out. */
+static void found_variable(struct call_frame *frame)
+{
+    const cuModuleGetGlobal_v2_params *find = frame->parameters;
+    if (frame->succeeded && find->dptr)
+        allocations_note_variable(*find->dptr, find->bytes ? *find->bytes : ASSUMED_VARIABLE_SIZE);
 }
 
 static void allow_peer(struct call_frame *frame)
@@ -94,6 +117,12 @@ const struct call memory_calls[] = {
     IMPORT(ExternalMemoryGetMappedBuffer, devPtr),
     FREE(IpcCloseMemHandle, IPC, dptr, ),
 
+    CALL(ModuleGetGlobal_v2, CALL, .after = found_variable, .spares_context = true),
+    CALL(LibraryGetGlobal, CALL, .after = found_variable, .spares_context = true),
+    CALL(TexObjectCreate, CALL, .value_at = {AT(TexObjectCreate, pTexObject)},
+         .after = made_texture),
+    CALL(SurfObjectCreate, CALL, .value_at = {AT(SurfObjectCreate, pSurfObject)},
+         .after = made_texture),
     CALL(CtxEnablePeerAccess, CALL, .after = allow_peer),
     {0},
 };

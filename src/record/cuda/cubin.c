@@ -1,17 +1,20 @@
 #include "record/cuda/cubin.h"
 
 #include "support/arena.h"
+#include "support/file.h"
 #include "support/map.h"
 
 #include "record/host/locks.h"
 
 #include <elf.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_KERNELS = 1 << 16,
     STO_CUDA_ENTRY = 0x10,
     MAX_CALL_DEPTH = 64,
+    LIBRARY_SIZE = 256 * 1024, /* a larger cubin was not compiled by the running program */
 };
 
 /* In rising order: of two kernels with one name, the higher answer stands. */
@@ -32,8 +35,19 @@ struct cubin {
     struct cubin_bytes calls; /* pairs of symbol indices: caller, callee */
 };
 
+struct loaded_cubin {
+    uint32_t number;
+    struct cubin_bytes image;
+    const void *module;
+    /* The last that it was compared with, since two cubins tend to share many names. */
+    uint32_t compared_with;
+    bool is_copy;
+};
+
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct map reach_by_name, launchers_by_name;
+static struct map loaded, number_by_module;
+static struct map home_by_name; /* the code's size above the cubin's number, which is 0 in doubt */
 
 static struct cubin_bytes part(struct cubin_bytes whole, uint64_t offset, uint64_t size)
 {
@@ -136,21 +150,63 @@ static void find_launchers(const struct cubin *cubin, bool *launches, size_t cou
         any = spread_to_callers(cubin, launches, count);
 }
 
-static void remember(const char *name, enum reach reach, bool launches)
+static bool is_copy_of(struct loaded_cubin *cubin, const struct loaded_cubin *other)
+{
+    if (cubin->compared_with != other->number)
+        cubin->is_copy = cubin->image.size == other->image.size &&
+                         memcmp(cubin->image.data, other->image.data, cubin->image.size) == 0;
+    cubin->compared_with = other->number;
+    return cubin->is_copy;
+}
+
+/* A library has one template's instance in many cubins, and a compiler gives many kernels one name.
+ */
+static void remember_home(uint64_t key, const char *name, uint32_t code_size, uint32_t number)
+{
+    uint64_t before = map_get(&home_by_name, key);
+    struct loaded_cubin *cubin = map_get_pointer(&loaded, number);
+    const struct loaded_cubin *other = map_get_pointer(&loaded, (uint32_t)before);
+    bool in_doubt = !cubin || (before && !(uint32_t)before);
+    if (cubin && other) {
+        bool is_instance = strncmp(name, "_Z", 2) == 0 && cubin->image.size > LIBRARY_SIZE &&
+                           before >> 32 == (code_size | 1);
+        in_doubt = !is_instance && !is_copy_of(cubin, other);
+    }
+    map_put(&home_by_name, key, (uint64_t)(code_size | 1) << 32 | (in_doubt ? 0 : number));
+}
+
+static void remember(const char *name, uint32_t code_size, uint32_t number, enum reach reach,
+                     bool launches)
 {
     uint64_t key = hash_bytes(0, name, strlen(name));
     HOLD(&lock);
-    if (reach_by_name.count >= MAX_KERNELS)
+    if (reach_by_name.count >= MAX_KERNELS) {
         map_deinit(&reach_by_name);
+        map_deinit(&home_by_name);
+    }
+    remember_home(key, name, code_size, number);
     if (map_get(&reach_by_name, key) < reach)
         map_put(&reach_by_name, key, reach);
     if (launches && launchers_by_name.count < MAX_KERNELS)
         map_put(&launchers_by_name, key, 1);
 }
 
-void cubin_scan(const void *image, size_t size)
+static void add_loaded(uint32_t number, struct cubin_bytes image)
 {
-    struct cubin cubin = find_sections((struct cubin_bytes){image, image ? size : 0});
+    struct loaded_cubin *cubin = calloc(1, sizeof(*cubin));
+    HOLD(&lock);
+    free(map_remove(&loaded, number));
+    if (cubin && image.data && map_put_pointer(&loaded, number, cubin))
+        *cubin = (struct loaded_cubin){.number = number, .image = image};
+    else
+        free(cubin);
+}
+
+void cubin_loaded(uint32_t number, const void *image, size_t size)
+{
+    struct cubin_bytes whole = {image, image ? size : 0};
+    add_loaded(number, whole);
+    struct cubin cubin = find_sections(whole);
     size_t count = cubin.symbols.size / sizeof(Elf64_Sym);
     struct arena arena CLEANUP(arena_deinit) = {0};
     uint8_t *reach = arena_alloc(&arena, count, sizeof(*reach));
@@ -162,8 +218,45 @@ void cubin_scan(const void *image, size_t size)
     Elf64_Sym symbol;
     for (size_t i = 0; i < count && read_item(cubin.symbols, i, &symbol, sizeof(symbol)); i++) {
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & STO_CUDA_ENTRY)
-            remember(name_at(cubin.names, symbol.st_name), reach[i], launches[i]);
+            remember(name_at(cubin.names, symbol.st_name), (uint32_t)symbol.st_size, number,
+                     reach[i], launches[i]);
     }
+}
+
+void cubin_unloaded(uint32_t number)
+{
+    HOLD(&lock);
+    struct loaded_cubin *cubin = map_remove(&loaded, number);
+    if (cubin && map_get(&number_by_module, (uintptr_t)cubin->module) == number)
+        map_remove(&number_by_module, (uintptr_t)cubin->module);
+    free(cubin);
+}
+
+int cubin_to_file(uint32_t number)
+{
+    HOLD(&lock);
+    const struct loaded_cubin *cubin = map_get_pointer(&loaded, number);
+    return cubin ? memory_file(cubin->image.data, cubin->image.size) : -1;
+}
+
+void cubin_set_module(const void *module, uint32_t number)
+{
+    HOLD(&lock);
+    struct loaded_cubin *cubin = map_get_pointer(&loaded, number);
+    if (cubin && map_put(&number_by_module, (uintptr_t)module, number))
+        cubin->module = module;
+}
+
+uint32_t cubin_of_module(const void *module)
+{
+    HOLD(&lock);
+    return (uint32_t)map_get(&number_by_module, (uintptr_t)module);
+}
+
+uint32_t cubin_of_name(uint64_t name_hash)
+{
+    HOLD(&lock);
+    return (uint32_t)map_get(&home_by_name, name_hash);
 }
 
 enum gtrace_assertion cubin_assertion(uint64_t name_hash)

@@ -1,4 +1,4 @@
-/* Learns from loaded GPU code which kernels can assert. Thread-safe, and makes no CUDA call. */
+/* The loaded GPU code, and what it says of its kernels. Thread-safe, and makes no CUDA call. */
 #ifndef GTRACE_RECORD_CUDA_CUBIN_H
 #define GTRACE_RECORD_CUDA_CUBIN_H
 
@@ -7,8 +7,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* An image that is not a well-formed cubin is ignored. */
-void cubin_scan(const void *image, size_t size);
+/*
+ * The driver keeps an image until it is unloaded, so it is not copied. Numbers are from 1. An image
+ * that is not a well-formed cubin has no kernels.
+ */
+void cubin_loaded(uint32_t number, const void *image, size_t size);
+void cubin_unloaded(uint32_t number);
+
+/* A file in memory with a copy of the image, or -1. */
+int cubin_to_file(uint32_t number);
+
+/* A CUmodule's number, which is 0 unless it was set. */
+void cubin_set_module(const void *module, uint32_t number);
+uint32_t cubin_of_module(const void *module);
+
+/* The one that holds the kernel of this name; 0 if none does, or several that differ. */
+uint32_t cubin_of_name(uint64_t name_hash);
 
 /* By hash_bytes(0, ...) of the mangled name. */
 enum gtrace_assertion cubin_assertion(uint64_t name_hash);

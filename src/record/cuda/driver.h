@@ -31,6 +31,7 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuEventRecordWithFlags_ptsz)                                                                 \
+    X(cuFuncGetModule)                                                                             \
     X(cuFuncGetName)                                                                               \
     X(cuFuncGetParamInfo)                                                                          \
     X(cuGraphAddDependencies_v2)                                                                   \
@@ -47,12 +48,16 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuGraphNodeGetDependencies_v2)                                                               \
     X(cuGraphNodeGetType)                                                                          \
     X(cuGraphRemoveDependencies_v2)                                                                \
+    X(cuIpcGetMemHandle)                                                                           \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
+    X(cuMemExportToShareableHandle)                                                                \
     X(cuMemGetAddressRange_v2)                                                                     \
     X(cuMemGetInfo_v2)                                                                             \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemHostGetDevicePointer_v2)                                                                \
+    X(cuMemRelease)                                                                                \
+    X(cuMemRetainAllocationHandle)                                                                 \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
     X(cuStreamCreate)                                                                              \

@@ -7,6 +7,7 @@
 #include "record/host/adapter.h"
 #include "record/state/graph/origins.h"
 #include "record/state/kernel.h"
+#include "record/state/thread.h"
 
 /* Also at creation: a call between a reset and the next use makes a record of the dead context. */
 static void context_ending(const CUpti_ResourceData *data)
@@ -17,13 +18,18 @@ static void context_ending(const CUpti_ResourceData *data)
 static void module_loaded(const CUpti_ResourceData *data)
 {
     const CUpti_ModuleResourceData *module = data->resourceDescriptor;
-    if (module)
-        cubin_scan(module->pCubin, module->cubinSize);
+    if (!module)
+        return;
+    cubin_loaded(module->moduleId + 1, module->pCubin, module->cubinSize);
+    if (this_thread.thread)
+        this_thread.thread->call.loaded_code = module->moduleId + 1;
 }
 
 static void module_unloading(const CUpti_ResourceData *data)
 {
-    (void)data;
+    const CUpti_ModuleResourceData *module = data->resourceDescriptor;
+    if (module)
+        cubin_unloaded(module->moduleId + 1);
     kernel_forget_functions();
 }
 

@@ -35,6 +35,8 @@ struct adapter {
     /* Around each call that enqueues work and is not captured. Leaving comes before the mark. */
     void (*call_enters)(const struct operation *operation, const struct context *context);
     void (*call_leaves)(const struct operation *operation, uint32_t correlation, bool succeeded);
+    /* GPU memory was allocated by the call at this site. */
+    void (*memory_allocated)(const struct site *site);
     /* A CUgraphNode was made by the call at this site. No CUDA call may be made. */
     void (*node_created)(void *node, struct site *site);
 

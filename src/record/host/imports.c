@@ -29,15 +29,22 @@ static bool write_slot(const struct dl_phdr_info *image, uintptr_t slot, void *v
     return true;
 }
 
+bool import_replace_in(const struct dl_phdr_info *image, const char *name, void *replacement)
+{
+    uintptr_t slots[MAX_IMPORT_SLOTS];
+    bool done = false;
+    for (size_t i = elf_image_import_slots(image, name, slots); i-- > 0;)
+        done |= write_slot(image, slots[i], replacement);
+    return done;
+}
+
 static int change_import(struct dl_phdr_info *image, size_t size, void *argument)
 {
     (void)size;
     struct import_change *change = argument;
     if (elf_image_segment(image, PT_DYNAMIC) != (uintptr_t)change->module->l_ld)
         return 0;
-    uintptr_t slots[MAX_IMPORT_SLOTS];
-    for (size_t i = elf_image_import_slots(image, change->name, slots); i-- > 0;)
-        change->done |= write_slot(image, slots[i], change->replacement);
+    change->done = import_replace_in(image, change->name, change->replacement);
     return 1;
 }
 

@@ -12,6 +12,8 @@
 struct settings settings = {
     .max_size = 1ULL << 30,
     .hang_ns = 60 * NS_PER_SECOND,
+    .postmortem_ns = 10 * NS_PER_SECOND,
+    .capsule_size = DEFAULT_CAPSULE_SIZE,
 };
 
 /* The word's place in the list, or -1. */
@@ -47,10 +49,7 @@ static bool read_seconds(const char *text, void *setting)
 
 static bool read_switch(const char *text, void *setting)
 {
-    int index = find_word(
-        text, (const char *[]){"0", "1", "off", "on", "no", "yes", "false", "true", NULL});
-    *(bool *)setting = index % 2 == 1;
-    return index >= 0;
+    return parse_switch(text, setting);
 }
 
 static bool read_markers(const char *text, void *setting)
@@ -67,6 +66,11 @@ static bool read_tier(const char *text, void *setting)
     if (index >= 0)
         *(enum gtrace_tier *)setting = (enum gtrace_tier)index;
     return index >= 0;
+}
+
+static bool read_postmortem(const char *text, void *setting)
+{
+    return postmortem_mode_parse(text, setting);
 }
 
 static bool read_profile_start(const char *text, void *setting)
@@ -89,6 +93,9 @@ static const struct setting {
     {"GTRACE_MARKERS", read_markers, &settings.markers, "events, memory or off"},
     {"GTRACE_GRAPH_STRIDE", read_count, &settings.graph_stride, "a whole number"},
     {"GTRACE_HANG_SECONDS", read_seconds, &settings.hang_ns, "a number of seconds"},
+    {"GTRACE_POSTMORTEM", read_postmortem, &settings.postmortem, "auto, on or off"},
+    {"GTRACE_POSTMORTEM_SECONDS", read_seconds, &settings.postmortem_ns, "a number of seconds"},
+    {"GTRACE_CAPSULE_SIZE", read_size, &settings.capsule_size, "a size such as 500M, or 0"},
     {"GTRACE_AUDIT", read_switch, &settings.audit, "0 or 1"},
     {"GTRACE_HANDOVER", read_switch, &settings.hand_over, "0 or 1"},
     {"GTRACE_PROFILE", read_tier, &settings.tier, "sampled, timing or counters"},
@@ -130,4 +137,5 @@ void settings_read(void)
             read_variable(name, equals + 1);
         free(name);
     }
+    settings.export = export_policy_choose(settings.postmortem, "", geteuid());
 }

@@ -1,5 +1,6 @@
 #include "record/incident/announce.h"
 
+#include "analyze/blame/reruns.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/words.h"
@@ -99,6 +100,18 @@ void announce(const struct trace_incident *incident, const struct blame *blame, 
     };
     struct announcement out = {.incident = incident, .blame = blame, .arena = arena};
     announcers[incident->kind](&out);
+    notice_print(buffer_text(&out.text));
+    buffer_deinit(&out.text);
+}
+
+void announce_rerun(const struct trace_incident *incident, const struct blame *blame,
+                    struct arena *arena)
+{
+    if (blame->confidence != CONFIDENCE_LIKELY || !reruns_single_out(blame, incident))
+        return;
+    struct announcement out = {.incident = incident, .blame = blame, .arena = arena};
+    add_line(&out, words_format(arena, "failed again (likely): %s",
+                                describe(&out, blame->suspects.items)));
     notice_print(buffer_text(&out.text));
     buffer_deinit(&out.text);
 }

@@ -8,6 +8,7 @@
 #include "record/incident/audit.h"
 #include "record/incident/hang.h"
 #include "record/incident/publish.h"
+#include "record/postmortem/postmortem.h"
 #include "record/progress/query.h"
 #include "record/progress/watcher.h"
 #include "support/clock.h"
@@ -105,6 +106,27 @@ static void begin_fault(void)
     take_health(&fault_snapshot);
 }
 
+static void wake_up(void)
+{
+    sem_post(&wake);
+}
+
+static bool plan_postmortem(void)
+{
+    snapshot_incident(&fault_snapshot);
+    return postmortem_plan(&fault_snapshot.incident);
+}
+
+static void serve_postmortem(void)
+{
+    enum postmortem_news news = postmortem_collect(&fault_snapshot.incident);
+    if (news == POSTMORTEM_NO_NEWS)
+        return;
+    publish_revision(&fault_snapshot, news == POSTMORTEM_ENDED);
+    if (news == POSTMORTEM_ENDED)
+        postmortem_release();
+}
+
 static void serve_fault(void)
 {
     bool is_new = fault.state == READY;
@@ -113,8 +135,11 @@ static void serve_fault(void)
     else if (fault.state != SERVED)
         return;
     bool reported = take_report(&fault_snapshot);
+    bool examines = is_new && plan_postmortem();
     if (is_new || reported)
         publish_final(&fault_snapshot);
+    if (examines)
+        postmortem_begin(snapshot_incident(&fault_snapshot), wake_up);
     if (is_new)
         ADAPTERS_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
     fault.state = SERVED;
@@ -181,6 +206,7 @@ static void serve(void)
         last = stopping;
         serve_fault();
         serve_signal();
+        serve_postmortem();
         review_crash();
         if (fault.state == EMPTY && !crash_ns)
             hang_review();
@@ -244,6 +270,7 @@ void incident_report_error(const struct operation *error, uint64_t id,
         submit(&first_report.state);
     }
     clock_wait_for(report_is_served, first_report.deadline_ns);
+    postmortem_hold();
 }
 
 static bool fault_is_settled(void)
@@ -254,6 +281,7 @@ static bool fault_is_settled(void)
 void incident_settle(void)
 {
     clock_wait_for(fault_is_settled, clock_now() + CALLER_TIMEOUT_NS);
+    postmortem_hold();
 }
 
 static bool signal_is_served(void)
@@ -268,6 +296,7 @@ void incident_report_signal(const struct signal_report *report)
         submit(&signalled.state);
     }
     clock_wait_for(signal_is_served, clock_now() + CALLER_TIMEOUT_NS);
+    postmortem_hold();
 }
 
 static bool survival_is_served(void)

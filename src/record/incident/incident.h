@@ -1,6 +1,7 @@
 /*
  * The thread that records faults, crashes and hangs. Other threads only ask and wait, so a stalled
- * disk or a lock held by a crashed thread delays nobody for more than two seconds. Thread-safe.
+ * disk or a lock held by a crashed thread delays nobody for more than two seconds. After a
+ * fault they also wait for the post-mortem, until its deadline. Thread-safe.
  *
  * The first fault stands for good. A crash replaces a hang, and both are withdrawn if the process
  * carries on.

@@ -60,18 +60,22 @@ void publish_annotate(struct snapshot *snapshot, uint32_t site)
     annotate(snapshot, &(trace_ids){.items = &site, .count = 1});
 }
 
-void publish_first(struct snapshot *snapshot, bool announces)
+static void prepare_report(struct snapshot *snapshot, announcer *announce_blame)
 {
     const struct trace_incident *incident = snapshot_incident(snapshot);
-    output_add_incident(incident);
-
     struct arena arena CLEANUP(arena_deinit) = {0};
     struct blame blame;
     blame_incident(&blame, incident, settings.markers, &arena);
     trace_ids sites = sites_shown(incident, &blame, &arena);
     annotate(snapshot, &sites);
-    if (announces)
-        announce(incident, &blame, &arena);
+    if (announce_blame)
+        announce_blame(incident, &blame, &arena);
+}
+
+void publish_first(struct snapshot *snapshot, bool announces)
+{
+    output_add_incident(snapshot_incident(snapshot));
+    prepare_report(snapshot, announces ? announce : NULL);
 }
 
 static void write_through(const struct trace_incident *incident)
@@ -85,6 +89,12 @@ static void write_through(const struct trace_incident *incident)
 void publish_final(struct snapshot *snapshot)
 {
     write_through(snapshot_incident(snapshot));
+}
+
+void publish_revision(struct snapshot *snapshot, bool announces)
+{
+    prepare_report(snapshot, announces ? announce_rerun : NULL);
+    publish_final(snapshot);
 }
 
 void publish_stall(struct snapshot *snapshot)

@@ -17,6 +17,9 @@ void publish_annotate(struct snapshot *snapshot, uint32_t site);
  */
 void publish_final(struct snapshot *snapshot);
 
+/* Writes it again with the post-mortem's results, which may have put another suspect first. */
+void publish_revision(struct snapshot *snapshot, bool announces);
+
 /* Only queues it, so that a slow disk cannot keep this thread from a fault. */
 void publish_stall(struct snapshot *snapshot);
 

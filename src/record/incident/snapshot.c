@@ -8,6 +8,7 @@
 #include "record/state/connections.h"
 #include "record/state/graph/exec.h"
 #include "record/state/history.h"
+#include "record/state/tensors.h"
 #include "record/state/thread.h"
 #include "record/state/unrecognised.h"
 #include "record/state/watched.h"
@@ -184,6 +185,16 @@ static void take_calls(struct snapshot *snapshot, bool with_history)
         graph_exec_visit_device_launchable(take_device_graph, &taking);
 }
 
+static uint64_t oldest_pending(const struct trace_incident *incident)
+{
+    uint64_t oldest_ns = UINT64_MAX;
+    array_for_each(stream, &incident->streams) {
+        array_for_each(operation, &stream->pending)
+            oldest_ns = operation->entered_ns < oldest_ns ? operation->entered_ns : oldest_ns;
+    }
+    return oldest_ns;
+}
+
 void snapshot_take(struct snapshot *snapshot)
 {
     struct trace_incident *incident = &snapshot->incident;
@@ -197,6 +208,8 @@ void snapshot_take(struct snapshot *snapshot)
     if (brief)
         return;
     allocations_export_all(&snapshot->exporter, incident);
+    if (incident->kind == GTRACE_INCIDENT_FAULT)
+        tensors_export(incident, oldest_pending(incident), &snapshot->exporter.arena);
     mappings_export(incident, &snapshot->exporter.arena);
 }
 

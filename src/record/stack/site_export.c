@@ -101,14 +101,14 @@ struct file_group {
 };
 
 /* Groups are in the order in which the sites first named them, which is the order of need. */
-struct plan {
+struct annotation_plan {
     struct arena arena;
     struct map group_numbers;
     struct map planned_frames;
     ARRAY(struct file_group) groups;
 };
 
-static void plan_deinit(struct plan *plan)
+static void plan_deinit(struct annotation_plan *plan)
 {
     arena_deinit(&plan->arena);
     map_deinit(&plan->group_numbers);
@@ -120,7 +120,7 @@ static bool wants_more(const struct trace_frame *frame)
     return frame->module ? !frame->function : frame->file && !frame->source;
 }
 
-static struct file_group *group_for(struct plan *plan, const struct trace_frame *frame)
+static struct file_group *group_for(struct annotation_plan *plan, const struct trace_frame *frame)
 {
     uint64_t key = frame->module ? frame->module : hash_bytes(0, frame->file, strlen(frame->file));
     size_t number = map_get(&plan->group_numbers, key);
@@ -134,7 +134,7 @@ static struct file_group *group_for(struct plan *plan, const struct trace_frame 
     return &plan->groups.items[number - 1];
 }
 
-static void plan_frames(struct plan *plan, const trace_ids *ids,
+static void plan_frames(struct annotation_plan *plan, const trace_ids *ids,
                         struct trace_dictionary *dictionary)
 {
     array_for_each(id, ids) {
@@ -151,7 +151,7 @@ static void plan_frames(struct plan *plan, const trace_ids *ids,
 void site_annotate(const trace_ids *sites, struct trace_dictionary *dictionary, struct arena *arena,
                    uint64_t deadline_ns)
 {
-    CLEANUP(plan_deinit) struct plan plan = {0};
+    CLEANUP(plan_deinit) struct annotation_plan plan = {0};
     array_for_each(id, sites) {
         if (*id && *id <= dictionary->sites.count) {
             plan_frames(&plan, &dictionary->sites.items[*id - 1].python, dictionary);

@@ -2,12 +2,21 @@
 
 #include "record/state/history.h"
 
+#include "record/cuda/driver.h"
 #include "record/host/locks.h"
+#include "record/host/settings.h"
 
 #include <stdlib.h>
 
 enum {
-    FREED_KEPT = 4096
+    FREED_KEPT = 4096,
+    MAX_VARIABLES = 4096,
+};
+
+struct live_allocation {
+    struct operation alloc; /* first, so that the two share an address */
+    bool is_exported;
+    CUipcMemHandle handle;
 };
 
 struct freed {
@@ -16,10 +25,12 @@ struct freed {
 };
 
 static struct mutex lock = MUTEX_INIT(RANK_ALLOCATIONS);
-static struct map live; /* of struct operation, the ALLOC */
+static struct map live; /* of struct live_allocation */
 static struct freed freed[FREED_KEPT];
 static uint64_t freed_count;
 static uint64_t device_bytes, peak_bytes, peak_ns;
+static uint64_t last_texture;
+static struct map variables; /* sizes, by address */
 
 /* A reservation starts where its first mapping does, and a physical handle is no address at all. */
 static uint64_t key_of(uint64_t address, uint8_t memory)
@@ -54,7 +65,14 @@ static struct operation *take_live(uint64_t key)
 void allocations_add(const struct operation *alloc)
 {
     uint64_t key = key_of(alloc->memory.address, alloc->signature->shape.memory);
-    struct operation *copy = malloc(sizeof(*copy));
+    struct live_allocation *entry = malloc(sizeof(*entry));
+    struct operation *copy = entry ? &entry->alloc : NULL;
+    /* After a fault the driver refuses. With markers off, gtrace makes no call in a context. */
+    if (entry)
+        entry->is_exported =
+            alloc->signature->shape.memory == GTRACE_MEMORY_DEVICE &&
+            settings.export.exports_ahead && settings.markers != GTRACE_MARKERS_OFF &&
+            DRIVER(cuIpcGetMemHandle, &entry->handle, alloc->memory.address) == CUDA_SUCCESS;
     HOLD(&lock);
     /* Another thread's free of this address has happened, but its callback has not come yet. */
     discard(take_live(key));
@@ -69,6 +87,15 @@ void allocations_add(const struct operation *alloc)
         peak_bytes = device_bytes;
         peak_ns = alloc->entered_ns;
     }
+}
+
+bool allocations_handle(uint64_t address, CUipcMemHandle *handle)
+{
+    HOLD(&lock);
+    const struct live_allocation *entry = map_get_pointer(&live, address);
+    if (entry && entry->is_exported)
+        *handle = entry->handle;
+    return entry && entry->is_exported;
 }
 
 /* Moves a live allocation to the freed ones, and gives its size. */
@@ -134,6 +161,19 @@ void allocations_free_context(struct ring *ring, uint32_t context, const struct 
         retire(ring, *key, call);
 }
 
+void allocations_note_texture(uint64_t handle)
+{
+    HOLD(&lock);
+    last_texture = handle > last_texture ? handle : last_texture;
+}
+
+void allocations_note_variable(uint64_t address, uint64_t size)
+{
+    HOLD(&lock);
+    if (variables.count < MAX_VARIABLES && size)
+        map_put(&variables, address, size);
+}
+
 void allocations_export_peak(struct trace_status *status)
 {
     HOLD(&lock);
@@ -162,6 +202,11 @@ void allocations_export_live(struct exporter *exporter, struct trace_checkpoint 
 void allocations_export_all(struct exporter *exporter, struct trace_incident *incident)
 {
     HOLD(&lock);
+    incident->last_texture = last_texture;
+    map_for_each(entry, &variables) {
+        struct trace_mapping variable = {.start = entry->key, .end = entry->key + entry->value};
+        array_append(&exporter->arena, &incident->variables, variable);
+    }
     for (uint64_t i = freed_count > FREED_KEPT ? freed_count - FREED_KEPT : 0; i < freed_count;
          i++) {
         const struct freed *entry = &freed[i % FREED_KEPT];

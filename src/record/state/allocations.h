@@ -5,8 +5,11 @@
 #include "record/state/exporter.h"
 #include "record/state/ring.h"
 
-/* Takes an ALLOC that succeeded. */
+/* Takes an ALLOC that succeeded, and exports its memory if the settings say so. */
 void allocations_add(const struct operation *alloc);
+
+/* False unless a live allocation at this address was exported. */
+bool allocations_handle(uint64_t address, CUipcMemHandle *handle);
 
 /*
  * Takes a FREE that succeeded and adds it to the ring, with the size and kind of what it freed. An
@@ -16,6 +19,12 @@ void allocations_free(struct ring *ring, const struct operation *call);
 
 /* Frees all that a context held, in the name of the call that destroys it. */
 void allocations_free_context(struct ring *ring, uint32_t context, const struct operation *call);
+
+/* Takes the handle of a new texture or surface. The driver counts them up from 1. */
+void allocations_note_texture(uint64_t handle);
+
+/* The program was told where a module's variable is. */
+void allocations_note_variable(uint64_t address, uint64_t size);
 
 void allocations_export_peak(struct trace_status *status);
 void allocations_export_live(struct exporter *exporter, struct trace_checkpoint *checkpoint,

@@ -43,6 +43,7 @@ uint32_t export_kernel(struct exporter *exporter, const struct kernel *kernel)
         .name = arena_strdup(&exporter->arena, kernel->name),
         .assertion = cubin_assertion(kernel->name_hash),
         .launches_kernels = cubin_launches_kernels(kernel->name_hash),
+        .code = kernel->code ? kernel->code : cubin_of_name(kernel->name_hash),
     };
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         array_append(&exporter->arena, &entry.parameters, kernel->parameters[i]);
@@ -92,9 +93,14 @@ uint32_t export_signature(struct exporter *exporter, const struct signature *sig
         .context = shape->context,
         .device = shape->device,
         .shared_bytes = shape->shared_bytes,
-        .registers = shape->registers,
-        .occupancy = shape->occupancy,
     };
+    if (shape->kind == GTRACE_KIND_LAUNCH) {
+        for (size_t i = 0; i < COUNT_OF(entry.cluster); i++)
+            entry.cluster[i] = shape->cluster[i];
+    } else {
+        entry.registers = shape->registers;
+        entry.occupancy = shape->occupancy;
+    }
     memcpy(entry.grid, shape->grid, sizeof(entry.grid));
     memcpy(entry.block, shape->block, sizeof(entry.block));
     return DEFINE(exporter, signatures, key, entry);

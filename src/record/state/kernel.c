@@ -1,5 +1,6 @@
 #include "record/state/kernel.h"
 
+#include "record/cuda/cubin.h"
 #include "record/cuda/driver.h"
 #include "record/host/settings.h"
 #include "support/map.h"
@@ -62,11 +63,11 @@ static struct kernel *create(const char *name, const parameter_list *parameters)
     return kernel;
 }
 
-static struct kernel *intern(const char *name, const parameter_list *parameters)
+static struct kernel *intern(const char *name, const parameter_list *parameters, uint32_t code)
 {
     uint64_t name_hash = hash_bytes(0, name, strlen(name));
-    uint64_t id =
-        hash_bytes(name_hash, parameters->items, parameters->count * sizeof(*parameters->items));
+    uint64_t id = hash_bytes(name_hash + code, parameters->items,
+                             parameters->count * sizeof(*parameters->items));
     HOLD(&interned_lock);
     struct kernel *kernel = map_get_pointer(&interned, id);
     if (!kernel) {
@@ -76,6 +77,7 @@ static struct kernel *intern(const char *name, const parameter_list *parameters)
             return NULL;
         }
         kernel->id = id;
+        kernel->code = code;
         kernel->name_hash = name_hash;
     }
     return kernel_retain(kernel);
@@ -83,7 +85,7 @@ static struct kernel *intern(const char *name, const parameter_list *parameters)
 
 struct kernel *kernel_for_name(const char *name)
 {
-    return intern(name, &(parameter_list){0});
+    return intern(name, &(parameter_list){0}, 0);
 }
 
 /* The handle may be either type, and each type's functions refuse the other. */
@@ -101,15 +103,20 @@ static struct kernel *ask_driver(CUfunction function, const char *name)
 {
     struct arena arena CLEANUP(arena_deinit) = {0};
     parameter_list parameters = {0};
+    CUmodule module = NULL;
     if (function && settings.markers != GTRACE_MARKERS_OFF) {
         if (!name && DRIVER(cuFuncGetName, &name, function) != CUDA_SUCCESS &&
             DRIVER(cuKernelGetName, &name, (CUkernel)function) != CUDA_SUCCESS)
             name = NULL;
+        if (settings.postmortem != POSTMORTEM_OFF)
+            DRIVER(cuFuncGetModule, &module, function);
         struct trace_parameter parameter;
         while (!arena.failed && ask_parameter(function, parameters.count, &parameter))
             array_append(&arena, &parameters, parameter);
     }
-    return arena.failed ? NULL : intern(name ? name : "(unnamed kernel)", &parameters);
+    return arena.failed ? NULL
+                        : intern(name ? name : "(unnamed kernel)", &parameters,
+                                 module ? cubin_of_module(module) : 0);
 }
 
 static struct kernel *find_function(CUfunction function)

@@ -17,7 +17,8 @@ struct kernel {
     uint32_t parameter_count;
     struct trace_parameter *parameters;
     bool collective;
-    uint64_t id; /* a hash of the name and the parameters */
+    uint32_t code; /* the number of its cubin; 0 unless the program loaded that as a module */
+    uint64_t id;   /* a hash of the name, the parameters and the code */
     uint64_t name_hash;
     char *name; /* mangled */
     atomic_uint references;

@@ -18,8 +18,13 @@ struct operation_shape {
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t shared_bytes;
-    uint16_t registers;
-    uint16_t occupancy;
+    union {
+        struct {
+            uint16_t registers;
+            uint16_t occupancy;
+        };
+        uint8_t cluster[4]; /* of a LAUNCH; the last is 0 */
+    };
     uint32_t device;
     uint32_t flags;
     uint8_t kind;
@@ -53,6 +58,24 @@ void signature_release(struct signature *signature); /* takes NULL */
 
 /* A hash of the contents. */
 uint64_t signature_key(const struct signature *signature);
+
+/* Takes a launch attribute, from a launch or a graph's node. */
+static inline void shape_set_attribute(struct operation_shape *shape, CUlaunchAttributeID id,
+                                       const CUlaunchAttributeValue *value)
+{
+    if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+        value->programmaticStreamSerializationAllowed)
+        shape->flags |= GTRACE_FLAG_PROGRAMMATIC;
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && value->cooperative)
+        shape->flags |= GTRACE_FLAG_COOPERATIVE;
+    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        return;
+    shape->cluster[0] = (uint8_t)value->clusterDim.x;
+    shape->cluster[1] = (uint8_t)value->clusterDim.y;
+    shape->cluster[2] = (uint8_t)value->clusterDim.z;
+    if (value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
+        shape->flags |= GTRACE_FLAG_CLUSTER;
+}
 
 /* From any of the driver's descriptions of a launch. */
 #define SHAPE_SET_DIMENSIONS(shape, launch)                                                        \

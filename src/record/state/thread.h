@@ -34,6 +34,7 @@ struct call_frame {
     struct stream *stream;       /* NULL if it names none */
     struct graph_version *graph; /* of a replay, with a reference */
     struct context *ending;      /* the context that the call may destroy */
+    uint32_t loaded_code;        /* the number of the cubin that this thread loaded last */
 };
 
 /* Never freed. When its thread ends, the next new one takes it over. */

@@ -3,6 +3,7 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
+#include "analyze/incident/assertion.h"
 #include "support/demangle.h"
 #include "support/shell.h"
 #include "support/units.h"
@@ -165,6 +166,24 @@ const char *frame_title(const struct trace_dictionary *dictionary, const struct 
         return words_format(arena, "%s (%s)", function, basename(module));
     const char *location = frame_location(dictionary, frame, arena);
     return frame->file && function ? words_format(arena, "%s in %s", location, function) : location;
+}
+
+const char *device_frame_title(const struct trace_frame *frame, struct arena *arena)
+{
+    const char *place = words_format(arena, "%s:%u", name_of_file(frame->file), frame->line);
+    if (!frame->function)
+        return place;
+    return words_format(arena, "%s in %s", place, name_bare(frame->function).text);
+}
+
+const char *assertion_words(const struct diagnosis *diagnosis, struct arena *arena)
+{
+    if (!diagnosis->assertion)
+        return NULL;
+    return words_format(arena, "%s%s", assertion_sentence(diagnosis->assertion, arena),
+                        diagnosis->assertion_is_from_rerun
+                            ? " The driver printed this only when the kernel was run again."
+                            : "");
 }
 
 const char *site_title(const struct trace_dictionary *dictionary, uint32_t site,

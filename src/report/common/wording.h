@@ -38,6 +38,12 @@ frame_refs shown_frames(const struct trace_dictionary *dictionary, uint32_t site
 const char *frame_title(const struct trace_dictionary *dictionary, const struct trace_frame *frame,
                         struct arena *arena);
 
+/* The same for a frame of a kernel, which is in no dictionary. */
+const char *device_frame_title(const struct trace_frame *frame, struct arena *arena);
+
+/* The assertion that failed, and where that was seen. Unlike the others, NULL if there is none. */
+const char *assertion_words(const struct diagnosis *diagnosis, struct arena *arena);
+
 /* The title of the one frame that stands for a site, or why there is none. */
 const char *site_title(const struct trace_dictionary *dictionary, uint32_t site,
                        struct arena *arena);

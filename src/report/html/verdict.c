@@ -1,12 +1,12 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/words.h"
+#include "analyze/diagnosis/postmortem.h"
+#include "analyze/values/describe.h"
 #include "report/common/wording.h"
 #include "report/html/sections.h"
 #include "support/demangle.h"
 #include "support/units.h"
 #include "trace/lookup.h"
-
-#include "analyze/incident/assertion.h"
 
 #include <string.h>
 
@@ -70,9 +70,28 @@ static void write_finding(struct html *html, const struct trace_dictionary *dict
     }
 }
 
-static void write_suspect(struct html *html, const struct trace_dictionary *dictionary,
+static void write_rerun(struct html *html, const struct trace_incident *incident,
+                        const struct trace_rerun *rerun)
+{
+    struct arena *arena = &html->arena;
+    const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
+    array_for_each(values, &rerun->values)
+        write_sentence(html, values == guilty ? "finding" : "quiet", NULL,
+                       values_sentence(values, arena));
+    write_sentence(html, "plain", NULL, rerun_sentence(rerun, incident, arena));
+    write_sentence(html, "plain", NULL, instruction_sentence(&rerun->instruction, arena));
+    for (size_t i = rerun->instruction.frames.count; i-- > 0;) {
+        const struct trace_frame *frame = &rerun->instruction.frames.items[i];
+        write_sentence(html, "plain", NULL,
+                       words_format(arena, "%s%s%s", device_frame_title(frame, arena),
+                                    frame->source ? ": " : "", frame->source ? frame->source : ""));
+    }
+}
+
+static void write_suspect(struct html *html, const struct trace_incident *incident,
                           const struct suspect *suspect)
 {
+    const struct trace_dictionary *dictionary = &incident->dictionary;
     html_markup(html, "<article class=\"suspect\">");
     html_element(html, "h3", "name", suspect_name(dictionary, suspect, &html->arena));
     html_element(html, "p", "quiet", suspect_details(dictionary, suspect, &html->arena));
@@ -83,6 +102,8 @@ static void write_suspect(struct html *html, const struct trace_dictionary *dict
     }
     html_stack(html, dictionary, trace_signature(dictionary, suspect->operation->signature)->site);
     write_operator(html, dictionary, suspect->signature->site);
+    if (suspect->rerun)
+        write_rerun(html, incident, suspect->rerun);
     array_for_each(finding, &suspect->findings)
         write_finding(html, dictionary, finding);
     array_for_each(evidence, &suspect->evidence)
@@ -111,7 +132,7 @@ static void write_suspects(struct html *html, const struct diagnosis *diagnosis)
     for (; shown < blame->suspects.count && shown < MAX_SUSPECTS && html_has_room(html); shown++) {
         if (shown == 1 && blame->confidence >= CONFIDENCE_LIKELY)
             html_markup(html, "<h2>Other suspects</h2>");
-        write_suspect(html, &diagnosis->incident->dictionary, &blame->suspects.items[shown]);
+        write_suspect(html, diagnosis->incident, &blame->suspects.items[shown]);
     }
     html_omission(html, blame->suspects.count - shown, "more suspect is", "more suspects are");
     html_markup(html, "</section>\n");
@@ -129,8 +150,8 @@ static void write_site_section(struct html *html, const char *title, const char 
 static void write_cause(struct html *html, const struct diagnosis *diagnosis)
 {
     if (diagnosis->verdict != VERDICT_CRASH) {
-        write_sentence(html, "finding", NULL,
-                       assertion_sentence(diagnosis->incident, &html->arena));
+        write_sentence(html, "finding", NULL, assertion_words(diagnosis, &html->arena));
+        write_sentence(html, "plain", NULL, diagnosis->postmortem_remark);
         write_suspects(html, diagnosis);
         return;
     }

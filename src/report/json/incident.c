@@ -2,7 +2,6 @@
 #include "report/json/parts.h"
 
 #include "analyze/common/words.h"
-#include "analyze/incident/assertion.h"
 #include "report/common/wording.h"
 #include "trace/lookup.h"
 
@@ -51,7 +50,8 @@ static json_t *capture_json(struct json_source *source, const struct suspect *su
     return object;
 }
 
-static json_t *suspect_json(struct json_source *source, const struct suspect *suspect)
+static json_t *suspect_json(struct json_source *source, const struct trace_incident *incident,
+                            const struct suspect *suspect)
 {
     const struct trace_signature *work = suspect->signature;
     const struct trace_operation *operation = suspect->operation;
@@ -74,6 +74,7 @@ static json_t *suspect_json(struct json_source *source, const struct suspect *su
     array_for_each(finding, &suspect->findings)
         json_array_append_new(findings, finding_json(source, finding));
     json_put(object, "findings", findings);
+    json_put_rerun(object, incident, suspect->rerun, &source->arena);
     return object;
 }
 
@@ -140,23 +141,6 @@ static json_t *health_json(const struct trace_health *health)
     return object;
 }
 
-static json_t *assertion_json(const struct trace_incident *incident)
-{
-    const struct trace_assertion *message = &incident->assertion;
-    if (!incident_has_assertion(incident))
-        return json_null();
-    json_t *object = json_object();
-    json_put(object, "condition", json_text(message->condition));
-    json_put(object, "file", json_text(message->file));
-    json_put(object, "line", json_count(message->line));
-    json_put(object, "function", json_text(message->function));
-    json_put(object, "block", json_dimensions(message->block));
-    json_put(object, "thread", json_dimensions(message->thread));
-    json_put(object, "threads", json_count(message->threads));
-    json_put(object, "other_messages", json_count(message->others));
-    return object;
-}
-
 void json_put_incident(json_t *object, const struct diagnosis *diagnosis)
 {
     static const struct trace_incident none;
@@ -164,7 +148,7 @@ void json_put_incident(json_t *object, const struct diagnosis *diagnosis)
     CLEANUP(json_source_deinit) struct json_source source = {.dictionary = &incident->dictionary};
     json_t *suspects = json_array(), *threads = json_array(), *health = json_array();
     array_for_each(suspect, &diagnosis->blame.suspects)
-        json_array_append_new(suspects, suspect_json(&source, suspect));
+        json_array_append_new(suspects, suspect_json(&source, incident, suspect));
     array_for_each(thread, &incident->threads)
         json_array_append_new(threads, thread_json(&source, thread));
     array_for_each(device, &incident->health)
@@ -172,7 +156,7 @@ void json_put_incident(json_t *object, const struct diagnosis *diagnosis)
 
     json_put(object, "time", diagnosis->incident ? json_seconds(incident->time_ns) : json_null());
     json_put(object, "suspects", suspects);
-    json_put(object, "assertion", assertion_json(incident));
+    json_put_postmortem(object, diagnosis);
     json_put(object, "reported_by",
              diagnosis->incident ? reporter_json(&source, diagnosis) : json_null());
     json_put(object, "hang",

@@ -34,7 +34,14 @@ void json_put_caller(json_t *object, struct json_source *source,
 /* Adds both of those. */
 void json_put_call(json_t *object, struct json_source *source, uint32_t signature);
 
-/* Adds time, suspects, assertion, reported_by, hang, crash, threads and health. */
+/* Adds a suspect's values, rerun and instruction. The rerun may be NULL. */
+void json_put_rerun(json_t *object, const struct trace_incident *incident,
+                    const struct trace_rerun *rerun, struct arena *arena);
+
+/* Adds assertion and postmortem. */
+void json_put_postmortem(json_t *object, const struct diagnosis *diagnosis);
+
+/* Adds those two, time, suspects, reported_by, hang, crash, threads and health. */
 void json_put_incident(json_t *object, const struct diagnosis *diagnosis);
 
 /* Adds an event's values, by their names. */
@@ -46,6 +53,9 @@ json_t *json_dimensions(const uint32_t size[3]);
 json_t *json_texts(const trace_strings *texts);
 json_t *json_refusal(const struct summary *summary); /* null when there was none */
 json_t *json_address_history(const struct summary *summary);
+
+/* The members of a report that need only the incident: all of `gtrace replay --json`. */
+json_t *json_failure(const struct diagnosis *diagnosis);
 
 /* All of `gtrace mem --json`, with at most this many holders. */
 json_t *json_memory(const struct summary *summary, const struct trace_status *status, size_t most);

@@ -222,11 +222,8 @@ static json_t *job_json(const struct job *job, struct arena *arena)
     return object;
 }
 
-json_t *report_json(const struct report *report)
+json_t *json_failure(const struct diagnosis *diagnosis)
 {
-    CLEANUP(arena_deinit) struct arena arena = {0};
-    const struct diagnosis *diagnosis = report->diagnosis;
-    const struct trace_facts *facts = &diagnosis->facts;
     json_t *object = json_pack("{si}", "schema", JSON_SCHEMA);
     json_put(object, "verdict", json_text(verdict_name(diagnosis->verdict)));
     json_put(object, "headline", json_text(diagnosis->headline));
@@ -236,6 +233,15 @@ json_t *report_json(const struct report *report)
     json_put(object, "confidence_reason", json_text(diagnosis->blame.why));
     json_put(object, "device", device_json(diagnosis->device));
     json_put_incident(object, diagnosis);
+    return object;
+}
+
+json_t *report_json(const struct report *report)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    const struct diagnosis *diagnosis = report->diagnosis;
+    const struct trace_facts *facts = &diagnosis->facts;
+    json_t *object = json_failure(diagnosis);
     json_put(object, "counts", counts_json(&diagnosis->counts));
     json_put(object, "memory", memory_json(diagnosis));
     json_put(object, "errors", errors_json(facts->summary));

@@ -1,13 +1,12 @@
 /* The suspects as text: the best in full, and the others briefly. */
 #include "report/text/page.h"
 
+#include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
 #include "report/common/wording.h"
 #include "support/demangle.h"
 #include "support/units.h"
 #include "trace/lookup.h"
-
-#include "analyze/incident/assertion.h"
 
 #include <string.h>
 
@@ -136,6 +135,8 @@ static void print_numbered(const struct page *page, const struct diagnosis *diag
         print(page->out, "\n");
         (whole ? print_in_full : print_briefly)(page, indent, dictionary, suspect);
         print_evidence(page, indent, suspect);
+        if (whole || (i == 0 && rerun_matches(suspect->rerun, diagnosis->incident)))
+            print_rerun(page, indent, diagnosis->incident, suspect->rerun);
         print_findings(page, indent, dictionary, suspect, diagnosis->verdict == VERDICT_HANG);
     }
     print_left_out(page, count, shown);
@@ -150,18 +151,6 @@ static void print_debug_hint(const struct page *page, const struct trace_diction
                      "  (for lines, build with -g and read the trace where that build is)\n");
 }
 
-static void print_assertion(const struct page *page, const struct trace_incident *incident)
-{
-    const char *sentence = assertion_sentence(incident, page->arena);
-    if (!sentence)
-        return;
-    const struct trace_assertion *message = &incident->assertion;
-    print(page->out, "\n");
-    print_wrapped(page->out, 0, "%s", sentence);
-    if (page->full && message->file && message->function)
-        print(page->out, "  %s:%u in %s\n", message->file, message->line, message->function);
-}
-
 static void print_best(const struct page *page, const struct diagnosis *diagnosis)
 {
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
@@ -173,7 +162,7 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
     print_debug_hint(page, dictionary, best);
     if (blame->confidence != CONFIDENCE_EXACT)
         print_evidence(page, 2, best);
-    print_assertion(page, diagnosis->incident);
+    print_cause(page, diagnosis);
     if (best->findings.count) {
         print(page->out, "\n");
         print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);
@@ -196,7 +185,7 @@ void print_blame(const struct page *page, const struct diagnosis *diagnosis)
         print_best(page, diagnosis);
         return;
     }
-    print_assertion(page, diagnosis->incident);
+    print_cause(page, diagnosis);
     if (count && blame->confidence == CONFIDENCE_RANGE)
         print_styled(page->out, STYLE_BOLD, "\n%s (range):", count > 1 ? "Suspects" : "Suspect");
     else

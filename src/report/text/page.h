@@ -24,6 +24,16 @@ void print_left_out(const struct page *page, size_t count, size_t shown);
 /* The suspects of a fault or a hang, or why there are none. */
 void print_blame(const struct page *page, const struct diagnosis *diagnosis);
 
+/* All of `gtrace replay`: the headline, the suspects and the next step. */
+void print_fault(const struct page *page, const struct diagnosis *diagnosis);
+
+/* The assertion, and what the post-mortem found of a suspect that is at least likely. */
+void print_cause(const struct page *page, const struct diagnosis *diagnosis);
+
+/* A suspect's values, how it fared when run again, and its instruction. The rerun may be NULL. */
+void print_rerun(const struct page *page, size_t indent, const struct trace_incident *incident,
+                 const struct trace_rerun *rerun);
+
 void print_remarks(const struct page *page, const remark_list *remarks);
 
 /* Who failed first and who followed. `path` is the trace that is reported below it. */

@@ -119,10 +119,19 @@ static void print_next_step(const struct page *page, const struct diagnosis *dia
     if (diagnosis->advice)
         print_wrapped(page->out, 2, " %s", diagnosis->advice);
     if (diagnosis->sanitizer_command) {
-        print(page->out, "%sTo find the instruction, rerun with only this kernel checked:\n",
-              diagnosis->advice ? "  " : " ");
+        print(page->out, "%s%s:\n", diagnosis->advice ? "  " : " ",
+              diagnosis->replay_command
+                  ? "To find any bad address, run the saved launch with its accesses checked"
+                  : "To find the instruction, rerun with only this kernel checked");
         print(page->out, "    %s\n", diagnosis->sanitizer_command);
     }
+}
+
+void print_fault(const struct page *page, const struct diagnosis *diagnosis)
+{
+    print_headline(page, diagnosis);
+    print_blame(page, diagnosis);
+    print_next_step(page, diagnosis);
 }
 
 static void print_note(const struct page *page, const char *text, const char *remedy)

@@ -87,10 +87,17 @@ static struct fake_outcome transfer(const struct action *action)
         outcome.error = CUDA_ERROR_ILLEGAL_ADDRESS;
         return outcome;
     }
-    uint8_t *to = memory_on_host(action->destination);
-    const uint8_t *from = memory_on_host(action->source);
-    for (size_t i = 0; to && i < action->bytes; i++)
-        to[i] = from ? from[i] : (uint8_t)(action->value >> 8 * (i % 4));
+    for (size_t done = 0, size; done < action->bytes; done += size) {
+        size = action->bytes - done;
+        uint8_t *to = memory_bytes(action->destination + done, &size);
+        const uint8_t *from = action->source ? memory_bytes(action->source + done, &size) : NULL;
+        if (to && from)
+            memmove(to, from, size);
+        else if (to && !action->value)
+            memset(to, 0, size);
+        for (size_t i = 0; to && !from && action->value && i < size; i++)
+            to[i] = (uint8_t)(action->value >> 8 * ((done + i) % 4));
+    }
     return outcome;
 }
 

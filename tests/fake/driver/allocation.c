@@ -3,8 +3,6 @@
 #include "memory.h"
 #include "stream.h"
 
-#include <stdlib.h>
-
 enum {
     PITCH_ALIGNMENT = 512
 };
@@ -96,7 +94,9 @@ DRIVER_CALL(cuMemAddressReserve, IN_CONTEXT,
              unsigned long long flags),
             out, size, alignment, hint, flags)
 {
-    return memory_allocate(MEMORY_RESERVED, size, out);
+    *out = hint;
+    return memory_reserve_at(hint, size) ? CUDA_SUCCESS
+                                         : memory_allocate(MEMORY_RESERVED, size, out);
 }
 
 DRIVER_CALL(cuMemAddressFree, IN_CONTEXT, (CUdeviceptr address, size_t size), address, size)
@@ -110,17 +110,19 @@ DRIVER_CALL(cuMemCreate, IN_CONTEXT,
             out, size, properties, flags)
 {
     TRY(memory_charge((int64_t)size));
-    int64_t *physical_size = allocate_zeroed(sizeof(*physical_size));
-    *physical_size = (int64_t)size;
-    *out = (uintptr_t)physical_size;
+    struct backing *physical = backing_create(size);
+    physical->is_shareable = properties && properties->requestedHandleTypes;
+    *out = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }
 
-DRIVER_CALL(cuMemRelease, IN_CONTEXT, (CUmemGenericAllocationHandle handle), handle)
+DRIVER_CALL(cuMemRelease, ANY_TIME, (CUmemGenericAllocationHandle handle), handle)
 {
-    int64_t size = *(int64_t *)handle;
-    free((void *)handle);
-    return memory_charge(-size);
+    struct backing *physical = (struct backing *)handle;
+    if (context_current())
+        memory_charge(-(int64_t)physical->size);
+    backing_release(physical);
+    return CUDA_SUCCESS;
 }
 
 DRIVER_CALL(cuMemMap, IN_CONTEXT,
@@ -129,24 +131,22 @@ DRIVER_CALL(cuMemMap, IN_CONTEXT,
             address, size, offset, handle, flags)
 {
     REQUIRE(memory_is_known(address) && memory_is_unmapped(address), CUDA_ERROR_INVALID_VALUE);
-    return memory_attach(MEMORY_MAPPED, size, address);
+    REQUIRE(size == ((struct backing *)handle)->size, CUDA_ERROR_NOT_SUPPORTED);
+    TRY(memory_attach(MEMORY_MAPPED, size, address));
+    memory_back(address, backing_retain((struct backing *)handle));
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuMemSetAccess, IN_CONTEXT,
+            (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),
+            address, size, access, count)
+{
+    return memory_is_unmapped(address) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 DRIVER_CALL(cuMemUnmap, IN_CONTEXT, (CUdeviceptr address, size_t size), address, size)
 {
     return memory_free(MEMORY_MAPPED, address);
-}
-
-/* No other process is behind a handle: each opens a new mebibyte. */
-DRIVER_CALL(cuIpcOpenMemHandle_v2, IN_CONTEXT,
-            (CUdeviceptr * out, CUipcMemHandle handle, unsigned flags), out, handle, flags)
-{
-    return memory_allocate(MEMORY_IPC, 1 << 20, out);
-}
-
-DRIVER_CALL(cuIpcCloseMemHandle, IN_CONTEXT, (CUdeviceptr address), address)
-{
-    return memory_free(MEMORY_IPC, address);
 }
 
 DRIVER_CALL(cuMemGetAddressRange_v2, IN_CONTEXT,

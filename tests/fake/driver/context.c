@@ -5,7 +5,9 @@
 #include "module.h"
 #include "stream.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -30,17 +32,52 @@ uint32_t fake_context_id(CUcontext context)
 
 static char *assert_message;
 
+void context_set_assert_message(const char *text)
+{
+    assert_message = strdup(text);
+}
+
 void fake_set_assert_message(const char *text)
 {
     driver_lock();
-    assert_message = strdup(text);
+    context_set_assert_message(text);
     driver_unlock();
+}
+
+/* The driver writes none beside a tool. */
+static void dump_core(void)
+{
+    const char *enabled = getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
+    const char *sample = getenv("FAKE_CUDA_CORE_DUMP"), *path = getenv("CUDA_COREDUMP_FILE");
+    if (!enabled || *enabled != '1' || !sample || !path || getenv("CUDA_INJECTION64_PATH"))
+        return;
+    FILE *from = fopen(sample, "re"), *to = fopen(path, "we");
+    if (!from || !to)
+        misuse("the core dump could not be written");
+    for (int byte; (byte = getc(from)) != EOF;)
+        putc(byte, to);
+    fclose(from);
+    fclose(to);
+}
+
+/* What meets a process that has no tool, such as gtrace's helper, as it makes its context. */
+static CUresult meet_mishap(void)
+{
+    const char *mishap = getenv("FAKE_CUDA_MISHAP");
+    if (!mishap || getenv("CUDA_INJECTION64_PATH"))
+        return CUDA_SUCCESS;
+    if (strcmp(mishap, "crash") == 0)
+        raise(SIGKILL);
+    if (strcmp(mishap, "hang") == 0)
+        sleep_ns(30 * NS_PER_SECOND);
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static void end_freeze(CUcontext context)
 {
     for (const char *piece; (piece = strsep(&assert_message, "|"));)
         fprintf(stderr, "%s%s", piece, "");
+    dump_core();
     driver_recover();
     list_for_each(struct CUctx_st, other, &live_contexts)
         other->error_shows |= other->error && other->device == context->device;
@@ -155,6 +192,7 @@ DRIVER_CALL(cuCtxDestroy_v2, ANY_TIME, (CUcontext context), context)
 DRIVER_CALL(cuDevicePrimaryCtxRetain, ANY_TIME, (CUcontext * out, CUdevice device), out, device)
 {
     TRY(device_check(device));
+    TRY(meet_mishap());
     *out = &primary_contexts[device];
     if (!(*out)->id)
         context_open(*out, device);

@@ -35,6 +35,8 @@ void context_freeze(CUcontext context, CUresult error, uint64_t time_ns);
 /* Starts a freeze's time again, so that a test does not depend on how fast its program enqueues. */
 void context_prolong_freeze(CUcontext context);
 
+void context_set_assert_message(const char *text);
+
 /* Blocks until the work so far has finished. */
 CUresult context_drain(CUcontext context);
 

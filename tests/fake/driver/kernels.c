@@ -1,8 +1,10 @@
-/* The code behind kernel names: the general test kernel, gtrace's own, and a test's own. */
+/* The code behind kernel names: the general test kernel, some that use data, and others' own. */
+#include "context.h"
 #include "memory.h"
 #include "module.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 struct replay_arguments {
     _Atomic uint32_t *counter;
@@ -25,6 +27,57 @@ static struct fake_outcome run_general(const void *bytes, CUcontext context)
         outcome.gate = -arguments->microseconds;
     else
         outcome.duration_ns = arguments->microseconds * NS_PER_US;
+    return outcome;
+}
+
+/* NULL, with the error set, if the GPU cannot reach it. */
+static int64_t *long_at(const void *address, CUcontext context, struct fake_outcome *outcome)
+{
+    size_t size = sizeof(int64_t);
+    outcome->error = fake_check_access(context, address);
+    return outcome->error ? NULL : (int64_t *)memory_bytes((CUdeviceptr)address, &size);
+}
+
+static struct fake_outcome run_look_up(const void *bytes, CUcontext context)
+{
+    const struct fake_data_arguments *arguments = bytes;
+    struct fake_outcome outcome = {.duration_ns = NS_PER_US};
+    const int64_t *index;
+    for (int i = 0;
+         i < arguments->count && (index = long_at(arguments->data + i, context, &outcome)); i++) {
+        if (*index >= 0 && *index < arguments->number)
+            continue;
+        char message[200];
+        snprintf(
+            message, sizeof(message),
+            "table.cu:9: void look_up(const long *, int, int): block: [0,0,0], thread: [%d,0,0] "
+            "Assertion `index < size` failed.\n",
+            i);
+        context_set_assert_message(message);
+        outcome.error = CUDA_ERROR_ASSERT;
+        break;
+    }
+    return outcome;
+}
+
+static struct fake_outcome run_set_all(const void *bytes, CUcontext context)
+{
+    const struct fake_data_arguments *arguments = bytes;
+    struct fake_outcome outcome = {.duration_ns = NS_PER_US};
+    int64_t *element;
+    for (int i = 0;
+         i < arguments->count && (element = long_at(arguments->data + i, context, &outcome)); i++)
+        *element = arguments->number;
+    return outcome;
+}
+
+static struct fake_outcome run_follow(const void *bytes, CUcontext context)
+{
+    const struct fake_data_arguments *arguments = bytes;
+    struct fake_outcome outcome = {.duration_ns = NS_PER_US};
+    const int64_t *link = long_at(arguments->data, context, &outcome);
+    for (int i = 0; link && i < arguments->count; i++)
+        link = long_at((const void *)*link, context, &outcome);
     return outcome;
 }
 
@@ -62,7 +115,10 @@ static struct fake_outcome run_doctors_fault(const void *bytes, CUcontext contex
 }
 
 static const struct fake_kernel general_kernel = {NULL, run_general, {{0, 8}, {8, 4}, {12, 4}}};
-static const struct fake_kernel gtrace_kernels[] = {
+static const struct fake_kernel built_in_kernels[] = {
+    {"_Z7look_upPKlii", run_look_up, {{0, 8}, {8, 4}, {12, 4}}},
+    {"_Z7set_allPlii", run_set_all, {{0, 8}, {8, 4}, {12, 4}}},
+    {"_Z6followPPvii", run_follow, {{0, 8}, {8, 4}, {12, 4}}},
     {"gtrace_mark_node", run_mark_node, {{0, 8}}},
     {"gtrace_mark_replay", run_mark_replay, {{0, 8}, {8, 8}, {16, 4}}},
     {"gtrace_fail", run_doctors_fault, {{0, 8}, {8, 4}}},
@@ -77,9 +133,9 @@ void fake_define_kernel(const struct fake_kernel *kernel)
 
 const struct fake_kernel *kernel_named(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(gtrace_kernels); i++) {
-        if (strcmp(gtrace_kernels[i].name, name) == 0)
-            return &gtrace_kernels[i];
+    for (size_t i = 0; i < COUNT_OF(built_in_kernels); i++) {
+        if (strcmp(built_in_kernels[i].name, name) == 0)
+            return &built_in_kernels[i];
     }
     list_for_each(struct fake_kernel, kernel, &defined_kernels) {
         if (strcmp(kernel->name, name) == 0)

@@ -7,17 +7,20 @@
 
 #define SPACE_BYTES (32ULL << 30)
 #define GRANULE_BYTES (64ULL << 10)
+#define HINT_UNIT (32ULL << 20)
 
 struct range {
     CUdeviceptr address;
     size_t size;
     enum memory_kind kind;
     CUcontext context;
+    struct backing *backing;
 };
 
 static CUdeviceptr space;
 static struct list placed;   /* in order of address */
 static struct list attached; /* inside a reservation, or in the application's own memory */
+static struct list hinted;   /* reservations outside the space */
 static int64_t used_bytes[MAX_DEVICES];
 
 static size_t rounded(size_t size)
@@ -61,13 +64,15 @@ static struct range *find_in(const struct list *ranges, CUdeviceptr address)
 static struct range *find(CUdeviceptr address)
 {
     struct range *range = find_in(&attached, address);
-    return range ? range : find_in(&placed, address);
+    range = range ? range : find_in(&placed, address);
+    return range ? range : find_in(&hinted, address);
 }
 
 static struct range *range_create(enum memory_kind kind, size_t size, CUdeviceptr address)
 {
     struct range *range = allocate_zeroed(sizeof(*range));
-    *range = (struct range){address, size, kind, context_current()};
+    *range = (struct range){address, size, kind, context_current(),
+                            is_charged(kind) ? backing_create(size) : NULL};
     return range;
 }
 
@@ -79,6 +84,8 @@ static void range_destroy(struct range *range)
         map_pages(range->address, rounded(range->size), PROT_NONE);
     list_remove(&placed, range);
     list_remove(&attached, range);
+    list_remove(&hinted, range);
+    backing_release(range->backing);
     free(range);
 }
 
@@ -128,6 +135,42 @@ CUresult memory_attach(enum memory_kind kind, size_t size, CUdeviceptr address)
     return CUDA_SUCCESS;
 }
 
+bool memory_reserve_at(CUdeviceptr address, size_t size)
+{
+    if (!address || (address | size) % HINT_UNIT)
+        return false;
+    void *pages =
+        mmap((void *)address, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == (void *)address)
+        list_add(&hinted, range_create(MEMORY_RESERVED, size, address));
+    else if (pages != MAP_FAILED)
+        munmap(pages, size);
+    return pages == (void *)address;
+}
+
+void memory_back(CUdeviceptr address, struct backing *backing)
+{
+    struct range *range = find(address);
+    backing_release(range->backing);
+    range->backing = backing;
+}
+
+struct backing *memory_backing(enum memory_kind kind, CUdeviceptr address)
+{
+    const struct range *range = find(address);
+    return range && range->kind == kind ? range->backing : NULL;
+}
+
+uint8_t *memory_bytes(CUdeviceptr address, size_t *size)
+{
+    const struct range *range = find(address);
+    if (!range || !range->backing || !range->backing->bytes)
+        return memory_on_host(address);
+    size_t offset = address - range->address;
+    *size = range->size - offset < *size ? range->size - offset : *size;
+    return range->backing->bytes + offset;
+}
+
 CUresult memory_free(enum memory_kind kind, CUdeviceptr address)
 {
     struct range *range = find(address);
@@ -164,13 +207,13 @@ bool memory_is_known(CUdeviceptr address)
 bool memory_is_unmapped(CUdeviceptr address)
 {
     const struct range *range = find(address);
-    return is_in_space(address) && (!range || range->kind == MEMORY_RESERVED);
+    return range ? range->kind == MEMORY_RESERVED : is_in_space(address);
 }
 
 void *memory_on_host(CUdeviceptr address)
 {
     const struct range *range = find(address);
-    return !is_in_space(address) || (range && is_on_host(range->kind)) ? (void *)address : NULL;
+    return (range ? is_on_host(range->kind) : !is_in_space(address)) ? (void *)address : NULL;
 }
 
 CUresult fake_check_access(CUcontext context, const void *address)

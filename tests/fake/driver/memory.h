@@ -1,11 +1,11 @@
 /*
  * One address space for all devices. The lowest free range is always taken, so addresses are reused
- * at once. Device memory holds no data, and as on a real machine the host cannot read it.
+ * at once. As on a real machine, the host cannot read device memory.
  */
 #ifndef GTRACE_FAKE_DRIVER_MEMORY_H
 #define GTRACE_FAKE_DRIVER_MEMORY_H
 
-#include "call.h"
+#include "backing.h"
 
 enum memory_kind {
     MEMORY_DEVICE,
@@ -23,6 +23,18 @@ CUresult memory_allocate(enum memory_kind kind, size_t size, CUdeviceptr *out);
 
 /* For MEMORY_MAPPED and MEMORY_REGISTERED, whose address is given. */
 CUresult memory_attach(enum memory_kind kind, size_t size, CUdeviceptr address);
+
+/* A reservation at this address, if that is free and the driver would honour it. */
+bool memory_reserve_at(CUdeviceptr address, size_t size);
+
+/* Gives the range at this address another backing, and takes over the reference. */
+void memory_back(CUdeviceptr address, struct backing *backing);
+
+/* NULL unless the address is in a range of this kind. */
+struct backing *memory_backing(enum memory_kind kind, CUdeviceptr address);
+
+/* What the GPU finds at the address, or NULL. Lowers `size` to as much as lies in one piece. */
+uint8_t *memory_bytes(CUdeviceptr address, size_t *size);
 
 CUresult memory_free(enum memory_kind kind, CUdeviceptr address);
 void memory_free_if_pooled(CUdeviceptr address);

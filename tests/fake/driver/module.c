@@ -57,7 +57,7 @@ static CUfunction module_function(CUmodule module, const char *name)
             return known;
     }
     CUfunction function = list_reuse(&spare_functions, sizeof(*function));
-    *function = (struct CUfunc_st){strdup(name), kernel_named(name), module->context};
+    *function = (struct CUfunc_st){strdup(name), kernel_named(name), module->context, module};
     list_add(&module->functions, function);
     return function;
 }
@@ -127,6 +127,13 @@ static CUresult get_parameter(CUfunction function, bool is_kernel, size_t index,
 DRIVER_CALL(cuFuncGetName, ANY_TIME, (const char **name, CUfunction function), name, function)
 {
     return get_name(function, false, name);
+}
+
+DRIVER_CALL(cuFuncGetModule, ANY_TIME, (CUmodule * out, CUfunction function), out, function)
+{
+    TRY(check_handle(function, false));
+    *out = function->module;
+    return CUDA_SUCCESS;
 }
 
 DRIVER_CALL(cuKernelGetName, ANY_TIME, (const char **name, CUkernel kernel), name, kernel)

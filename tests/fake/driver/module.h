@@ -9,6 +9,7 @@ struct CUfunc_st {
     char *name;
     const struct fake_kernel *kernel; /* NULL while it is unloaded */
     CUcontext context;                /* NULL for a CUkernel, which runs in any */
+    CUmodule module;
 };
 
 void module_unload_all(CUcontext context);

@@ -1,5 +1,7 @@
-# expect: kernel=sin_kernel_cuda error=illegal-address finding=freed-pointer node=3 replay=4
-# expect: with=marked
+# expect *: kernel=sin_kernel_cuda error=illegal-address finding=freed-pointer node=3 replay=4
+# expect *: with=postmortem user=unprivileged
+# expect marked:
+# expect unmarked: confidence=likely rerun=reproduced
 # A graph reads a tensor that is later dropped and unmapped by empty_cache().
 # The third of five nodes faults. The marked line is the replay; the line that
 # recorded the node is tagged CAPTURED. Nothing is allocated after the free, so

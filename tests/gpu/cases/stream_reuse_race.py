@@ -1,4 +1,7 @@
 # expect: kernel=take_put_kernel|take_kernel error=assert finding=stream-race
+# expect: with=postmortem user=unprivileged rerun=reproduced outlier=1099511627776@0
+# says: 1099511627776
+# says: Assertion `
 # An index tensor is freed while a side stream still needs it (no record_stream),
 # and the main stream reuses the block. Kernels launched later on the main stream
 # finish BEFORE the culprit starts. CUDA_LAUNCH_BLOCKING=1 makes this bug vanish.

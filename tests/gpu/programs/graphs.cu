@@ -3,10 +3,10 @@
 
 #include <vector>
 
-/* Fails on its failing_run-th run. With 0 it never does, and does not count. */
+/* Fails from its failing_run-th run on. With 0 it never does, and does not count. */
 __global__ void node(unsigned *cell, unsigned salt, unsigned *runs, unsigned failing_run)
 {
-    if (failing_run != 0 && ++*runs == failing_run)
+    if (failing_run != 0 && ++*runs >= failing_run)
         *unmapped() = 1;
     *cell = *cell * 31 + salt;
 }
@@ -106,12 +106,12 @@ static void replay(Bench &b, cudaGraphExec_t exec, int times)
     print_cells(b.cells);
 }
 
-// expect *: kernel=^node error=illegal-address with=marked
+// expect *: kernel=^node error=illegal-address with=marked+postmortem
+// expect *unmarked: confidence=likely most=likely
 // expect all+healthy all+healthy+queued all+healthy+sparse all+healthy+memory all+healthy+timing:
 // expect all+healthy+unmarked:
 // expect long long+queued long+memory long+timing long+blocking: node=317 replay=7
-// expect long+sparse: node=317 replay=7 confidence=range most=likely
-// expect long+unmarked: node=317 replay=7 confidence=range most=likely
+// expect long+sparse long+unmarked: node=317 replay=7 confidence=likely most=likely
 // expect long+off: confidence=range most=likely blame=replay
 static void long_chain()
 {
@@ -119,7 +119,7 @@ static void long_chain()
     replay(b, instantiate(capture_chain(b, 500, 317, 7)), 12);
 }
 
-// expect cloned: node=4 replay=2
+// expect cloned cloned+unmarked: node=4 replay=2
 static void cloned()
 {
     Bench b;
@@ -133,7 +133,7 @@ static void cloned()
     replay(b, exec, 3);
 }
 
-// expect child: replay=2 confidence=range most=likely
+// expect child: replay=2 confidence=likely most=likely
 static void child()
 {
     Bench b;
@@ -148,7 +148,7 @@ static void child()
     replay(b, exec, 3);
 }
 
-// expect exec_update: node=5
+// expect exec_update exec_update+unmarked: node=5
 static void exec_update()
 {
     Bench b;
@@ -178,7 +178,7 @@ static void allocating()
     replay(b, instantiate(end_capture(b)), 3);
 }
 
-// expect forked: replay=2
+// expect forked forked+unmarked: replay=2
 // expect forked+busy: replay=2 confidence=range most=likely
 static void forked()
 {
@@ -195,7 +195,7 @@ static void forked()
     replay(b, instantiate(end_capture(b)), 3);
 }
 
-// expect built: node=3 replay=2
+// expect built built+unmarked: node=3 replay=2
 static void built()
 {
     Bench b;
@@ -211,7 +211,7 @@ static void built()
     replay(b, instantiate(graph), 3);
 }
 
-// expect node_update: node=3 replay=4
+// expect node_update node_update+unmarked: node=3 replay=4
 static void node_update()
 {
     Bench b;

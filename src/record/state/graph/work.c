@@ -47,9 +47,19 @@ struct graph_work *graph_work_with_kernel(const struct graph_work *from,
     return work;
 }
 
+static struct graph_work *derive_transfer(const struct graph_work *from, bool is_linear)
+{
+    struct operation_shape shape = from->operation.signature->shape;
+    shape.flags = (shape.flags & ~GTRACE_FLAG_LINEAR) | (is_linear ? GTRACE_FLAG_LINEAR : 0);
+    return derive_as(from, signature_reshape(from->operation.signature, &shape));
+}
+
 struct graph_work *graph_work_with_copy(const struct graph_work *from, const CUDA_MEMCPY3D *copy)
 {
-    struct graph_work *work = derive(from);
+    bool has_offset = copy->srcXInBytes || copy->srcY || copy->srcZ || copy->dstXInBytes ||
+                      copy->dstY || copy->dstZ;
+    struct graph_work *work =
+        derive_transfer(from, copy->Height <= 1 && copy->Depth <= 1 && !has_offset);
     if (work)
         SET_PITCHED_VALUES(work->operation.values, copy, copy->Depth);
     return work;
@@ -58,11 +68,13 @@ struct graph_work *graph_work_with_copy(const struct graph_work *from, const CUD
 struct graph_work *graph_work_with_memset(const struct graph_work *from,
                                           const CUDA_MEMSET_NODE_PARAMS *fill)
 {
-    struct graph_work *work = derive(from);
+    struct graph_work *work = derive_transfer(from, fill->height <= 1);
     if (work) {
-        work->operation.memory.address = fill->dst;
-        work->operation.memory.bytes =
+        work->operation.fill.address = fill->dst;
+        work->operation.fill.bytes =
             fill->width * fill->elementSize * (fill->height ? fill->height : 1);
+        work->operation.fill.value = fill->value;
+        work->operation.fill.element_bytes = fill->elementSize;
     }
     return work;
 }
@@ -96,6 +108,17 @@ static struct graph_work *ask_driver(const struct graph_link *link, const struct
     return derive(bare);
 }
 
+static void read_attributes(CUgraphNode node, struct operation_shape *shape)
+{
+    static const CUlaunchAttributeID ids[] = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                              CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        CUlaunchAttributeValue value = {0};
+        if (DRIVER(cuGraphKernelNodeGetAttribute, node, ids[i], &value) == CUDA_SUCCESS)
+            shape_set_attribute(shape, ids[i], &value);
+    }
+}
+
 struct graph_work *graph_work_read(const struct graph_link *link, const struct context *context)
 {
     struct operation_shape shape = {
@@ -104,6 +127,8 @@ struct graph_work *graph_work_read(const struct graph_link *link, const struct c
         .context = context ? context->number : 0,
         .device = context ? context->device : 0,
     };
+    if (link->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        read_attributes(link->handle, &shape);
     struct site *site = origin_get(link->handle);
     struct graph_work bare = {.operation.signature = signature_create(&shape, site, NULL)};
     struct graph_work *work = ask_driver(link, &bare);

@@ -1,0 +1,73 @@
+#include "analyze/blame/reruns.h"
+
+#include "analyze/incident/assertion.h"
+#include "support/map.h"
+
+uint32_t suspect_node_number(const struct suspect *suspect)
+{
+    /* A graph that was launched from the GPU is not the operation's own. */
+    if (suspect->from_device)
+        return UINT32_MAX;
+    return suspect->node ? (uint32_t)(suspect->node - suspect->graph->nodes.items) + 1 : 0;
+}
+
+uint64_t rerun_key(uint64_t operation, uint32_t node)
+{
+    return hash_mix(hash_mix(0, operation), node);
+}
+
+void reruns_attach(struct blame *blame, const struct trace_incident *incident)
+{
+    CLEANUP(map_deinit) struct map by_key = {0};
+    array_for_each(rerun, &incident->postmortem.reruns)
+        map_put_pointer(&by_key, rerun_key(rerun->operation, rerun->node), rerun);
+    array_for_each(suspect, &blame->suspects) {
+        suspect->rerun = map_get_pointer(
+            &by_key, rerun_key(suspect->operation->id, suspect_node_number(suspect)));
+    }
+}
+
+bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident)
+{
+    return attempt.outcome == GTRACE_OUTCOME_FAILED && attempt.error == incident->error;
+}
+
+bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident)
+{
+    return rerun && attempt_matches(rerun->alone, incident) &&
+           (!rerun->assertion.condition || !incident->assertion.condition ||
+            assertion_is_same(&rerun->assertion, &incident->assertion));
+}
+
+bool rerun_is_telling(const struct trace_rerun *rerun, const struct trace_incident *incident)
+{
+    return !rerun->obstacle || assertion_is_same(&rerun->assertion, &incident->assertion);
+}
+
+static bool failed_both_ways(const struct trace_rerun *rerun, const struct trace_incident *incident)
+{
+    return rerun_matches(rerun, incident) && attempt_matches(rerun->in_order, incident);
+}
+
+/*
+ * Innocent work can fail alone, on buffers that were recycled, and in order, on inputs that its
+ * stream had already changed. So it must fail both ways, or be the only one to fail at all.
+ */
+const char *reruns_single_out(const struct blame *blame, const struct trace_incident *incident)
+{
+    const struct trace_rerun *first = blame->suspects.count ? blame->suspects.items->rerun : NULL;
+    if (!rerun_matches(first, incident) || !rerun_is_telling(first, incident))
+        return NULL;
+    bool all_others_passed = true;
+    for (size_t i = 1; i < blame->suspects.count; i++) {
+        const struct trace_rerun *other = blame->suspects.items[i].rerun;
+        if (failed_both_ways(other, incident) && rerun_is_telling(other, incident))
+            return NULL;
+        all_others_passed &=
+            other && !other->obstacle && other->alone.outcome == GTRACE_OUTCOME_PASSED;
+    }
+    if (all_others_passed)
+        return "when they were run again, only the first failed";
+    return failed_both_ways(first, incident) ? "when they were run again, this one failed first"
+                                             : NULL;
+}

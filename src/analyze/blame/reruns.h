@@ -1,0 +1,28 @@
+/* What running the suspects again says of them. It is evidence, and never proof. */
+#ifndef GTRACE_ANALYZE_BLAME_RERUNS_H
+#define GTRACE_ANALYZE_BLAME_RERUNS_H
+
+#include "analyze/blame/suspect.h"
+
+/* As struct trace_rerun numbers the suspect's node. */
+uint32_t suspect_node_number(const struct suspect *suspect);
+
+/* Tells the work of one incident apart. */
+uint64_t rerun_key(uint64_t operation, uint32_t node);
+
+/* Sets each suspect's rerun, where the incident has one. */
+void reruns_attach(struct blame *blame, const struct trace_incident *incident);
+
+/* Whether it ended with the fault's own error. */
+bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident);
+
+/* Whether it failed alone as the job did, and with no other assertion. The rerun may be NULL. */
+bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident);
+
+/* Whether its failures count: it lacked nothing, or it tripped the job's own assertion. */
+bool rerun_is_telling(const struct trace_rerun *rerun, const struct trace_incident *incident);
+
+/* Why the reruns single out the first of the ranked suspects, or NULL. */
+const char *reruns_single_out(const struct blame *blame, const struct trace_incident *incident);
+
+#endif

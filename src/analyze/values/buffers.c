@@ -1,0 +1,198 @@
+#include "analyze/values/buffers.h"
+
+#include "analyze/incident/ordering.h"
+#include "analyze/values/element.h"
+#include "analyze/values/extent.h"
+#include "analyze/values/outliers.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+enum {
+    MAX_BUFFERS = 16,
+    MAX_ELEMENTS = 1 << 24,
+    MAX_SHOWN_WHOLE = 32,
+    MAX_STRUCT_BYTES = 4096,
+    SHORTEST_SAMPLE = 32,
+};
+
+static void add_number(given_numbers *numbers, int64_t value, bool is_certain, struct arena *arena)
+{
+    (void)array_append(arena, numbers, (struct given_number){value, is_certain});
+}
+
+static void add_parameter(given_numbers *numbers, const trace_bytes *arguments,
+                          struct trace_parameter parameter, struct arena *arena)
+{
+    if (parameter.offset > arguments->count || parameter.size > arguments->count - parameter.offset)
+        return;
+    const uint8_t *bytes = arguments->items + parameter.offset;
+    bool is_word = parameter.size == sizeof(int32_t) || parameter.size == sizeof(int64_t);
+    uint32_t size = parameter.size < MAX_STRUCT_BYTES ? parameter.size : MAX_STRUCT_BYTES;
+    for (size_t i = 0; i < size / sizeof(int64_t); i++)
+        add_number(numbers, (int64_t)element_read(GTRACE_ELEMENT_INT64, bytes, i), is_word, arena);
+    for (size_t i = 0; size != sizeof(int64_t) && i < size / sizeof(int32_t); i++)
+        add_number(numbers, (int64_t)element_read(GTRACE_ELEMENT_INT32, bytes, i), is_word, arena);
+}
+
+/* A generated kernel has its bound in the text, as in "0 <= tmp4 < 2048". */
+static void add_condition(given_numbers *numbers, const char *text, struct arena *arena)
+{
+    for (const char *at = text; at && *at; at++) {
+        bool starts_word = at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_');
+        if (starts_word && isdigit((unsigned char)*at))
+            add_number(numbers, strtoll(at, NULL, 10), true, arena);
+    }
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    const struct given_number *a = left, *b = right;
+    if (a->value != b->value)
+        return a->value < b->value ? -1 : 1;
+    return b->is_certain - a->is_certain;
+}
+
+static given_numbers numbers_given(const struct work *work, const char *condition,
+                                   struct arena *arena)
+{
+    given_numbers numbers = {0};
+    array_for_each(parameter, &work->kernel->parameters)
+        add_parameter(&numbers, work->arguments, *parameter, arena);
+    add_condition(&numbers, condition, arena);
+    if (numbers.count)
+        qsort(numbers.items, numbers.count, sizeof(*numbers.items), compare_numbers);
+    size_t kept = 0;
+    array_for_each(number, &numbers) {
+        if (!kept || numbers.items[kept - 1].value != number->value)
+            numbers.items[kept++] = *number;
+    }
+    numbers.count = kept;
+    return numbers;
+}
+
+/* The longest given number that ends in the doubtful part, or 0. */
+static uint64_t given_length(const struct trace_values *values, const given_numbers *numbers)
+{
+    for (size_t i = numbers->count; i-- > 0;) {
+        uint64_t length = (uint64_t)numbers->items[i].value;
+        if (length <= values->count && length >= values->count - values->doubtful)
+            return length;
+    }
+    return 0;
+}
+
+static bool is_wide(uint32_t element, uint64_t value)
+{
+    uint64_t half = element == GTRACE_ELEMENT_INT64 ? 1ULL << 31 : 1ULL << 23;
+    return !element_type(element)->is_float && value + half >= 2 * half;
+}
+
+/* A block's tail holds what an earlier tensor left there, or zeros. */
+static void drop_stale_tail(struct trace_values *values, const uint8_t *bytes)
+{
+    uint64_t sure = values->count - values->doubtful, count = sure ? sure : 1;
+    bool starts_wide = is_wide(values->element, element_read(values->element, bytes, 0));
+    while (count < values->count &&
+           (starts_wide || !is_wide(values->element, element_read(values->element, bytes, count))))
+        count++;
+    while (count > sure && count > 1 && !element_read(values->element, bytes, count - 1))
+        count--;
+    values->doubtful = count - sure;
+    values->count = count;
+}
+
+static void count_elements(struct trace_values *values, const uint8_t *bytes, uint64_t saved,
+                           const struct buffer_bounds *bounds, const given_numbers *numbers)
+{
+    uint32_t size = element_type(values->element)->size;
+    values->count = bounds->size / size;
+    values->doubtful = bounds->slack / size < values->count ? bounds->slack / size : values->count;
+    values->count_is_guess = bounds->is_guess || values->doubtful;
+    /* In a block of a few elements, any small number would pass for the length. */
+    bool is_telling = values->count - values->doubtful > MAX_SHOWN_WHOLE;
+    uint64_t length = is_telling ? given_length(values, numbers) : 0;
+    if (length) {
+        values->count_is_guess = bounds->is_guess || length < values->count;
+        values->count = length;
+        values->doubtful = 0;
+    }
+    uint64_t most = saved / size < MAX_ELEMENTS ? saved / size : MAX_ELEMENTS;
+    if (values->count > most) {
+        uint64_t cut = values->count - most;
+        values->doubtful = values->doubtful > cut ? values->doubtful - cut : 0;
+        values->count = most;
+        values->cut_short = true;
+    }
+    if (values->doubtful)
+        drop_stale_tail(values, bytes);
+}
+
+static void read_values(struct trace_values *values, const uint8_t *bytes, uint64_t saved,
+                        const struct buffer_bounds *bounds, const given_numbers *numbers,
+                        struct arena *arena)
+{
+    uint64_t sure = bounds->size > bounds->slack ? bounds->size - bounds->slack : 0;
+    sure = sure > SHORTEST_SAMPLE ? sure : SHORTEST_SAMPLE;
+    sure = sure < bounds->size ? sure : bounds->size;
+    enum gtrace_element guess = element_guess(bytes, sure < saved ? sure : saved);
+    const struct element_type *declared = element_type(values->element);
+    if (declared->is_signed && !declared->is_float && declared->size >= sizeof(int32_t) &&
+        element_type(guess)->is_float)
+        values->resembles = guess;
+    if (!values->element) {
+        values->element = guess;
+        values->element_is_guess = true;
+    }
+    count_elements(values, bytes, saved, bounds, numbers);
+    outliers_find(values, bytes, numbers, arena);
+    const struct element_type *type = element_type(values->element);
+    if (values->element && !type->is_float && values->count <= MAX_SHOWN_WHOLE) {
+        values->whole.items = arena_copy(arena, bytes, values->count * type->size);
+        values->whole.count = values->whole.items ? values->count * type->size : 0;
+    }
+}
+
+static bool is_listed(const struct trace_rerun *rerun, uint64_t address)
+{
+    array_for_each(values, &rerun->values) {
+        if (values->address == address)
+            return true;
+    }
+    return false;
+}
+
+void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
+                       const struct saved_memory *memory, struct arena *arena)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    const char *condition = work->index->incident->assertion.condition;
+    given_numbers numbers =
+        numbers_given(work, condition ? condition : rerun->assertion.condition, &scratch);
+    const bool *ordered = ordering_around(work->index, work->operation, &scratch);
+    struct prototype prototype;
+    prototype_read(&prototype, work->kernel);
+    for (struct word word = {0};
+         rerun->values.count < MAX_BUFFERS && work_next_word(work, &word);) {
+        uint64_t saved = 0;
+        const uint8_t *bytes = memory->find(memory->context, word.value, &saved);
+        struct extent extent = extent_of(work, word.value);
+        if (!bytes || extent.facts.class != ADDRESS_LIVE || is_listed(rerun, word.value))
+            continue;
+        struct buffer_bounds bounds = buffer_bounds_of(work, word.value, &extent, ordered);
+        struct trace_values values = {
+            .parameter = word.parameter,
+            .offset = (uint32_t)(word.position - word.start),
+            .in_struct = word.size != sizeof(uint64_t),
+            .address = word.value,
+            .unwritten = bounds.unwritten,
+            .changed = bounds.changed,
+        };
+        if (word.parameter - 1 < PROTOTYPE_LENGTH &&
+            prototype.parameters[word.parameter - 1].class == TYPE_POINTER)
+            values.element = prototype.parameters[word.parameter - 1].element;
+        read_values(&values, bytes, saved, &bounds, &numbers, arena);
+        if (values.count)
+            (void)array_append(arena, &rerun->values, values);
+    }
+}

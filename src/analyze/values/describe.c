@@ -1,0 +1,156 @@
+#include "analyze/values/describe.h"
+
+#include "analyze/common/errors.h"
+#include "analyze/common/words.h"
+#include "analyze/values/element.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_LISTED = 64,
+    MAX_OUTLIERS_LISTED = 4,
+    RARE = 50, /* one in so many */
+};
+
+static const char *size_words(const struct trace_values *values, struct arena *arena)
+{
+    const char *name = element_type(values->element)->name;
+    const char *lead = values->cut_short ? "the first " : values->count_is_guess ? "about " : "";
+    if (!values->element)
+        return words_format(arena, "%s%s", lead,
+                            words_counted(arena, values->count, "byte", "bytes"));
+    if (values->element_is_guess)
+        return words_format(arena, "%s%s, %s at a guess", lead,
+                            words_counted(arena, values->count, "value", "values"), name);
+    return words_format(arena, "%s%s %s", lead, words_count(arena, values->count), name);
+}
+
+static const char *range_words(const struct trace_values *values, struct arena *arena)
+{
+    const char *least = element_words(values->element, values->least, arena);
+    if (values->least == values->greatest)
+        return words_format(arena, "only %s", least);
+    if (!values->element)
+        return "data of no type that gtrace can tell";
+    return words_format(arena, "%s to %s", least,
+                        element_words(values->element, values->greatest, arena));
+}
+
+static const char *whole_words(const struct trace_values *values, struct arena *arena)
+{
+    size_t count = values->whole.count / element_type(values->element)->size;
+    const char *list = "";
+    for (size_t i = 0; i < count && i < MAX_LISTED; i++) {
+        uint64_t value = element_read(values->element, values->whole.items, i);
+        list = words_join(arena, list, ", ", element_words(values->element, value, arena));
+    }
+    return words_format(arena, "[%s]", list);
+}
+
+/* "1003 at element 717", or "-100 at elements 0, 1, 2, 3 and 9 more". */
+static const char *outlier_words(const struct trace_values *values, struct arena *arena)
+{
+    const struct trace_outlier *first = values->outliers.items;
+    size_t count = values->outliers.count;
+    count = count < MAX_OUTLIERS_LISTED ? count : MAX_OUTLIERS_LISTED;
+    bool alike = count > 1 && count == values->outlier_count;
+    for (size_t i = 0; i < count; i++)
+        alike &= first[i].value == first->value;
+    const char *list = "";
+    for (size_t i = 0; i < count; i++) {
+        const char *item = words_format(arena, "%" PRIu64, first[i].position);
+        if (!alike || !i)
+            item = words_format(arena, "%s at %s%s",
+                                element_words(values->element, first[i].value, arena),
+                                alike ? "elements "
+                                : i   ? ""
+                                      : "element ",
+                                item);
+        list = words_join(arena, list, i + 1 == values->outlier_count ? " and " : ", ", item);
+    }
+    if (values->outlier_count > count)
+        list = words_format(arena, "%s and %s more", list,
+                            words_count(arena, values->outlier_count - count));
+    return list;
+}
+
+static const char *contents_words(const struct trace_values *values, struct arena *arena)
+{
+    if (values->whole.count && values->outliers.count)
+        return words_format(arena, "%s, where the odd one out is %s", whole_words(values, arena),
+                            outlier_words(values, arena));
+    if (values->whole.count)
+        return whole_words(values, arena);
+    if (!values->outliers.count)
+        return range_words(values, arena);
+    if (values->outlier_count >= values->count)
+        return words_format(arena, "%s and %s", words_counted(arena, values->nans, "NaN", "NaNs"),
+                            words_counted(arena, values->infinities, "infinity", "infinities"));
+    return words_format(arena, "%s, except %s", range_words(values, arena),
+                        outlier_words(values, arena));
+}
+
+static bool outliers_are_doubtful(const struct trace_values *values)
+{
+    return values->outliers.count &&
+           values->outliers.items[0].position + values->doubtful >= values->count;
+}
+
+const char *values_sentence(const struct trace_values *values, struct arena *arena)
+{
+    const char *name =
+        values->in_struct
+            ? words_format(arena, "The buffer at offset %" PRIu32 " of parameter %" PRIu32,
+                           values->offset, values->parameter)
+            : words_format(arena, "Parameter %" PRIu32, values->parameter);
+    bool shows_tail = outliers_are_doubtful(values) || (values->whole.count && values->doubtful);
+    const char *likeness = values->resembles
+                               ? words_format(arena, ", which looks more like %s data",
+                                              element_type(values->resembles)->name)
+                               : "";
+    return words_format(
+        arena, "%s (%s) held %s%s.%s%s", name, size_words(values, arena),
+        contents_words(values, arena), likeness,
+        shows_tail ? " Its last values may be left over from an earlier buffer." : "",
+        values->changed ? " Other work may have changed it since it was read." : "");
+}
+
+static bool holds_integers(const struct trace_values *values)
+{
+    const struct element_type *type = element_type(values->element);
+    return !type->is_float && type->size >= sizeof(int32_t);
+}
+
+static int guilt(const struct trace_values *values, uint32_t error, size_t integer_buffers)
+{
+    bool asserted = error == ERROR_ASSERT;
+    int trust = !values->element_is_guess + !outliers_are_doubtful(values);
+    if (values->unwritten)
+        return 0;
+    if (holds_integers(values) && values->outlier_count &&
+        (asserted || values->outlier_count <= MAX_OUTLIERS_LISTED ||
+         values->outlier_count <= values->count / RARE))
+        return 30 + trust;
+    if (!asserted)
+        return 0;
+    if (holds_integers(values))
+        return integer_buffers == 1 ? 20 + trust : 0;
+    return values->nans ? 10 + trust : values->outlier_count ? 1 + trust : 0;
+}
+
+const struct trace_values *values_most_guilty(const struct trace_rerun *rerun, uint32_t error)
+{
+    size_t integer_buffers = 0;
+    array_for_each(values, &rerun->values)
+        integer_buffers += holds_integers(values) && !values->unwritten;
+    const struct trace_values *most = NULL;
+    int highest = 0;
+    array_for_each(values, &rerun->values) {
+        int own = guilt(values, error, integer_buffers);
+        if (own > highest) {
+            most = values;
+            highest = own;
+        }
+    }
+    return most;
+}

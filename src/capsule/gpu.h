@@ -1,0 +1,77 @@
+/* The driver, for a process that reads a job's memory or runs a capsule. It cannot fork afterwards.
+ */
+#ifndef GTRACE_CAPSULE_GPU_H
+#define GTRACE_CAPSULE_GPU_H
+
+#include "trace/model.h"
+
+#include <cuda.h>
+
+#define GPU_FUNCTIONS(X)                                                                           \
+    X(cuCtxFromGreenCtx)                                                                           \
+    X(cuCtxSetCurrent)                                                                             \
+    X(cuDevResourceGenerateDesc)                                                                   \
+    X(cuDevSmResourceSplitByCount)                                                                 \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetCount)                                                                            \
+    X(cuDeviceGetDevResource)                                                                      \
+    X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuFuncSetAttribute)                                                                          \
+    X(cuGreenCtxCreate)                                                                            \
+    X(cuInit)                                                                                      \
+    X(cuIpcOpenMemHandle_v2)                                                                       \
+    X(cuLaunchKernelEx)                                                                            \
+    X(cuMemAddressReserve)                                                                         \
+    X(cuMemCreate)                                                                                 \
+    X(cuMemImportFromShareableHandle)                                                              \
+    X(cuMemMap)                                                                                    \
+    X(cuMemSetAccess)                                                                              \
+    X(cuMemcpyDtoD_v2)                                                                             \
+    X(cuMemcpyDtoH_v2)                                                                             \
+    X(cuMemcpyHtoD_v2)                                                                             \
+    X(cuMemsetD16_v2)                                                                              \
+    X(cuMemsetD32_v2)                                                                              \
+    X(cuMemsetD8_v2)                                                                               \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleLoadData)                                                                            \
+    X(cuStreamSynchronize)
+
+enum {
+    TROUBLE_SIZE = 256
+};
+
+struct gpu {
+#define DECLARE(function) __typeof__(function) *function;
+    GPU_FUNCTIONS(DECLARE)
+#undef DECLARE
+    CUdevice device;
+    uint32_t architecture;
+    char *trouble; /* TROUBLE_SIZE bytes, in which a function that gives false says why */
+};
+
+/* A function that the library lacks fails, as any other call may. */
+#define GPU(gpu, function, ...)                                                                    \
+    ((gpu)->function ? (gpu)->function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND)
+
+struct gpu_choice {
+    const char *driver;    /* NULL for the usual libcuda */
+    const char *uuid;      /* the GPU to prefer, or NULL */
+    uint32_t architecture; /* that any other must have; 0 for any */
+};
+
+/* Loads the driver and chooses a GPU, which takes none of its memory. */
+bool gpu_choose(struct gpu *gpu, const struct gpu_choice *choice);
+
+bool gpu_make_context(struct gpu *gpu);
+
+/* Moves to a context with only a few SMs, where the driver can make one. */
+void gpu_narrow_context(struct gpu *gpu);
+
+/* True for success. Otherwise says that `what` could not be done, and why. */
+bool gpu_check(struct gpu *gpu, CUresult result, const char *what);
+
+/* Lets this GPU read and write memory that was just mapped. */
+CUresult gpu_grant_access(const struct gpu *gpu, uint64_t address, uint64_t size);
+
+#endif

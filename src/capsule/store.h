@@ -1,0 +1,27 @@
+/* Capsules on the disk, of which a folder holds only so much. */
+#ifndef GTRACE_CAPSULE_STORE_H
+#define GTRACE_CAPSULE_STORE_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Holds no pointer, since a child process fills it in. */
+struct stored_capsule {
+    char path[PATH_MAX];
+    char partial[PATH_MAX]; /* its name while it is being written */
+    _Atomic bool is_whole;
+    char refusal[256]; /* why it was not kept */
+};
+
+/*
+ * Writes STEM.ID.capsule, mode 0600. This user's capsules in that folder may take twice the limit.
+ * The oldest are removed to make room, but none of the last half minute.
+ */
+void capsule_store(struct stored_capsule *stored, const char *stem, const void *bytes,
+                   uint64_t size, uint64_t limit);
+
+/* The newest capsule in a folder. False if it has none. */
+bool capsule_newest(const char *folder, char path[PATH_MAX]);
+
+#endif

@@ -1,0 +1,275 @@
+#include "capsule/trial.h"
+
+#include "analyze/common/errors.h"
+#include "capsule/address_space.h"
+#include "support/clock.h"
+#include "support/file.h"
+#include "support/isolate.h"
+#include "support/map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define DUMP_START_NS NS_PER_SECOND
+#define DUMP_PAUSE_NS (200 * NS_PER_MS)
+
+enum {
+    POLL_MS = 5,
+    PORTABLE_CLUSTER = 8,
+    SMALL_GRID = 16,
+};
+
+struct runner {
+    const struct trial *trial;
+    struct gpu gpu;
+    struct address_space space;
+    struct map modules; /* by the code's number */
+    struct arena images;
+};
+
+static size_t log_size(const struct trial *trial)
+{
+    return sizeof(struct trial_log) + trial->plan->steps.count * sizeof(struct step_result);
+}
+
+bool trial_init(struct trial *trial)
+{
+    trial->log = shared_memory(log_size(trial));
+    return trial->log;
+}
+
+void trial_deinit(struct trial *trial)
+{
+    if (trial->log)
+        munmap(trial->log, log_size(trial));
+}
+
+static CUresult find_function(struct runner *runner, const struct trace_kernel *kernel,
+                              CUfunction *function)
+{
+    CUmodule module = map_get_pointer(&runner->modules, kernel->code);
+    if (!module) {
+        const void *image =
+            capsule_unpack(capsule_code(runner->trial->capsule, kernel->code), &runner->images);
+        CUresult result =
+            image ? GPU(&runner->gpu, cuModuleLoadData, &module, image) : CUDA_ERROR_INVALID_IMAGE;
+        if (result != CUDA_SUCCESS)
+            return result;
+        map_put_pointer(&runner->modules, kernel->code, module);
+    }
+    return GPU(&runner->gpu, cuModuleGetFunction, function, module,
+               kernel->name ? kernel->name : "");
+}
+
+static CUresult launch(struct runner *runner, const struct work *work)
+{
+    const struct gpu *gpu = &runner->gpu;
+    const struct trace_signature *call = work->signature;
+    CUfunction function = NULL;
+    CUresult result = find_function(runner, work->kernel, &function);
+    if (result != CUDA_SUCCESS)
+        return result;
+    CUlaunchAttribute attributes[2] = {0};
+    CUlaunchConfig config = {
+        call->grid[0],  call->grid[1],      call->grid[2], call->block[0], call->block[1],
+        call->block[2], call->shared_bytes, NULL,          attributes,     0};
+    if (call->flags & GTRACE_FLAG_COOPERATIVE)
+        attributes[config.numAttrs++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    if (call->cluster[0])
+        attributes[config.numAttrs++] = (CUlaunchAttribute){
+            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+            .value.clusterDim = {call->cluster[0], call->cluster[1], call->cluster[2]}};
+    /* The job must have set these, or its launch would have been refused. */
+    if (call->shared_bytes)
+        GPU(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            (int)call->shared_bytes);
+    if (call->cluster[0] * call->cluster[1] * call->cluster[2] > PORTABLE_CLUSTER)
+        GPU(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+            1);
+    size_t size = work->arguments->count;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, work->arguments->items,
+                     CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    return GPU(gpu, cuLaunchKernelEx, &config, function, NULL, size ? extra : NULL);
+}
+
+static CUresult enqueue(struct runner *runner, const struct work *work)
+{
+    const struct gpu *gpu = &runner->gpu;
+    struct trace_event call;
+    memcpy(call.values, work->values, sizeof(call.values));
+    if (work->signature->kind == GTRACE_KIND_LAUNCH)
+        return launch(runner, work);
+    if (work->signature->kind == GTRACE_KIND_COPY)
+        return GPU(gpu, cuMemcpyDtoD_v2, call.memory.address, call.memory.source,
+                   call.memory.bytes);
+    if (call.fill.element_bytes == sizeof(uint32_t))
+        return GPU(gpu, cuMemsetD32_v2, call.fill.address, (uint32_t)call.fill.value,
+                   call.fill.bytes / sizeof(uint32_t));
+    if (call.fill.element_bytes == sizeof(uint16_t))
+        return GPU(gpu, cuMemsetD16_v2, call.fill.address, (uint16_t)call.fill.value,
+                   call.fill.bytes / sizeof(uint16_t));
+    return GPU(gpu, cuMemsetD8_v2, call.fill.address, (uint8_t)call.fill.value, call.fill.bytes);
+}
+
+static struct trace_attempt *attempt_of(struct trial_log *log, const struct sequence *sequence,
+                                        size_t step)
+{
+    return sequence->is_alone ? &log->results[step].alone : &log->results[step].in_order;
+}
+
+/* False once CUDA is of no more use. */
+static bool run_sequence(struct runner *runner, const struct sequence *sequence)
+{
+    struct trial_log *log = runner->trial->log;
+    const struct plan_step *steps = runner->trial->plan->steps.items;
+    if (!address_space_restore(&runner->space,
+                               sequence->is_alone ? &steps[sequence->first].needs : NULL))
+        return false;
+    for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
+        if (!steps[i].can_run)
+            continue;
+        log->step = i;
+        log->step_began_ns = clock_now();
+        CUresult result = enqueue(runner, &steps[i].work);
+        if (result == CUDA_SUCCESS)
+            result = GPU(&runner->gpu, cuStreamSynchronize, NULL);
+        log->step_began_ns = 0;
+        if (error_info(result)->sticky) {
+            *attempt_of(log, sequence, i) = (struct trace_attempt){GTRACE_OUTCOME_FAILED, result};
+            return false;
+        }
+        if (result == CUDA_SUCCESS)
+            attempt_of(log, sequence, i)->outcome = GTRACE_OUTCOME_PASSED;
+        else
+            log->results[i].refusal = result;
+    }
+    return true;
+}
+
+/* A dump holds every resident thread, which for a whole GPU takes 100 MB and many seconds. */
+static bool should_narrow(const struct trial *trial, const struct sequence *sequence)
+{
+    const struct trace_signature *call = trial->plan->steps.items[sequence->first].work.signature;
+    return trial->core_dump >= 0 && !(call->flags & GTRACE_FLAG_COOPERATIVE) &&
+           (uint64_t)call->grid[0] * call->grid[1] * call->grid[2] > SMALL_GRID;
+}
+
+/* A kernel whose last act is the bad access seems to succeed, and its dump comes a little later. */
+static void await_core_dump(const struct gpu *gpu, int file)
+{
+    uint64_t quiet_until_ns = clock_now() + DUMP_START_NS;
+    struct stat status;
+    for (off_t size = 0; clock_now() < quiet_until_ns && fstat(file, &status) == 0 &&
+                         GPU(gpu, cuStreamSynchronize, NULL) == CUDA_SUCCESS;
+         size = status.st_size) {
+        if (status.st_size != size)
+            quiet_until_ns = clock_now() + DUMP_PAUSE_NS;
+        poll(NULL, 0, POLL_MS);
+    }
+}
+
+void trial_run_here(const struct trial *trial, const struct sequence *sequences, size_t count)
+{
+    struct trial_log *log = trial->log;
+    struct runner runner = {.trial = trial, .gpu.trouble = log->trouble};
+    runner.space = (struct address_space){.gpu = &runner.gpu, .capsule = trial->capsule};
+    const struct trace_device *device = incident_device(trial->plan->incident, trial->plan->device);
+    struct gpu_choice choice = {trial->driver, device ? device->uuid : NULL,
+                                trial->capsule->architecture};
+    log->sequence = 0;
+    if (!count || !gpu_choose(&runner.gpu, &choice) || !gpu_make_context(&runner.gpu) ||
+        !address_space_map(&runner.space, trial->plan))
+        return;
+    if (should_narrow(trial, sequences))
+        gpu_narrow_context(&runner.gpu);
+    while (log->sequence < count && run_sequence(&runner, &sequences[log->sequence]))
+        log->sequence++;
+    if (trial->core_dump >= 0)
+        await_core_dump(&runner.gpu, trial->core_dump);
+    map_deinit(&runner.modules);
+    arena_deinit(&runner.images);
+}
+
+static void set_up_core_dump(int file)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+    setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", file >= 0 ? "1" : "0", true);
+    setenv("CUDA_COREDUMP_FILE", path, true);
+    setenv("CUDA_COREDUMP_GENERATION_FLAGS",
+           "skip_abort,skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,"
+           "skip_local_memory,skip_constbank_memory",
+           true);
+}
+
+static void read_errors(int pipe, struct assertion_reader *printed)
+{
+    char text[16384];
+    for (ssize_t size; (size = read(pipe, text, sizeof(text) - 1)) > 0;) {
+        text[size] = '\0';
+        assertion_read(printed, text);
+    }
+}
+
+/* One of several suspects gets at most half of the time that was left. */
+static bool is_overdue(const struct trial *trial)
+{
+    uint64_t began_ns = trial->log->step_began_ns, limit_ns = trial->deadline_ns;
+    if (began_ns && began_ns < limit_ns && trial->plan->suspects.count > 1 && trial->core_dump < 0)
+        limit_ns = began_ns + (limit_ns - began_ns) / 2;
+    if (began_ns && trial->step_limit_ns && began_ns + trial->step_limit_ns < limit_ns)
+        limit_ns = began_ns + trial->step_limit_ns;
+    return limit_ns && clock_now() >= limit_ns;
+}
+
+static void watch(const struct trial *trial, const struct sequence *sequences, size_t count,
+                  pid_t child, int errors, struct assertion_reader *printed)
+{
+    struct trial_log *log = trial->log;
+    char ending[ENDING_SIZE] = "";
+    bool overdue = false;
+    while (!isolate_has_ended(child, ending) && !(overdue = is_overdue(trial))) {
+        struct pollfd readable = {errors, POLLIN, 0};
+        if (poll(&readable, 1, POLL_MS) > 0 && !(readable.revents & POLLIN))
+            poll(NULL, 0, 1);
+        read_errors(errors, printed);
+    }
+    if (overdue)
+        isolate_kill(child);
+    read_errors(errors, printed);
+    if (overdue && log->step_began_ns && log->sequence < count)
+        attempt_of(log, &sequences[log->sequence], log->step)->outcome = GTRACE_OUTCOME_TIMED_OUT;
+    else if (overdue && log->sequence < count)
+        snprintf(log->trouble, TROUBLE_SIZE, "its time ran out");
+    else if (*ending)
+        snprintf(log->trouble, TROUBLE_SIZE, "the process that runs the suspects %s", ending);
+}
+
+size_t trial_run(const struct trial *trial, const struct sequence *sequences, size_t count,
+                 struct assertion_reader *printed)
+{
+    struct trial_log *log = trial->log;
+    log->sequence = log->step_began_ns = 0;
+    int errors[2] = {-1, -1};
+    pid_t child = pipe2(errors, O_CLOEXEC) == 0 ? isolate_fork() : -1;
+    if (child == 0) {
+        dup2(errors[1], STDERR_FILENO);
+        set_up_core_dump(trial->core_dump);
+        trial_run_here(trial, sequences, count);
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        snprintf(log->trouble, TROUBLE_SIZE, "no process could be started: %s", strerror(errno));
+    descriptor_close(&errors[1]);
+    if (child > 0 && fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0)
+        watch(trial, sequences, count, child, errors[0], printed);
+    descriptor_close(&errors[0]);
+    return log->sequence < count ? log->sequence + 1 : count;
+}

@@ -1,0 +1,78 @@
+/* Why the kernel failed, as text: its assertion, its values and its rerun. */
+#include "report/text/page.h"
+
+#include "analyze/diagnosis/postmortem.h"
+#include "analyze/values/describe.h"
+#include "report/common/wording.h"
+#include "support/units.h"
+
+enum {
+    MAX_INLINED_CALLS = 4
+};
+
+static void print_sentence(const struct page *page, size_t indent, const char *text)
+{
+    if (!text)
+        return;
+    print_padding(page->out, indent);
+    print_wrapped(page->out, indent + 2, "%s", text);
+}
+
+static void print_instruction(const struct page *page, size_t indent,
+                              const struct trace_instruction *instruction)
+{
+    print_sentence(page, indent, instruction_sentence(instruction, page->arena));
+    size_t count = instruction->frames.count;
+    for (size_t i = count; i-- > 0;) {
+        const struct trace_frame *frame = &instruction->frames.items[i];
+        if (!page->full && i + 1 < count && i >= MAX_INLINED_CALLS - 1)
+            continue;
+        print_padding(page->out, indent + 2);
+        print_styled(page->out, STYLE_PLACE, "%s", device_frame_title(frame, page->arena));
+        print(page->out, "%s%s\n", frame->source ? "   " : "", frame->source ? frame->source : "");
+    }
+}
+
+void print_rerun(const struct page *page, size_t indent, const struct trace_incident *incident,
+                 const struct trace_rerun *rerun)
+{
+    if (!rerun)
+        return;
+    const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
+    array_for_each(values, &rerun->values) {
+        if (page->full || values == guilty)
+            print_sentence(page, indent, values_sentence(values, page->arena));
+    }
+    print_sentence(page, indent, rerun_sentence(rerun, incident, page->arena));
+    print_instruction(page, indent, &rerun->instruction);
+}
+
+static void print_capsule(const struct page *page, const struct trace_postmortem *postmortem)
+{
+    if (postmortem->policy)
+        print_wrapped(page->out, 2, "Post-mortem: %s.", postmortem->policy);
+    if (postmortem->capsule)
+        print(page->out, "Capsule: %s (%s)\n", postmortem->capsule,
+              format_bytes(postmortem->capsule_bytes).text);
+    else if (postmortem->unkept)
+        print_wrapped(page->out, 2, "No capsule was kept: %s.", postmortem->unkept);
+}
+
+void print_cause(const struct page *page, const struct diagnosis *diagnosis)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    const struct trace_assertion *message = diagnosis->assertion;
+    const struct blame *blame = &diagnosis->blame;
+    const struct trace_rerun *rerun =
+        blame->confidence >= CONFIDENCE_LIKELY ? blame->suspects.items->rerun : NULL;
+    if (message || diagnosis->postmortem_remark || (page->full && incident->postmortem.policy) ||
+        (rerun && rerun_sentence(rerun, incident, page->arena)))
+        print(page->out, "\n");
+    print_sentence(page, 0, assertion_words(diagnosis, page->arena));
+    if (page->full && message && message->file && message->function)
+        print(page->out, "  %s:%u in %s\n", message->file, message->line, message->function);
+    print_rerun(page, 0, incident, rerun);
+    print_sentence(page, 0, diagnosis->postmortem_remark);
+    if (page->full)
+        print_capsule(page, &incident->postmortem);
+}

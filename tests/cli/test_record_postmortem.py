@@ -459,7 +459,7 @@ def test_a_capsule_is_run_again_after_its_job(doubles, tmp_path):
         text = prose(replay(doubles, *operands).stdout)
         assert f"{ODD_ONE} Run again from the saved memory, it fails the same way." in text
     here = replay(doubles, env={"NV_SANITIZER_INJECTION_PORT_BASE": 1})
-    assert "Assertion `index < size`" in here.stderr and "fails the same way" in here.stdout
+    assert "Assertion `index < size`" in here.stderr and here.stdout == ""
     assert "no suspect is that launch" in replay(doubles, "--launch", 9, status=1).stderr
     hindered = replay(doubles, env={"FAKE_CUDA_MISHAP": "full"}, status=1)
     assert ODD_ONE in prose(hindered.stdout) and "nothing was run" in hindered.stderr

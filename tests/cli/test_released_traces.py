@@ -13,6 +13,7 @@ CONTENTS = {
     "v1-compiled-rope.zst": ("fault", 669, 1594),
     "v1-graph-freed-buffer.zst": ("fault", 23, 36),
     "v1-position-table.zst": ("fault", 15, 17),
+    "v1-postmortem.zst": ("fault", 1, 8),
     "v1-training.zst": ("clean", 38215, 47115),
 }
 
@@ -45,6 +46,22 @@ def test_a_real_asserts_message_is_shown(gtrace):
     text = " ".join(gtrace.output("show", TRACES / "v1-assertion.zst").split())
     assert "Assertion `index out of bounds: 0 <= tmp5 < 2048` failed at " in text
     assert ".py:32, in block 1, thread 96 and 31 other threads." in text
+
+
+ODD_ONE = "Parameter 3 (1,024 int64) held 0 to 999, except 4398046511104 at element 717."
+
+
+def test_a_real_post_mortem_is_shown(gtrace):
+    text = " ".join(gtrace.output("show", TRACES / "v1-postmortem.zst").split())
+    assert f"{ODD_ONE} Run again from the saved memory, it fails the same way." in text
+    assert "postmortem.cu:15 in fetch return table[index];" in text
+
+
+def test_a_released_capsule_opens_whole_and_is_run(doubles):
+    """The double's kernel of that name only touches its first buffer."""
+    command = [doubles.gtrace.path, "replay", TRACES / "v1-lookup.capsule"]
+    run = doubles.run(command, traced=False, env={"FAKE_CUDA_HOLDS_DATA": 1})
+    assert f"{ODD_ONE} Run again from the saved memory, it" in " ".join(run.stdout.split())
 
 
 def test_backward_time_goes_to_the_line_that_waits_for_it(gtrace):

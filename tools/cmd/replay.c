@@ -24,12 +24,14 @@ static const struct option_spec options[] = {
 #ifdef HAVE_CUDA
 #include "load/capsule.h"
 
+#include "analyze/common/frames.h"
 #include "analyze/diagnosis/diagnose.h"
 #include "capsule/address_space.h"
 #include "capsule/examine.h"
 #include "report/json/parts.h"
 #include "report/text/page.h"
 #include "support/clock.h"
+#include "symbols/resolver.h"
 
 #include <string.h>
 
@@ -58,10 +60,14 @@ static const struct plan_step *chosen_step(const struct plan *plan,
     return NULL;
 }
 
-static bool write_report(const struct capsule *capsule, const struct option_value *given,
+static bool write_report(struct capsule *capsule, const struct option_value *given,
                          struct arena *arena)
 {
-    struct trace_process process = {.markers = capsule->markers};
+    struct trace_process process = {.markers = capsule->markers,
+                                    .started_unix_ns =
+                                        capsule->saved_unix_ns - capsule->incident.time_ns};
+    CLEANUP(symbols_deinit) struct symbols symbols = {0};
+    symbols_resolve(&symbols, &process, &capsule->incident.dictionary, frame_is_users, arena);
     struct diagnosis diagnosis;
     diagnose(&diagnosis, &(struct trace_facts){.process = &process, .incident = &capsule->incident},
              arena);
@@ -105,15 +111,16 @@ static int run_replay(const struct arguments *arguments)
         return fail("%s: no suspect is that launch or node. --full lists them", path);
     if (step && !step->can_run)
         return fail("%s: that is not replayable: %s", path, step->obstacle);
-    if (step || is_watched())
+    bool under_tool = is_watched();
+    if (step || under_tool)
         examination_rerun_here(&examination, step);
     else
         examination_rerun(&examination);
 
     struct trace_postmortem *postmortem = &capsule.incident.postmortem;
     postmortem->capsule = path;
-    postmortem->policy = postmortem->policy ? postmortem->policy : "";
-    if (!write_report(&capsule, given, &arena))
+    /* A tool changes the error, and has its own report. */
+    if (!under_tool && !write_report(&capsule, given, &arena))
         return EXIT_FAILURE;
     if (any_ran(postmortem))
         return EXIT_SUCCESS;

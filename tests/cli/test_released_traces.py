@@ -58,10 +58,11 @@ def test_a_real_post_mortem_is_shown(gtrace):
 
 
 def test_a_released_capsule_opens_whole_and_is_run(doubles):
-    """The double's kernel of that name only touches its first buffer."""
-    command = [doubles.gtrace.path, "replay", TRACES / "v1-lookup.capsule"]
+    """The double cannot run real code: it takes the second pointer for a time to run."""
+    command = [doubles.gtrace.path, "replay", "--timeout", "1", TRACES / "v1-lookup.capsule"]
     run = doubles.run(command, traced=False, env={"FAKE_CUDA_HOLDS_DATA": 1})
-    assert f"{ODD_ONE} Run again from the saved memory, it" in " ".join(run.stdout.split())
+    outcome = "Run again from the saved memory, it had not ended by its deadline."
+    assert f"{ODD_ONE} {outcome}" in " ".join(run.stdout.split())
 
 
 def test_backward_time_goes_to_the_line_that_waits_for_it(gtrace):

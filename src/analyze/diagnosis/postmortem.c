@@ -137,7 +137,8 @@ void diagnose_postmortem(struct diagnosis *diagnosis, struct arena *arena)
         blame->confidence >= CONFIDENCE_LIKELY ? blame->suspects.items->rerun : NULL;
     if (incident_has_assertion(incident)) {
         diagnosis->assertion = &incident->assertion;
-    } else if (rerun_matches(first, incident) && !first->obstacle && first->assertion.condition) {
+    } else if (first && rerun_matches(first, incident) && !first->obstacle &&
+               first->assertion.condition) {
         diagnosis->assertion = &first->assertion;
         diagnosis->assertion_is_from_rerun = true;
     }

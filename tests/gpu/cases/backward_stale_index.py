@@ -1,5 +1,5 @@
-# expect *: kernel=scatter_gather_elementwise_kernel.*ReduceAdd error=assert autograd=GatherBackward0
-# expect *: with=postmortem user=unprivileged outlier=-100@0
+# expect *: kernel=scatter_gather_elementwise_kernel.*ReduceAdd error=assert
+# expect *: autograd=GatherBackward0 with=postmortem user=unprivileged outlier=-100@0
 # expect plain expandable:
 # says: except -100 at elements 0, 1, 2 and 3
 # A label buffer is overwritten through .data between forward and backward, which

@@ -34,6 +34,7 @@ unit_tests += \
 	tests/unit/test_frames \
 	tests/unit/test_job \
 	tests/unit/test_names \
+	tests/unit/test_notice \
 	tests/unit/test_output \
 	tests/unit/test_profile \
 	tests/unit/test_reader \
@@ -69,6 +70,9 @@ tests_unit_test_claim_SOURCES = tests/unit/test_claim.c $(OUTPUT_TEST_FILES)
 tests_unit_test_claim_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_claim_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fcntl
 tests_unit_test_claim_LDADD = liboutput.la $(UNIT_LDADD)
+tests_unit_test_notice_SOURCES = tests/unit/test_notice.c src/record/host/notice.c
+tests_unit_test_notice_CPPFLAGS = $(AM_CPPFLAGS)
+tests_unit_test_notice_LDADD = $(UNIT_LDADD)
 tests_unit_test_output_SOURCES = tests/unit/test_output.c $(OUTPUT_TEST_FILES)
 tests_unit_test_output_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_output_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pwrite,--wrap=access

@@ -3,6 +3,7 @@
 #include "record/cuda/driver.h"
 #include "record/host/imports.h"
 #include "record/host/locks.h"
+#include "record/host/notice.h"
 #include "trace/assertion_text.h"
 
 #include <errno.h>
@@ -13,23 +14,38 @@
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct assertion_reader reader;
 
+/* Gives whether the text leaves a line unfinished. */
+static bool PRINTF_LIKE(1, 0) read_text(const char *format, va_list arguments)
+{
+    char *printed;
+    int length = vasprintf(&printed, format, arguments);
+    if (length < 0)
+        return false;
+    HOLD(&lock);
+    assertion_read(&reader, printed);
+    static bool is_unfinished;
+    if (length)
+        is_unfinished = printed[length - 1] != '\n';
+    free(printed);
+    return is_unfinished;
+}
+
 /* It reads first, since a full stderr may never take the text. */
 static int PRINTF_LIKE(2, 0) read_and_print(FILE *file, const char *format, va_list arguments)
 {
-    if (file == stderr) {
-        int saved_errno = errno;
-        char *printed;
-        va_list copy;
-        va_copy(copy, arguments);
-        if (vasprintf(&printed, format, copy) >= 0) {
-            HOLD(&lock);
-            assertion_read(&reader, printed);
-            free(printed);
-        }
-        va_end(copy);
-        errno = saved_errno;
-    }
-    return vfprintf(file, format, arguments);
+    if (file != stderr)
+        return vfprintf(file, format, arguments);
+    int saved_errno = errno;
+    va_list copy;
+    va_copy(copy, arguments);
+    bool is_unfinished = read_text(format, copy);
+    va_end(copy);
+    notice_open_line();
+    errno = saved_errno;
+    int result = vfprintf(file, format, arguments);
+    if (!is_unfinished)
+        notice_close_line();
+    return result;
 }
 
 static int PRINTF_LIKE(2, 3) read_and_print_each(FILE *file, const char *format, ...)

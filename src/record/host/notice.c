@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,6 +24,35 @@ static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct arena strings;
 static struct trace_note notes[MAX_NOTES];
 static size_t note_count;
+
+/* Each side sets its own and then reads the other's, so they never both go on. */
+static atomic_uint notices_printing;
+static atomic_bool line_is_open;
+
+static bool no_notice_is_printing(void)
+{
+    return !notices_printing;
+}
+
+static bool no_line_is_open(void)
+{
+    return !line_is_open;
+}
+
+void notice_open_line(void)
+{
+    uint64_t deadline_ns = clock_now() + STDERR_TIMEOUT_MS * NS_PER_MS;
+    while (!atomic_exchange(&line_is_open, true) && notices_printing) {
+        line_is_open = false;
+        if (!clock_wait_for(no_notice_is_printing, deadline_ns))
+            return;
+    }
+}
+
+void notice_close_line(void)
+{
+    line_is_open = false;
+}
 
 /*
  * After the application closes stderr, its next file gets that number. Such a file is nearly
@@ -45,8 +75,11 @@ void notice_print(const char *text)
     sigaddset(&raised_by_writes, SIGPIPE);
     sigaddset(&raised_by_writes, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &raised_by_writes, &previous);
+    notices_printing++;
+    clock_wait_for(no_line_is_open, clock_now() + STDERR_TIMEOUT_MS * NS_PER_MS);
     if (write(STDERR_FILENO, text, strlen(text)) < 0 && (errno == EPIPE || errno == EFBIG))
         sigtimedwait(&raised_by_writes, NULL, &(struct timespec){0});
+    notices_printing--;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 

@@ -96,6 +96,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/job/runs.c src/analyze/job/runs.h \
 	src/analyze/usage/histogram.c src/analyze/usage/histogram.h \
 	src/analyze/usage/idle.c src/analyze/usage/idle.h \
+	src/analyze/usage/launch_counts.c src/analyze/usage/launch_counts.h \
 	src/analyze/usage/live_memory.c src/analyze/usage/live_memory.h \
 	src/analyze/usage/profile.c src/analyze/usage/profile.h \
 	src/analyze/usage/profile_rows.c src/analyze/usage/profile_rows.h \
@@ -238,6 +239,7 @@ EXTRA_libgtrace_la_DEPENDENCIES = src/record/libgtrace.map
 noinst_LTLIBRARIES += librecord.la
 librecord_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 librecord_la_SOURCES = \
+	src/record/adapters/autograd_nodes.c src/record/adapters/autograd_nodes.h \
 	src/record/adapters/autograd_stack.c src/record/adapters/autograd_stack.h \
 	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
 	src/record/adapters/pytorch.c src/record/adapters/pytorch.h \

@@ -40,6 +40,7 @@ struct trace_site {
     trace_ids native;
     uint32_t lender_tid;   /* nonzero: the Python frames are borrowed from this waiting thread */
     uint32_t lender_count; /* how many threads were waiting and could have lent theirs */
+    uint32_t forward;      /* for backward work: the site that made its autograd node */
 };
 
 struct trace_parameter {

@@ -64,6 +64,7 @@ static const struct field site_fields[] = {
     [2] = IDS(native),
     [3] = NUMBER(lender_tid),
     [4] = NUMBER(lender_count),
+    [5] = NUMBER(forward),
 };
 static const struct schema site_schema = SCHEMA(site_fields, NULL);
 #undef OWNER

@@ -119,6 +119,33 @@ def test_borrowed_frames(python, run, reads):
     assert result.stdout == "passed\n"
 
 
+def forward_frames(python, run, engine, version):
+    library = run.probe.with_name(f"{engine}.so")
+    return run(python["executable"], "-S", PROGRAMS / "forward_frames.py", library, version)
+
+
+@in_each(SUPPORTED)
+@pytest.mark.parametrize("engine, version", [("engine", "2.4.0"), ("intrusive_engine", "2.16.0")])
+def test_forward_frames(python, run, engine, version):
+    result = forward_frames(python, run, engine, version)
+    assert (result.stdout, result.stderr) == ("passed\n", "")
+
+
+@in_each(["3.12"])
+@pytest.mark.parametrize("version", ["2.3.1", "2.17.0", "3.4.0"])
+def test_an_unknown_pytorch_is_left_alone_with_a_note(python, run, version):
+    result = forward_frames(python, run, "engine", version)
+    assert result.stdout == "off\n"
+    assert "will not name its forward line" in result.stderr and result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("executable", os.environ.get("TEST_TORCH_PYTHONS", "").split(":"))
+def test_forward_frames_in_a_real_pytorch(run, build, executable):
+    if not executable or build.sanitizer:
+        pytest.skip("needs a plain build, and a Python with PyTorch in TEST_TORCH_PYTHONS")
+    assert run(executable, PROGRAMS / "real_nodes.py").stdout == "passed\n"
+
+
 @in_each(["3.12"])
 def test_a_thread_id_that_looks_like_half_a_pointer(python, run, build):
     apart = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]

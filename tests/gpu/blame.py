@@ -54,7 +54,7 @@ def differences(suspect, expected):
     """How a suspect differs from the culprit."""
     fields, file = expected.fields, expected.source.name
     stacks = [suspect["python"], suspect["native"]]
-    if not has_frame(stacks, expected.places("CULPRIT")):
+    if fields.get("waiter") != "unknown" and not has_frame(stacks, expected.places("CULPRIT")):
         yield f"lines {own_lines(stacks, file)}, not {spell(expected.places('CULPRIT'))}"
     if fields.get("blame") == "replay":
         return
@@ -99,6 +99,8 @@ def judge_explanation(culprit, expected):
         node = culprit.get("autograd_node")
         require(node == fields["autograd"], f"autograd node {node}, not {fields['autograd']}")
         require(culprit["borrowed"], "the Python stack is not marked as borrowed")
+    places, forward = expected.places("FORWARD"), (culprit["forward"] or {}).get("location")
+    require(not places or names_line(forward or "", places), f"the forward line is {forward}")
 
 
 def judge_confidence(report, culprit, expected):
@@ -127,6 +129,8 @@ def judge_fault(trial, report, expected):
     culprit = find_culprit(report, expected)
     judge_confidence(report, culprit, expected)
     judge_explanation(culprit, expected)
+    wanted, occurrence = expected.fields.get("occurrence"), report["occurrence"]
+    require(wanted in (None, str(occurrence)), f"occurrence {occurrence}, not {wanted}")
 
 
 def judge_clean(report):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 EXPECT = re.compile(r"(?:#|//) expect([^:]*):(.*)")
 MARKERS = re.compile(
-    r"\S.*(?:#|//) ((?:(?:CULPRIT|CAPTURED|FINDING|HOLDER|INSTRUCTION|INLINED) ?)+)$"
+    r"\S.*(?:#|//) ((?:(?:CULPRIT|CAPTURED|FINDING|FORWARD|HOLDER|INSTRUCTION|INLINED) ?)+)$"
 )
 
 # The options in a scenario's name that stand for settings. The program gets them all.

@@ -116,9 +116,10 @@ def judge_failed(trial, process, expected):
         require(str(rank) == expected.fields["first_rank"], f"rank {rank} is said to fail first")
     text = trial.text_report(target)
     if report["confidence"] == "exact":
-        places = expected.places("CULPRIT")
-        shown = blame.names_line(text, places)
-        require(shown, f"the text report does not give {blame.spell(places)}")
+        waiter = [] if expected.fields.get("waiter") == "unknown" else ["CULPRIT"]
+        for places in filter(None, map(expected.places, [*waiter, "FORWARD"])):
+            shown = blame.names_line(text, places)
+            require(shown, f"the text report does not give {blame.spell(places)}")
     postmortem.judge(report, expected)
     judge_text(text, expected)
     return report

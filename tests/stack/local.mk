@@ -1,9 +1,11 @@
 EXTRA_DIST += \
 	tests/stack/borrowed_frames.py \
+	tests/stack/forward_frames.py \
 	tests/stack/notebook_frames.py \
 	tests/stack/own_frames.py \
 	tests/stack/probe.py \
 	tests/stack/python_layout.c \
+	tests/stack/real_nodes.py \
 	tests/stack/shutdown.py
 
 if HAVE_CUDA
@@ -13,13 +15,20 @@ STACK_MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -rpath /nowhere -Wl,
 check_LTLIBRARIES += tests/stack/libstackalone.la tests/stack/probe.la tests/stack/engine.la
 tests_stack_libstackalone_la_SOURCES = \
 	tests/stack/notices.c src/record/adapters/autograd_stack.c src/record/host/adapter.c \
-	src/record/host/own_thread.c
+	src/record/adapters/autograd_nodes.c src/record/host/imports.c src/record/host/own_thread.c
 tests_stack_libstackalone_la_CPPFLAGS = $(AM_CPPFLAGS)
 tests_stack_libstackalone_la_LIBADD = libstack.la libprobes.la libsymbols.la
 tests_stack_probe_la_SOURCES = tests/stack/probe.c tests/stack/probe.h
 tests_stack_probe_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
 tests_stack_probe_la_LIBADD = tests/stack/libstackalone.la libsupport.la
+tests_stack_engine_la_SOURCES = tests/stack/engine.c tests/stack/nodes.c
 tests_stack_engine_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
+
+check_LTLIBRARIES += tests/stack/intrusive_engine.la tests/stack/binding.la
+tests_stack_intrusive_engine_la_SOURCES = $(tests_stack_engine_la_SOURCES)
+tests_stack_intrusive_engine_la_CPPFLAGS = -DINTRUSIVE
+tests_stack_intrusive_engine_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
+tests_stack_binding_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
 
 check_PROGRAMS += tests/stack/embed
 tests_stack_embed_LDADD = -ldl

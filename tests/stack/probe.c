@@ -4,6 +4,7 @@
 #include "support/buffer.h"
 #include "support/clock.h"
 
+#include "record/adapters/autograd_nodes.h"
 #include "record/adapters/autograd_stack.h"
 #include "record/host/adapter.h"
 #include "record/stack/capture.h"
@@ -21,7 +22,9 @@
 void probe_start(void)
 {
     static const struct adapter autograd = {.find_worker_loop = autograd_find_loop,
-                                            .borrow_stack = autograd_stack};
+                                            .borrow_stack = autograd_stack,
+                                            .forward_key = autograd_forward_key};
+    tracing_is_active = true;
     adapter_add(&autograd);
     clock_start();
     site_start();
@@ -31,6 +34,18 @@ struct site *probe_capture(void)
 {
     struct site *volatile site = site_capture(); /* no tail call, so this frame must be dropped */
     return site;
+}
+
+void probe_follow_nodes(void)
+{
+    struct site *site = site_capture();
+    autograd_nodes_find(site);
+    site_release(site);
+}
+
+struct site *probe_forward(const struct site *site)
+{
+    return site_retain(site->forward);
 }
 
 void probe_release(struct site *site)
@@ -48,9 +63,9 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
-static void describe(struct buffer *out, const struct trace_dictionary *dictionary)
+static void describe(struct buffer *out, const struct trace_dictionary *dictionary, uint32_t number)
 {
-    const struct trace_site *site = &dictionary->sites.items[0];
+    const struct trace_site *site = &dictionary->sites.items[number - 1];
     buffer_printf(out, "%u\t%u\n", site->lender_tid, site->lender_count);
     array_for_each(id, &site->python) {
         const struct trace_frame *frame = &dictionary->frames.items[*id - 1];
@@ -75,7 +90,7 @@ const char *probe_describe(const struct site *site)
     if (!id)
         return NULL;
     site_annotate(&(trace_ids){.items = &id, .count = 1}, &dictionary, &arena, UINT64_MAX);
-    describe(&text, &dictionary);
+    describe(&text, &dictionary, id);
     return buffer_text(&text);
 }
 

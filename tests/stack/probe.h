@@ -11,6 +11,12 @@ struct site *probe_capture(void);
 void probe_release(struct site *site);
 uint64_t probe_id(const struct site *site);
 
+/* Does what a GPU allocation from this stack would. */
+void probe_follow_nodes(void);
+
+/* A reference to the site's forward site, or NULL. */
+struct site *probe_forward(const struct site *site);
+
 /*
  * The exported and annotated site, in memory that is never freed. The first line has the
  * lender's id and the count of lenders. Each later one is a frame, in fields parted by tabs:

@@ -12,6 +12,7 @@ releasing = ctypes.CDLL(os.environ["PROBE_LIBRARY"])
 holding = ctypes.PyDLL(os.environ["PROBE_LIBRARY"])
 for library in (releasing, holding):
     library.probe_capture.restype = library.probe_capture_in_handler.restype = ctypes.c_void_p
+releasing.probe_forward.restype = ctypes.c_void_p
 releasing.probe_describe.restype = ctypes.c_char_p
 releasing.probe_id.restype = ctypes.c_uint64
 releasing.probe_time.restype = ctypes.c_double
@@ -34,6 +35,13 @@ def read(pointer):
         [(frame[1], frame[3]) for frame in frames if frame[0] == "native"],
         *map(int, lender),
     )
+
+
+def forward_of(pointer):
+    """Takes over the reference to a site, and gives its forward site's frames, or None."""
+    forward = releasing.probe_forward(ctypes.c_void_p(pointer))
+    releasing.probe_release(ctypes.c_void_p(pointer))
+    return forward and read(forward).python
 
 
 def here():

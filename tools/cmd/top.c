@@ -68,7 +68,7 @@ static int run_top(const struct arguments *arguments)
 
 const struct command top_command = {
     .name = "top",
-    .summary = "show where the GPU time went, by kernel, line, function or NVTX range",
+    .summary = "show where the GPU time went, by kernel, line, operator or NVTX range",
     .operands = "[TRACE]",
     .max_operands = 1,
     .description =

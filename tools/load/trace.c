@@ -6,22 +6,28 @@
 void loaded_trace_deinit(struct loaded_trace *trace)
 {
     profile_deinit(&trace->profile);
+    launch_counts_deinit(&trace->launches);
     summary_deinit(&trace->summary);
     arena_deinit(&trace->arena);
     input_deinit(&trace->input);
 }
 
-static void add_reading(struct loaded_trace *trace, const struct trace_reading *reading)
+static void add_reading(struct loaded_trace *trace, const struct trace_reading *reading,
+                        bool counts_launches)
 {
     const struct trace_checkpoint *checkpoint = &reading->batch->checkpoint;
     if (reading->new_segment) {
         summary_start_segment(&trace->summary, reading->dictionary, checkpoint);
         profile_start_segment(&trace->profile, reading->dictionary, checkpoint);
+        if (counts_launches)
+            launch_counts_start_segment(&trace->launches, reading->dictionary, checkpoint);
     }
     struct trace_events events = trace_events_of(reading->batch, reading->dictionary);
     while (trace_events_next(&events)) {
         summary_add_event(&trace->summary, &events.event);
         profile_add_event(&trace->profile, &events.event);
+        if (counts_launches)
+            launch_counts_add_event(&trace->launches, &events.event);
     }
 }
 
@@ -36,7 +42,7 @@ static void read_events(struct loaded_trace *trace, struct symbols *symbols, enu
     trace_reader_seek(input->reader,
                       depth == DEPTH_WHOLE ? TRACE_FROM_START : TRACE_FROM_LAST_SEGMENT);
     for (const struct trace_reading *reading; (reading = input_next(input));) {
-        add_reading(trace, reading);
+        add_reading(trace, reading, facts->incident);
         facts->devices = reading->devices.items;
         facts->device_count = reading->devices.count;
         facts->notes = reading->notes.items;
@@ -47,6 +53,7 @@ static void read_events(struct loaded_trace *trace, struct symbols *symbols, enu
     summary_finish(&trace->summary);
     profile_finish(&trace->profile);
     facts->summary = &trace->summary;
+    facts->launches = &trace->launches;
 }
 
 void loaded_trace_read(struct loaded_trace *trace, struct symbols *symbols, enum depth depth)

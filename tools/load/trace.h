@@ -20,6 +20,7 @@ struct loaded_trace {
     struct trace_incident incident; /* with native symbols */
     struct summary summary;
     struct profile profile;
+    struct launch_counts launches; /* counted only if there is an incident */
     struct trace_facts facts;
     struct diagnosis diagnosis;
 };

@@ -116,10 +116,11 @@ static struct trace_site copy_site(struct dictionary_merge *merge, struct trace_
 
 static uint32_t merge_site(struct dictionary_merge *merge, uint32_t id)
 {
-    const struct trace_site *site = trace_site(merge->source, id);
-    uint64_t hash = hash_frames(merge, hash_mix(0, TABLE_SITES), &site->python);
-    hash = hash_mix(hash_frames(merge, hash, &site->native), site->lender_tid);
-    return INTERN(merge, sites, hash, copy_site(merge, *site));
+    struct trace_site site = *trace_site(merge->source, id);
+    site.forward = merge_once(merge, TABLE_SITES, site_forward(merge->source, id), merge_site);
+    uint64_t hash = hash_frames(merge, hash_mix(site.forward, TABLE_SITES), &site.python);
+    hash = hash_mix(hash_frames(merge, hash, &site.native), site.lender_tid);
+    return INTERN(merge, sites, hash, copy_site(merge, site));
 }
 
 static uint32_t merge_kernel(struct dictionary_merge *merge, uint32_t id)
@@ -173,7 +174,7 @@ uint32_t dictionary_merge_signature(struct dictionary_merge *merge, uint32_t id)
 
 uint64_t line_key(const struct trace_dictionary *dictionary, uint32_t site)
 {
-    const struct trace_frame *frame = site_user_frame(dictionary, site);
+    const struct trace_frame *frame = site_line_frame(dictionary, site);
     if (frame && frame->file && frame->line)
         return hash_mix(hash_text(0, frame->file), frame->line);
     return hash_mix(0, site);

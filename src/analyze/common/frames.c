@@ -240,6 +240,64 @@ static const struct trace_frame *user_python_frame(const struct trace_dictionary
     return rewritten;
 }
 
+/* The length of the path up to the end of its package's name, or 0 outside packages. */
+static size_t package_length(const char *path)
+{
+    static const char folder[] = "-packages/";
+    const char *name = path ? strstr(path, folder) : NULL;
+    if (!name)
+        return 0;
+    name += strlen(folder);
+    return (size_t)(name - path) + strcspn(name, "/") + 1;
+}
+
+/* A custom autograd function has a forward() too, but is an operator. */
+static bool is_modules_forward(const struct trace_frame *frame, const struct trace_frame *caller)
+{
+    return frame->function && strcmp(frame->function, "forward") == 0 &&
+           !name_contains_any(caller->file, "/torch/autograd/function.py|/torch/amp/");
+}
+
+/* The innermost forward() in a package, unless a frame of the user's lies further in. */
+static const struct trace_frame *package_forward(const struct trace_dictionary *dictionary,
+                                                 const trace_ids *ids)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        const struct trace_frame *frame = trace_frame(dictionary, ids->items[i]);
+        if (python_is_framework(frame))
+            continue;
+        if (frame_is_users(dictionary, frame))
+            break;
+        if (is_modules_forward(frame,
+                               trace_frame(dictionary, i + 1 < ids->count ? ids->items[i + 1] : 0)))
+            return frame;
+    }
+    return NULL;
+}
+
+/* The helpers in a model's own package are part of it. Those of other packages are operators. */
+static const struct trace_frame *package_model_frame(const struct trace_dictionary *dictionary,
+                                                     const struct trace_site *site)
+{
+    const struct trace_frame *forward = package_forward(dictionary, &site->python), *callee = NULL;
+    if (!forward)
+        return NULL;
+    size_t length = package_length(forward->file);
+    array_for_each(id, &site->python) {
+        const struct trace_frame *frame = trace_frame(dictionary, *id);
+        if (frame->file && strncmp(frame->file, forward->file, length) == 0)
+            return runs_compiled_graph(callee) ? NULL : frame;
+        callee = frame;
+    }
+    return NULL;
+}
+
+const struct trace_frame *site_line_frame(const struct trace_dictionary *dictionary, uint32_t id)
+{
+    const struct trace_frame *model = package_model_frame(dictionary, trace_site(dictionary, id));
+    return model ? model : site_user_frame(dictionary, id);
+}
+
 const struct trace_frame *site_user_frame(const struct trace_dictionary *dictionary, uint32_t id)
 {
     const struct trace_site *site = trace_site(dictionary, id);
@@ -275,7 +333,7 @@ const char *frame_location(const struct trace_dictionary *dictionary,
 const char *site_location(const struct trace_dictionary *dictionary, uint32_t site,
                           struct arena *arena)
 {
-    const struct trace_frame *frame = site_user_frame(dictionary, site);
+    const struct trace_frame *frame = site_line_frame(dictionary, site);
     return frame ? frame_location(dictionary, frame, arena) : NULL;
 }
 
@@ -311,6 +369,27 @@ const char *site_operator(const struct trace_dictionary *dictionary, uint32_t si
     return arena_printf(arena, "at::%.*s", (int)strcspn(operator_name, ":"), operator_name);
 }
 
+const char *site_operator_name(const struct trace_dictionary *dictionary, uint32_t site,
+                               struct arena *arena)
+{
+    static const char *const overloads[] = {"_out", "_layout", "_dtype", "_dim",
+                                            "_int", "_self",   "_from"};
+    const char *function = outermost_in(dictionary, site, "at::_ops::");
+    if (!function)
+        return NULL;
+    /* The name ends with that of its overload, as in sum_dim_IntList. */
+    struct name qualified = name_qualified(function);
+    const char *name = qualified.text + strlen("at::_ops::");
+    size_t length = strcspn(name, ":ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    length -= length && name[length] && name[length] != ':';
+    for (size_t i = 0; i < COUNT_OF(overloads); i++) {
+        size_t cut = strlen(overloads[i]);
+        if (length > cut && strncmp(name + length - cut, overloads[i], cut) == 0)
+            length -= cut;
+    }
+    return length ? arena_printf(arena, "%.*s", (int)length, name) : NULL;
+}
+
 const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32_t site,
                                struct arena *arena)
 {
@@ -331,11 +410,51 @@ const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32
     return NULL;
 }
 
+/* Whether a frame that the autograd engine called passes the test. */
+static bool engine_called(const struct trace_dictionary *dictionary, uint32_t site,
+                          bool (*test)(const struct trace_frame *))
+{
+    array_for_each(id, &trace_site(dictionary, site)->python) {
+        const struct trace_frame *frame = trace_frame(dictionary, *id);
+        if (name_contains_any(frame->file, "/torch/autograd/graph.py|/torch/autograd/__init__.py"))
+            break;
+        if (test(frame))
+            return true;
+    }
+    return false;
+}
+
+static bool is_checkpointing(const struct trace_frame *frame)
+{
+    return name_contains_any(frame->file, "/torch/utils/checkpoint.py");
+}
+
+static bool is_outside_frameworks(const struct trace_frame *frame)
+{
+    return !python_is_framework(frame);
+}
+
+uint32_t site_forward(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    uint32_t forward = trace_site(dictionary, site)->forward;
+    const struct trace_site *made = trace_site(dictionary, forward);
+    /* A checkpoint runs its whole forward pass again inside whichever node needs it first. */
+    if (!made->python.count || made->forward || engine_called(dictionary, site, is_checkpointing))
+        return 0;
+    return forward;
+}
+
+uint32_t site_source(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    uint32_t forward = site_forward(dictionary, site);
+    return forward && !engine_called(dictionary, site, is_outside_frameworks) ? forward : site;
+}
+
 const char *site_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site)
 {
     const char *location = site_location(dictionary, site, arena);
     if (!location)
         return "";
-    bool is_function = !site_user_frame(dictionary, site)->line && !strstr(location, "+0x");
+    bool is_function = !site_line_frame(dictionary, site)->line && !strstr(location, "+0x");
     return words_format(arena, " %s %s", is_function ? "in" : "at", location);
 }

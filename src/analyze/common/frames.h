@@ -25,11 +25,22 @@ bool site_passes_through(const struct trace_dictionary *dictionary, uint32_t sit
 const char *frame_notebook_cell(const struct trace_frame *frame, struct arena *arena);
 
 /*
- * The one frame to show for a site: the user's innermost Python frame; failing that the user's
- * innermost native frame; failing that the innermost Python frame outside the frameworks, or any.
- * NULL when there is none.
+ * The user's innermost Python frame; failing that the user's innermost native frame; failing that
+ * the innermost Python frame outside the frameworks, or any. NULL when there is none.
  */
 const struct trace_frame *site_user_frame(const struct trace_dictionary *dictionary, uint32_t site);
+
+/*
+ * The one frame to show for a site: the innermost line of a model that lives in a package, if the
+ * user's code called one, and otherwise site_user_frame().
+ */
+const struct trace_frame *site_line_frame(const struct trace_dictionary *dictionary, uint32_t site);
+
+/* For backward work, the site that made its autograd node, or 0. That site has none itself. */
+uint32_t site_forward(const struct trace_dictionary *dictionary, uint32_t site);
+
+/* The site whose line defines the work: site_forward(), unless a custom backward() or hook ran. */
+uint32_t site_source(const struct trace_dictionary *dictionary, uint32_t site);
 
 /*
  * The innermost Python frame in an installed package that is no framework, such as a library of
@@ -42,7 +53,7 @@ const struct trace_frame *site_package_frame(const struct trace_dictionary *dict
 const char *frame_location(const struct trace_dictionary *dictionary,
                            const struct trace_frame *frame, struct arena *arena);
 
-/* The location of site_user_frame(), or NULL when there is none. */
+/* The location of site_line_frame(), or NULL when there is none. */
 const char *site_location(const struct trace_dictionary *dictionary, uint32_t site,
                           struct arena *arena);
 
@@ -52,6 +63,10 @@ const char *site_at(struct arena *arena, const struct trace_dictionary *dictiona
 /* The framework's operator, such as "at::native::embedding_symint", or NULL. */
 const char *site_operator(const struct trace_dictionary *dictionary, uint32_t site,
                           struct arena *arena);
+
+/* The same as a user would write it, such as "embedding", or NULL. */
+const char *site_operator_name(const struct trace_dictionary *dictionary, uint32_t site,
+                               struct arena *arena);
 
 /* The autograd node that was running, such as "GatherBackward0", or NULL. */
 const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32_t site,

@@ -60,6 +60,14 @@ const char *words_index(struct arena *arena, const uint32_t index[3])
                         index[2]);
 }
 
+const char *words_ordinal(struct arena *arena, uint64_t number)
+{
+    static const char *const endings[] = {"th", "st", "nd", "rd"};
+    size_t last = number % 100 / 10 == 1 ? 0 : number % 10;
+    return words_format(arena, "%s%s", words_count(arena, number),
+                        endings[last < COUNT_OF(endings) ? last : 0]);
+}
+
 const char *words_counted(struct arena *arena, uint64_t count, const char *one, const char *many)
 {
     return words_format(arena, "%s %s", words_count(arena, count), count == 1 ? one : many);

@@ -9,8 +9,9 @@
 
 const char *words_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 
-const char *words_count(struct arena *arena, uint64_t count); /* "18,204" */
-const char *words_bytes(struct arena *arena, uint64_t bytes); /* "64 MiB", "1.5 GiB" */
+const char *words_count(struct arena *arena, uint64_t count);    /* "18,204" */
+const char *words_ordinal(struct arena *arena, uint64_t number); /* "41st" */
+const char *words_bytes(struct arena *arena, uint64_t bytes);    /* "64 MiB", "1.5 GiB" */
 const char *words_duration(struct arena *arena, uint64_t ns); /* "350 ms", "41.2 s", "2 h 5 min" */
 const char *words_signal(struct arena *arena, uint32_t signal); /* "SIGSEGV" */
 

@@ -98,11 +98,13 @@ static const char *fill(const char *advice, const struct diagnosis *diagnosis, s
     if (!slot)
         return advice;
     const struct blame *blame = &diagnosis->blame;
-    const char *place = blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
-                                !blame->suspects.items[0].findings.count
-                            ? " at the suspects' lines"
-                            : site_at(arena, &diagnosis->incident->dictionary,
-                                      blame->suspects.items[0].signature->site);
+    const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
+    const char *place =
+        blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
+                !blame->suspects.items[0].findings.count
+            ? " at the suspects' lines"
+            : site_at(arena, dictionary,
+                      site_source(dictionary, blame->suspects.items[0].signature->site));
     return words_format(arena, "%.*s%s%s", (int)(slot - advice), advice, place, slot + 1);
 }
 

@@ -242,6 +242,9 @@ static void diagnose_failure(struct diagnosis *diagnosis, struct arena *arena)
         diagnosis->counts = incident->counts;
     by_kind[incident->kind](diagnosis, arena);
     diagnosis->device = failed_device(diagnosis);
+    if (diagnosis->facts.launches && diagnosis->blame.confidence >= CONFIDENCE_LIKELY)
+        diagnosis->occurrence = launch_counts_ordinal(diagnosis->facts.launches, incident,
+                                                      diagnosis->blame.suspects.items->operation);
     const char *gpu = diagnosis->device ? diagnosis->device->name : NULL;
     if (diagnosis->blame.rests_on_freeze && !freeze_is_calibrated(gpu))
         remark_fact(&diagnosis->remarks,

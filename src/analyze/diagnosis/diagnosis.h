@@ -8,6 +8,7 @@
 #include "analyze/blame/blame.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/remark.h"
+#include "analyze/usage/launch_counts.h"
 #include "analyze/usage/summary.h"
 
 enum verdict {
@@ -30,6 +31,7 @@ struct trace_facts {
     struct trace_status status;            /* the latest */
     const struct trace_incident *incident; /* the last, or NULL */
     const struct summary *summary;         /* finished, or NULL */
+    const struct launch_counts *launches;  /* or NULL */
     const struct trace_device *devices;
     size_t device_count;
     const struct trace_note *notes;
@@ -49,6 +51,7 @@ struct diagnosis {
     const struct error_info *error;    /* NULL unless a fault; the code is incident->error */
     const struct trace_device *device; /* where it failed, or NULL */
     struct blame blame;
+    uint64_t occurrence; /* which time the first suspect's line launched its kernel; 0 if unknown */
 
     /* "Reported 3 launches later by cuMemFree, which is not at fault": incident->reported_by. */
     const char *reported;

@@ -258,7 +258,7 @@ static const struct trace_frame *line_of(struct incident_index *index, uint32_t 
         return NULL;
     struct site_line *line = &index->lines[site - 1];
     if (!line->known)
-        *line = (struct site_line){true, site_user_frame(index->dictionary, site)};
+        *line = (struct site_line){true, site_line_frame(index->dictionary, site)};
     return line->frame;
 }
 

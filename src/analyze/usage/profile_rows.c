@@ -126,9 +126,9 @@ static void enter_frames(struct stack_walk *walk, const trace_ids *ids, size_t s
     }
 }
 
-static void enter_user_frame(struct stack_walk *walk, uint32_t site, bool with_line)
+static void enter_line_frame(struct stack_walk *walk, uint32_t site, bool with_line)
 {
-    const struct trace_frame *frame = site_user_frame(walk->dictionary, site);
+    const struct trace_frame *frame = site_line_frame(walk->dictionary, site);
     if (frame)
         enter_frame(walk, frame, with_line);
     else
@@ -143,7 +143,7 @@ static void enter_stack(struct stack_walk *walk, uint32_t id, bool with_librarie
     else
         enter_frames(walk, &site->native, site_stub_depth(walk->dictionary, id), with_libraries);
     if (!walk->row)
-        enter_user_frame(walk, id, true);
+        enter_line_frame(walk, id, true);
     const char *operators[] = {
         site_autograd_node(walk->dictionary, id, walk->scratch),
         site_operator(walk->dictionary, id, walk->scratch),
@@ -154,6 +154,21 @@ static void enter_stack(struct stack_walk *walk, uint32_t id, bool with_librarie
     }
 }
 
+/* A backward pass runs general operators, so its node says more. */
+static void enter_operator(struct stack_walk *walk, uint32_t site)
+{
+    const char *name = site_autograd_node(walk->dictionary, site, walk->scratch);
+    if (!name)
+        name = site_operator_name(walk->dictionary, site, walk->scratch);
+    walk->row = name ? named_row(walk->table, NULL, PROFILE_OPERATOR, name)
+                     : named_row(walk->table, NULL, PROFILE_UNKNOWN, "[no operator]");
+}
+
+static bool is_tree(enum profile_grouping grouping)
+{
+    return grouping == PROFILE_BY_STACK || grouping == PROFILE_BY_FULL_STACK;
+}
+
 static struct profile_row *site_row(struct profile_table *table, enum profile_grouping grouping,
                                     const struct trace_dictionary *dictionary, uint32_t site)
 {
@@ -162,10 +177,14 @@ static struct profile_row *site_row(struct profile_table *table, enum profile_gr
         return known;
     CLEANUP(arena_deinit) struct arena scratch = {0};
     struct stack_walk walk = {.table = table, .dictionary = dictionary, .scratch = &scratch};
-    if (grouping == PROFILE_BY_LINE || grouping == PROFILE_BY_FUNCTION)
-        enter_user_frame(&walk, site, grouping == PROFILE_BY_LINE);
-    else
+    if (is_tree(grouping))
         enter_stack(&walk, site, grouping == PROFILE_BY_FULL_STACK);
+    else if (grouping == PROFILE_BY_OPERATOR)
+        enter_operator(&walk, site);
+    else if (grouping == PROFILE_BY_SOURCE)
+        enter_line_frame(&walk, site_source(dictionary, site), true);
+    else
+        enter_line_frame(&walk, site, grouping == PROFILE_BY_LINE);
     map_put_pointer(&table->by_site, site, walk.row); /* only a cache, so it may fail */
     return walk.row;
 }
@@ -181,9 +200,7 @@ struct profile_row *profile_table_row(struct profile_table *table, enum profile_
                                 : named_row(table, NULL, PROFILE_UNKNOWN, "[no range]");
     }
     struct profile_row *row = site_row(table, grouping, dictionary, signature->site);
-    if (grouping == PROFILE_BY_LINE || grouping == PROFILE_BY_FUNCTION)
-        return row;
-    return work_row(table, row, dictionary, signature->kernel, kind);
+    return is_tree(grouping) ? work_row(table, row, dictionary, signature->kernel, kind) : row;
 }
 
 static int compare_rows(const void *left, const void *right)

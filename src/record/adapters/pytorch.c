@@ -1,5 +1,6 @@
 #include "record/adapters/pytorch.h"
 
+#include "record/adapters/autograd_nodes.h"
 #include "record/adapters/autograd_stack.h"
 #include "record/adapters/profiler_conflict.h"
 #include "record/adapters/pytorch_allocator.h"
@@ -12,9 +13,16 @@ static void frames_seen(const struct trace_dictionary *new_entries)
     profiler_conflict_check(&profiler, new_entries);
 }
 
+static void memory_allocated(const struct site *site)
+{
+    pytorch_allocator_find(site);
+    autograd_nodes_find(site);
+}
+
 const struct adapter pytorch_adapter = {
-    .memory_allocated = pytorch_allocator_find,
+    .memory_allocated = memory_allocated,
     .frames_seen = frames_seen,
     .find_worker_loop = autograd_find_loop,
     .borrow_stack = autograd_stack,
+    .forward_key = autograd_forward_key,
 };

@@ -1,11 +1,10 @@
 #include "record/adapters/pytorch_allocator.h"
 
-#include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "record/host/imports.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
-#include "record/state/exporter.h"
+#include "record/stack/site.h"
 #include "record/state/tensors.h"
 #include "symbols/elf_image.h"
 
@@ -60,18 +59,11 @@ static int find_report(struct dl_phdr_info *module, size_t size, void *argument)
 }
 
 /* Until its code runs, the loader may still be writing the library's slots. */
-static bool is_allocators(const struct site *site)
-{
-    CLEANUP(exporter_deinit) struct exporter exporter = {0};
-    uint32_t id = export_site(&exporter, site);
-    return site_passes_through(&exporter.dictionary, id, ALLOCATOR_LIBRARY);
-}
-
 void pytorch_allocator_find(const struct site *site)
 {
     struct allocator_search search = {0};
     if (is_settled || settings.postmortem == POSTMORTEM_OFF ||
-        !dl_iterate_phdr(find_library, &search) || !is_allocators(site) ||
+        !site_has_module(site, ALLOCATOR_LIBRARY) || !dl_iterate_phdr(find_library, &search) ||
         atomic_exchange(&is_settled, true) || !dl_iterate_phdr(find_report, &search))
         return;
     real_report = search.report;

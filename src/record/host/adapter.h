@@ -50,6 +50,8 @@ struct adapter {
      */
     const struct site *(*borrow_stack)(const struct interpreter *interpreter,
                                        struct python_stack *scratch);
+    /* For such a worker: the key from site_capture_python() of what asked for this work, or 0. */
+    uint64_t (*forward_key)(void);
 };
 
 /* Ends with NULL. */

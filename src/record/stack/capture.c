@@ -22,6 +22,7 @@ struct capture {
     uint64_t key;
     void *python_thread; /* NULL unless its own frames count */
     const struct site *borrowed;
+    uint64_t forward_key;
     bool is_finalizing;
 
     struct known_stacks known;
@@ -121,7 +122,9 @@ static struct site *intern(struct capture *capture)
     size_t plumbing = capture->keeps_plumbing ? 0 : count_plumbing(native);
     bool whole =
         frame_list_add_native(list, native->addresses + plumbing, native->depth - plumbing);
-    struct site *site = whole ? site_table_intern(list, lender) : NULL;
+    struct site *forward = capture->forward_key ? site_table_find(capture->forward_key) : NULL;
+    struct site *site = whole ? site_table_intern(list, lender, forward) : NULL;
+    site_release(forward);
     frames_release(list->frames, list->count);
     return site;
 }
@@ -188,6 +191,14 @@ static uint64_t identify_python(struct capture *capture, bool in_worker_loop)
     return capture->borrowed ? capture->borrowed->key : 0;
 }
 
+static uint64_t find_forward_key(void)
+{
+    uint64_t key = 0;
+    for (const struct adapter **adapter = adapters; *adapter && !key; adapter++)
+        key = (*adapter)->forward_key ? (*adapter)->forward_key() : 0;
+    return key;
+}
+
 HOT static uint64_t identify(struct thread_locals *self, const uintptr_t *base, uint64_t hint)
 {
     if (UNLIKELY(!self->capture) && !(self->capture = capture_new()))
@@ -201,8 +212,11 @@ HOT static uint64_t identify(struct thread_locals *self, const uintptr_t *base, 
         walk_native(capture, base);
         known_stack_add(&capture->known, base, hint, &capture->native);
     }
-    uint64_t python_key =
-        identify_python(capture, known ? known->in_worker_loop : capture->native.in_worker_loop);
+    bool in_worker_loop = known ? known->in_worker_loop : capture->native.in_worker_loop;
+    uint64_t python_key = identify_python(capture, in_worker_loop);
+    capture->forward_key = in_worker_loop ? find_forward_key() : 0;
+    if (capture->forward_key)
+        python_key = hash_mix(hash_mix(0, python_key), capture->forward_key);
     return capture->key = hash_mix(known ? known->key : capture->native.key, python_key);
 }
 
@@ -243,6 +257,25 @@ __attribute__((noinline)) struct site *site_capture(void)
 {
     FROM_THIS_FRAME(identify, &this_thread, 0);
     return FROM_THIS_FRAME(find_or_intern, &this_thread);
+}
+
+HOT struct site *site_capture_python(uint64_t *key)
+{
+    struct thread_locals *self = thread_locals();
+    if (UNLIKELY(!self->capture) && !(self->capture = capture_new()))
+        return NULL;
+    struct capture *capture = self->capture;
+    uint64_t python_key = identify_python(capture, false);
+    if (!python_key || capture->is_finalizing)
+        return NULL;
+    *key = capture->key = hash_mix(0, python_key);
+    struct site *site = site_table_find(*key);
+    if (site)
+        return site;
+    NO_CANCELLATION();
+    capture->native.depth = 0;
+    capture->forward_key = 0;
+    return intern_with_python(capture, capture->python_thread, false);
 }
 
 void site_capture_signal(struct signal_stack *stack, void *context)

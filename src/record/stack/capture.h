@@ -24,6 +24,12 @@ struct site *stacks_site(struct thread_locals *self);
 /* Both in one. */
 struct site *site_capture(void);
 
+/*
+ * The site of the thread's own Python frames alone, or NULL if it has none. While the site is held,
+ * site_table_find() all but always finds it by the key.
+ */
+struct site *site_capture_python(uint64_t *key);
+
 /* Where a thread that is stopped in a signal handler has its stacks. */
 struct signal_stack {
     uintptr_t ip;

@@ -3,6 +3,7 @@
 #include "support/map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     CACHE_SETS = 8192,
@@ -49,6 +50,15 @@ void site_release(struct site *site)
 uint64_t site_id(const struct site *site)
 {
     return site ? site->id : 0;
+}
+
+bool site_has_module(const struct site *site, const char *name)
+{
+    for (size_t i = site ? site->python_depth : 0; site && i < site->depth; i++) {
+        if (strncmp(basename(site->frames[i]->path), name, strlen(name)) == 0)
+            return true;
+    }
+    return false;
 }
 
 static bool retain_if_it_is(struct site *site, uint64_t id)
@@ -119,6 +129,7 @@ static bool free_if_idle(struct site *site)
     map_remove(&sites_by_key, site->key);
     sites_size -= own_size(site);
     frames_release(site->frames, site->depth);
+    site_release(site->forward);
     free(site->frames);
     site->frames = NULL;
     put_aside(site);
@@ -158,7 +169,8 @@ static struct site *take_unused(void)
     return site;
 }
 
-static struct site *site_new(uint64_t key, const struct frame_list *list, struct site_lender lender)
+static struct site *site_new(uint64_t key, const struct frame_list *list, struct site_lender lender,
+                             struct site *forward)
 {
     if (sites_size + frames_size() > size_after_sweep + SWEEP_AFTER_BYTES)
         sweep();
@@ -179,6 +191,7 @@ static struct site *site_new(uint64_t key, const struct frame_list *list, struct
         site->python_depth++;
     site->id = ++last_id;
     site->lender = lender;
+    site->forward = site_retain(forward);
     site->key = key;
     site->next = live_sites;
     live_sites = site;
@@ -187,14 +200,15 @@ static struct site *site_new(uint64_t key, const struct frame_list *list, struct
     return site;
 }
 
-struct site *site_table_intern(const struct frame_list *list, struct site_lender lender)
+struct site *site_table_intern(const struct frame_list *list, struct site_lender lender,
+                               struct site *forward)
 {
-    uint64_t key = hash_bytes(0, &lender, sizeof(lender));
+    uint64_t key = hash_bytes(forward ? forward->key : 0, &lender, sizeof(lender));
     for (size_t i = 0; i < list->count; i++)
         key = hash_mix(key, list->frames[i]->key);
     struct site *site = map_get_pointer(&sites_by_key, key);
     if (!site)
-        return site_new(key, list, lender);
+        return site_new(key, list, lender, forward);
     site->was_reused = true;
     return site_retain(site);
 }

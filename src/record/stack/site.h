@@ -27,6 +27,7 @@ struct site {
     uint16_t depth;
     uint64_t id;
     struct site_lender lender;
+    struct site *forward;  /* held: for backward work, the site that made its node */
     struct frame **frames; /* as in a frame_list */
     uint64_t key;
     struct site *next;
@@ -39,13 +40,17 @@ void site_release(struct site *site);
 /* Never reused; 0 for NULL. */
 uint64_t site_id(const struct site *site);
 
+/* Whether a native frame is in a module whose file name starts like this. Takes NULL. */
+bool site_has_module(const struct site *site, const char *name);
+
 /* A reference to the site last stored under this key, or NULL. Takes no lock. */
 struct site *site_table_find(uint64_t raw_key);
 
 /* Hold the stack lock for the rest. */
 
 /* A reference to the site with these frames, or NULL when memory runs out. */
-struct site *site_table_intern(const struct frame_list *list, struct site_lender lender);
+struct site *site_table_intern(const struct frame_list *list, struct site_lender lender,
+                               struct site *forward);
 
 void site_table_store(uint64_t raw_key, struct site *site);
 

@@ -4,6 +4,7 @@
 #include "record/stack/site.h"
 #include "support/clock.h"
 #include "symbols/symbol_table.h"
+#include "trace/lookup.h"
 
 #include <string.h>
 
@@ -86,6 +87,7 @@ uint32_t site_export(struct site_exporter *exporter, const struct site *site,
         return id;
     const struct target target = {exporter, dictionary, arena};
     struct trace_site entry = {.lender_tid = site->lender.tid, .lender_count = site->lender.count};
+    entry.forward = site_export(exporter, site->forward, dictionary, arena);
     size_t native_depth = site->depth - site->python_depth;
     if (!export_frames(&target, site->frames, site->python_depth, &entry.python) ||
         !export_frames(&target, site->frames + site->python_depth, native_depth, &entry.native) ||
@@ -153,10 +155,10 @@ void site_annotate(const trace_ids *sites, struct trace_dictionary *dictionary, 
 {
     CLEANUP(plan_deinit) struct annotation_plan plan = {0};
     array_for_each(id, sites) {
-        if (*id && *id <= dictionary->sites.count) {
-            plan_frames(&plan, &dictionary->sites.items[*id - 1].python, dictionary);
-            plan_frames(&plan, &dictionary->sites.items[*id - 1].native, dictionary);
-        }
+        const struct trace_site *site = trace_site(dictionary, *id);
+        plan_frames(&plan, &site->python, dictionary);
+        plan_frames(&plan, &trace_site(dictionary, site->forward)->python, dictionary);
+        plan_frames(&plan, &site->native, dictionary);
     }
     array_for_each(group, &plan.groups) {
         if (clock_now() >= deadline_ns || !group->frames.count)

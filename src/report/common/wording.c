@@ -64,7 +64,23 @@ const uint64_t *suspect_values(const struct suspect *suspect)
 const char *suspect_name(const struct trace_dictionary *dictionary, const struct suspect *suspect,
                          struct arena *arena)
 {
-    return work_name(dictionary, suspect->signature, suspect_values(suspect), arena);
+    const struct trace_signature *work = suspect->signature;
+    const char *called = site_operator_name(dictionary, work->site, arena);
+    const char *name = work_name(dictionary, work, suspect_values(suspect), arena);
+    if (!called || work->kind != GTRACE_KIND_LAUNCH)
+        return name;
+    return words_format(arena, "%s (%s)", called, name);
+}
+
+const char *occurrence_words(const struct diagnosis *diagnosis, struct arena *arena)
+{
+    if (!diagnosis->occurrence)
+        return "";
+    const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
+    uint32_t site = diagnosis->blame.suspects.items->signature->site;
+    return words_format(arena, ", the %s time %s", words_ordinal(arena, diagnosis->occurrence),
+                        site_source(dictionary, site) == site ? "from this line"
+                                                              : "for its forward line");
 }
 
 static void append_shape(struct buffer *text, const struct suspect *suspect)
@@ -148,7 +164,10 @@ frame_refs shown_frames(const struct trace_dictionary *dictionary, uint32_t site
         return shown;
     add_users(&shown, dictionary, best->module ? &stacks->native : &stacks->python, best, arena);
     const struct trace_frame *package = best->module ? NULL : site_package_frame(dictionary, site);
-    if (package && package != best)
+    const struct trace_frame *line = site_line_frame(dictionary, site);
+    if (line != best)
+        (void)array_append(arena, &shown, line);
+    if (package && package != best && package != line)
         (void)array_append(arena, &shown, package);
     const struct trace_frame *extension = best->module ? NULL : extension_frame(dictionary, site);
     if (extension)
@@ -189,7 +208,7 @@ const char *assertion_words(const struct diagnosis *diagnosis, struct arena *are
 const char *site_title(const struct trace_dictionary *dictionary, uint32_t site,
                        struct arena *arena)
 {
-    const struct trace_frame *frame = site_user_frame(dictionary, site);
+    const struct trace_frame *frame = site_line_frame(dictionary, site);
     if (frame)
         return frame_title(dictionary, frame, arena);
     return trace_site(dictionary, site)->native.count ? "(only library frames)" : "(no stack)";

@@ -20,8 +20,12 @@ const char *work_name(const struct trace_dictionary *dictionary,
 /* The values of the suspect's own work: its node's, or else its operation's. */
 const uint64_t *suspect_values(const struct suspect *suspect);
 
+/* As work_name(), but a framework's kernel goes by its operator: "embedding (gather_kernel)". */
 const char *suspect_name(const struct trace_dictionary *dictionary, const struct suspect *suspect,
                          struct arena *arena);
+
+/* ", the 40th time from this line", or "". */
+const char *occurrence_words(const struct diagnosis *diagnosis, struct arena *arena);
 
 /* `launch 18,204, stream 7, thread 4121 "python", grid 600x1x1, block 64x1x1` */
 const char *suspect_details(const struct trace_dictionary *dictionary,

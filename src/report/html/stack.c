@@ -60,7 +60,7 @@ void html_stack(struct html *html, const struct trace_dictionary *dictionary, ui
     const struct trace_site *site = trace_site(dictionary, id);
     if (!site->python.count && !site->native.count)
         return;
-    const struct trace_frame *chosen = site_user_frame(dictionary, id);
+    const struct trace_frame *chosen = site_line_frame(dictionary, id);
     html_markup(html, "<div class=\"stack\">\n");
     if (site->lender_tid) {
         html_markup(html,

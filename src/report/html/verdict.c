@@ -88,12 +88,16 @@ static void write_rerun(struct html *html, const struct trace_incident *incident
     }
 }
 
-static void write_suspect(struct html *html, const struct trace_incident *incident,
+static void write_suspect(struct html *html, const struct diagnosis *diagnosis,
                           const struct suspect *suspect)
 {
+    const struct trace_incident *incident = diagnosis->incident;
+    bool is_first = suspect == diagnosis->blame.suspects.items;
     const struct trace_dictionary *dictionary = &incident->dictionary;
     html_markup(html, "<article class=\"suspect\">");
-    html_element(html, "h3", "name", suspect_name(dictionary, suspect, &html->arena));
+    html_element(html, "h3", "name",
+                 words_format(&html->arena, "%s%s", suspect_name(dictionary, suspect, &html->arena),
+                              is_first ? occurrence_words(diagnosis, &html->arena) : ""));
     html_element(html, "p", "quiet", suspect_details(dictionary, suspect, &html->arena));
     if (suspect->node) {
         html_markup(html, "<h4>Captured at</h4>");
@@ -102,6 +106,11 @@ static void write_suspect(struct html *html, const struct trace_incident *incide
     }
     html_stack(html, dictionary, trace_signature(dictionary, suspect->operation->signature)->site);
     write_operator(html, dictionary, suspect->signature->site);
+    uint32_t forward = site_forward(dictionary, suspect->signature->site);
+    if (forward) {
+        html_markup(html, "<h4>The backward of</h4>");
+        html_stack(html, dictionary, forward);
+    }
     if (suspect->rerun)
         write_rerun(html, incident, suspect->rerun);
     array_for_each(finding, &suspect->findings)
@@ -132,7 +141,7 @@ static void write_suspects(struct html *html, const struct diagnosis *diagnosis)
     for (; shown < blame->suspects.count && shown < MAX_SUSPECTS && html_has_room(html); shown++) {
         if (shown == 1 && blame->confidence >= CONFIDENCE_LIKELY)
             html_markup(html, "<h2>Other suspects</h2>");
-        write_suspect(html, diagnosis->incident, &blame->suspects.items[shown]);
+        write_suspect(html, diagnosis, &blame->suspects.items[shown]);
     }
     html_omission(html, blame->suspects.count - shown, "more suspect is", "more suspects are");
     html_markup(html, "</section>\n");

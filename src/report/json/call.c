@@ -75,6 +75,11 @@ static json_t *describe_site(struct json_source *source, uint32_t id)
     const struct trace_site *site = trace_site(dictionary, id);
     json_t *object = json_object();
     json_put(object, "location", json_text(site_location(dictionary, id, &source->arena)));
+    const struct trace_frame *user = site_user_frame(dictionary, id);
+    json_put(object, "user_location",
+             json_text(user ? frame_location(dictionary, user, &source->arena) : NULL));
+    uint32_t forward = site_forward(dictionary, id);
+    json_put(object, "forward", forward ? describe_site(source, forward) : json_null());
     json_put(object, "operator", json_text(site_operator(dictionary, id, &source->arena)));
     json_put(object, "autograd_node",
              json_text(site_autograd_node(dictionary, id, &source->arena)));

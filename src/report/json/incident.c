@@ -156,6 +156,7 @@ void json_put_incident(json_t *object, const struct diagnosis *diagnosis)
 
     json_put(object, "time", diagnosis->incident ? json_seconds(incident->time_ns) : json_null());
     json_put(object, "suspects", suspects);
+    json_put(object, "occurrence", json_count_or_null(diagnosis->occurrence));
     json_put_postmortem(object, diagnosis);
     json_put(object, "reported_by",
              diagnosis->incident ? reporter_json(&source, diagnosis) : json_null());

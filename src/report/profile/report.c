@@ -16,6 +16,8 @@ const char *const profile_grouping_names[] = {
     [PROFILE_BY_LINE] = "line",
     [PROFILE_BY_FUNCTION] = "function",
     [PROFILE_BY_RANGE] = "range",
+    [PROFILE_BY_SOURCE] = "source",
+    [PROFILE_BY_OPERATOR] = "operator",
     NULL,
 };
 

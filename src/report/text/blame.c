@@ -157,7 +157,8 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
     const struct blame *blame = &diagnosis->blame;
     const struct suspect *best = &blame->suspects.items[0];
     print(page->out, "\n%s: ", suspect_title(diagnosis, page->arena));
-    print_styled(page->out, STYLE_BOLD, "%s\n", suspect_name(dictionary, best, page->arena));
+    print_styled(page->out, STYLE_BOLD, "%s", suspect_name(dictionary, best, page->arena));
+    print(page->out, "%s\n", occurrence_words(diagnosis, page->arena));
     print_in_full(page, 2, dictionary, best);
     print_debug_hint(page, dictionary, best);
     if (blame->confidence != CONFIDENCE_EXACT)

@@ -33,7 +33,7 @@ static void print_source(const struct page *page, size_t column, const char *sou
 
 void print_place(const struct page *page, const struct trace_dictionary *dictionary, uint32_t site)
 {
-    const struct trace_frame *frame = site_user_frame(dictionary, site);
+    const struct trace_frame *frame = site_line_frame(dictionary, site);
     print_styled(page->out, STYLE_PLACE, "%s", site_title(dictionary, site, page->arena));
     print_source(page, page->out->column + SOURCE_GAP, frame ? frame->source : NULL);
 }
@@ -124,8 +124,8 @@ static void print_lender(const struct page *page, size_t indent, const struct tr
                      : "which was waiting for this one");
 }
 
-void print_stack(const struct page *page, size_t indent, const struct trace_dictionary *dictionary,
-                 uint32_t site)
+static void print_frames(const struct page *page, size_t indent,
+                         const struct trace_dictionary *dictionary, uint32_t site)
 {
     const struct trace_site *stacks = trace_site(dictionary, site);
     if (page->full && (stacks->python.count || stacks->native.count)) {
@@ -134,6 +134,18 @@ void print_stack(const struct page *page, size_t indent, const struct trace_dict
     } else {
         print_users_frames(page, indent, dictionary, site);
     }
+}
+
+void print_stack(const struct page *page, size_t indent, const struct trace_dictionary *dictionary,
+                 uint32_t site)
+{
+    print_frames(page, indent, dictionary, site);
     print_operator(page, indent, dictionary, site);
-    print_lender(page, indent, stacks);
+    print_lender(page, indent, trace_site(dictionary, site));
+    uint32_t forward = site_forward(dictionary, site);
+    if (forward) {
+        print_padding(page->out, indent);
+        print(page->out, "the backward of\n");
+        print_frames(page, indent + 2, dictionary, forward);
+    }
 }

@@ -1,5 +1,5 @@
 # expect *: kernel=scatter_gather_elementwise_kernel.*ReduceAdd error=assert
-# expect *: autograd=GatherBackward0 with=postmortem user=unprivileged outlier=-100@0
+# expect *: autograd=GatherBackward0 with=postmortem user=unprivileged outlier=-100@0 occurrence=10
 # expect plain expandable:
 # says: except -100 at elements 0, 1, 2 and 3
 # A label buffer is overwritten through .data between forward and backward, which
@@ -15,7 +15,7 @@ labels = torch.zeros(8192, 1, dtype=torch.int64, device="cuda")
 for step in range(12):
     labels.random_(0, 4096)
     log_probs = (features @ weight).log_softmax(dim=1)
-    loss = -log_probs.gather(1, labels).mean()
+    loss = -log_probs.gather(1, labels).mean()  # FORWARD
     labels.data[:4].fill_(-100 if step == 9 else 0)  # padding for the next batch
     loss.backward()  # CULPRIT
     with torch.no_grad():

@@ -69,6 +69,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/common/errors.c src/analyze/common/errors.h \
 	src/analyze/common/frames.c src/analyze/common/frames.h \
 	src/analyze/common/names.c src/analyze/common/names.h \
+	src/analyze/common/operators.c src/analyze/common/operators.h \
 	src/analyze/common/remark.h \
 	src/analyze/common/words.c src/analyze/common/words.h \
 	src/analyze/diagnosis/advice.c src/analyze/diagnosis/advice.h \

@@ -1,5 +1,6 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "analyze/common/operators.h"
 #include "analyze/incident/prototype.h"
 #include "support/build.h"
 #include "support/suite.h"

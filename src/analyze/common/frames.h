@@ -1,6 +1,6 @@
 /*
- * Which frames are the user's, and what a stack says about the work. Names may be mangled or not.
- * Any id is safe, 0 included. Thread-safe.
+ * Which frames are the user's, and which line stands for a site. Names may be mangled or not. Any
+ * id is safe, 0 included. Thread-safe.
  */
 #ifndef GTRACE_ANALYZE_COMMON_FRAMES_H
 #define GTRACE_ANALYZE_COMMON_FRAMES_H
@@ -9,6 +9,9 @@
 
 /* False for libraries, the interpreter, generated code, launch stubs and start-up code. */
 bool frame_is_users(const struct trace_dictionary *dictionary, const struct trace_frame *frame);
+
+/* For a Python frame: whether it is a framework's, the standard library's or generated. */
+bool python_is_framework(const struct trace_frame *frame);
 
 /* How many of a site's innermost native frames are the CUDA runtime's and nvcc's launch stubs. */
 size_t site_stub_depth(const struct trace_dictionary *dictionary, uint32_t site);
@@ -36,12 +39,6 @@ const struct trace_frame *site_user_frame(const struct trace_dictionary *diction
  */
 const struct trace_frame *site_line_frame(const struct trace_dictionary *dictionary, uint32_t site);
 
-/* For backward work, the site that made its autograd node, or 0. That site has none itself. */
-uint32_t site_forward(const struct trace_dictionary *dictionary, uint32_t site);
-
-/* The site whose line defines the work: site_forward(), unless a custom backward() or hook ran. */
-uint32_t site_source(const struct trace_dictionary *dictionary, uint32_t site);
-
 /*
  * The innermost Python frame in an installed package that is no framework, such as a library of
  * models. NULL when there is none, or a frame of the user's lies further in.
@@ -59,17 +56,5 @@ const char *site_location(const struct trace_dictionary *dictionary, uint32_t si
 
 /* " at model.py:19", or "" when the line is unknown. */
 const char *site_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site);
-
-/* The framework's operator, such as "at::native::embedding_symint", or NULL. */
-const char *site_operator(const struct trace_dictionary *dictionary, uint32_t site,
-                          struct arena *arena);
-
-/* The same as a user would write it, such as "embedding", or NULL. */
-const char *site_operator_name(const struct trace_dictionary *dictionary, uint32_t site,
-                               struct arena *arena);
-
-/* The autograd node that was running, such as "GatherBackward0", or NULL. */
-const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32_t site,
-                               struct arena *arena);
 
 #endif

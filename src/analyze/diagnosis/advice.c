@@ -3,6 +3,7 @@
 #include "analyze/blame/rank.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/work.h"

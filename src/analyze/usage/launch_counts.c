@@ -2,6 +2,7 @@
 
 #include "analyze/common/dictionary_merge.h"
 #include "analyze/common/frames.h"
+#include "analyze/common/operators.h"
 #include "trace/lookup.h"
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "analyze/common/operators.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>

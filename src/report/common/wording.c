@@ -2,6 +2,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/assertion.h"
 #include "support/demangle.h"

@@ -1,4 +1,5 @@
 #include "analyze/common/frames.h"
+#include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/postmortem.h"
 #include "analyze/values/describe.h"

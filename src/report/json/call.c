@@ -2,6 +2,7 @@
 #include "report/json/parts.h"
 
 #include "analyze/common/frames.h"
+#include "analyze/common/operators.h"
 #include "report/common/wording.h"
 #include "support/demangle.h"
 #include "trace/lookup.h"

@@ -2,6 +2,7 @@
 #include "report/text/page.h"
 
 #include "analyze/common/frames.h"
+#include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "report/common/wording.h"
 #include "support/demangle.h"

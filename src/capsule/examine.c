@@ -241,6 +241,10 @@ static void find_instruction(struct examination *examination, size_t index)
     if (core_dump_read((trace_bytes){.items = dump.bytes, .count = dump.size}, instruction,
                        &examination->arena))
         add_sources(instruction, examination->capsule->saved_unix_ns, &examination->arena);
+    else if (*trial.log->trouble)
+        examination->capsule->incident.postmortem.trouble =
+            words_format(&examination->arena, "%s, in the search for the failed instruction",
+                         trial.log->trouble);
 }
 
 static void examine_first(struct examination *examination)

@@ -244,9 +244,10 @@ static void watch(const struct trial *trial, const struct sequence *sequences, s
     if (overdue)
         isolate_kill(child);
     read_errors(errors, printed);
-    if (overdue && log->step_began_ns && log->sequence < count)
+    bool was_cut_short = overdue && log->sequence < count;
+    if (was_cut_short && log->step_began_ns)
         attempt_of(log, &sequences[log->sequence], log->step)->outcome = GTRACE_OUTCOME_TIMED_OUT;
-    else if (overdue && log->sequence < count)
+    if (was_cut_short && trial->deadline_ns && clock_now() >= trial->deadline_ns)
         snprintf(log->trouble, TROUBLE_SIZE, "its time ran out");
     else if (*ending)
         snprintf(log->trouble, TROUBLE_SIZE, "the process that runs the suspects %s", ending);

@@ -300,6 +300,18 @@ def test_the_instruction_is_read_from_a_real_core_dump(doubles, tmp_path, dump, 
     assert suggested == (None if dump == "trap" else wanted)
 
 
+def test_a_core_dump_that_does_not_come_in_time_is_reported(doubles, tmp_path):
+    def program():
+        gpu.Module().launch("store", error=gpu.LAUNCH_FAILED)
+        gpu.synchronize()
+
+    os.mkfifo(tmp_path / "never")
+    settings = {"FAKE_CUDA_CORE_DUMP": tmp_path / "never", "GTRACE_POSTMORTEM_SECONDS": 4}
+    text = prose(exactly(doubles.call(program, env=settings)).text)
+    assert "it fails the same way" in text
+    assert "its time ran out, in the search for the failed instruction" in text
+
+
 @pytest.mark.parametrize(
     ("mishap", "seconds", "trouble"),
     [

@@ -9,6 +9,7 @@ TRACES = Path(__file__).resolve().parents[1] / "traces"
 # name: verdict, launches, calls in the log
 CONTENTS = {
     "v1-assertion.zst": ("fault", 45, 50),
+    "v1-backward.zst": ("fault", 184, 211),
     "v1-counters-refused.zst": ("clean", 9, 18),
     "v1-compiled-rope.zst": ("fault", 669, 1594),
     "v1-graph-freed-buffer.zst": ("fault", 23, 36),
@@ -63,6 +64,14 @@ def test_a_released_capsule_opens_whole_and_is_run(doubles):
     run = doubles.run(command, traced=False, env={"FAKE_CUDA_HOLDS_DATA": 1})
     outcome = "Run again from the saved memory, it had not ended by its deadline."
     assert f"{ODD_ONE} {outcome}" in " ".join(run.stdout.split())
+
+
+def test_a_real_backward_fault_gives_its_forward_line_and_its_step(gtrace):
+    text = " ".join(gtrace.output("show", TRACES / "v1-backward.zst").split())
+    assert ", the 10th time for its forward line" in text
+    assert (
+        "the backward of backward_stale_index.py:18 in <module> loss = -log_probs.gather(" in text
+    )
 
 
 def test_backward_time_goes_to_the_line_that_waits_for_it(gtrace):

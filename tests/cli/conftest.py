@@ -40,6 +40,17 @@ def gtrace(build, tmp_path):
 
 
 @pytest.fixture
+def show(gtrace, build, tmp_path):
+    """Saves a sketch as trace.zst, and gives its text and its JSON."""
+
+    def save_and_show(sketch, *options):
+        sketch.save(build, tmp_path / "trace.zst")
+        return gtrace.output("show", *options), gtrace.report()
+
+    return save_and_show
+
+
+@pytest.fixture
 def doubles(build, gtrace, tmp_path):
     """Runs programs in tmp_path on the doubles, traced by libgtrace.so."""
     if not build.has_cuda:

@@ -13,17 +13,6 @@ HOSTILE = b"\x1b]0;x\x07\xff\n$(reboot)\xe2\x80\xae"
 RAW_CONTROLS = re.compile(rb"[\x00-\x09\x0b-\x1f\x7f\xff]|\xe2\x80\xae")
 
 
-@pytest.fixture
-def show(gtrace, build, tmp_path):
-    """Saves a sketch as trace.zst, and gives its text and its JSON."""
-
-    def save_and_show(sketch, *options):
-        sketch.save(build, tmp_path / "trace.zst")
-        return gtrace.output("show", *options), gtrace.report()
-
-    return save_and_show
-
-
 def test_a_fault_fits_one_screen_with_the_answer_first(show):
     text, _ = show(failed_embedding())
     assert text.splitlines()[:11] == [

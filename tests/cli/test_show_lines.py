@@ -15,15 +15,6 @@ MAIN = ("t.py", 9, "main")
 MODEL = ("model.py", 19, "forward", "x = x.gather(1, j)")
 
 
-@pytest.fixture
-def show(gtrace, build, tmp_path):
-    def save_and_show(sketch):
-        sketch.save(build, tmp_path / "trace.zst")
-        return gtrace.output("show"), gtrace.report()
-
-    return save_and_show
-
-
 def operators(sketch, *functions):
     library = sketch.add("modules", path=PACKAGES + "torch/lib/libtorch_cpu.so")
     return [{"module": library, "function": function} for function in functions]

@@ -11,7 +11,7 @@ const char *rerun_verdict(const struct trace_rerun *rerun, const struct trace_in
 const char *rerun_sentence(const struct trace_rerun *rerun, const struct trace_incident *incident,
                            struct arena *arena);
 
-/* "The instruction: an illegal address in block 2, in the warp from thread 32." May be NULL. */
+/* "That run stopped on an illegal address in block 2, in the warp of thread 32." May be NULL. */
 const char *instruction_sentence(const struct trace_instruction *instruction, struct arena *arena);
 
 /* Sets the diagnosis's assertion and its sentences on the post-mortem, once it has its blame. */

@@ -70,6 +70,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/common/frames.c src/analyze/common/frames.h \
 	src/analyze/common/names.c src/analyze/common/names.h \
 	src/analyze/common/operators.c src/analyze/common/operators.h \
+	src/analyze/common/pools.c src/analyze/common/pools.h \
 	src/analyze/common/remark.h \
 	src/analyze/common/words.c src/analyze/common/words.h \
 	src/analyze/diagnosis/advice.c src/analyze/diagnosis/advice.h \
@@ -84,7 +85,10 @@ libanalyze_la_SOURCES = \
 	src/analyze/findings/finding.c src/analyze/findings/finding.h \
 	src/analyze/findings/hardware.c src/analyze/findings/hardware.h \
 	src/analyze/findings/neighbours.c src/analyze/findings/neighbours.h \
+	src/analyze/findings/origin.c src/analyze/findings/origin.h \
+	src/analyze/findings/stale_graph.c src/analyze/findings/stale_graph.h \
 	src/analyze/incident/assertion.c src/analyze/incident/assertion.h \
+	src/analyze/incident/collectives.c src/analyze/incident/collectives.h \
 	src/analyze/incident/index.c src/analyze/incident/index.h \
 	src/analyze/incident/ordering.c src/analyze/incident/ordering.h \
 	src/analyze/incident/prototype.c src/analyze/incident/prototype.h \
@@ -94,10 +98,15 @@ libanalyze_la_SOURCES = \
 	src/analyze/job/cause.c src/analyze/job/cause.h \
 	src/analyze/job/conclude.c src/analyze/job/conclude.h \
 	src/analyze/job/job.c src/analyze/job/job.h \
+	src/analyze/job/member.h \
+	src/analyze/job/peers.c src/analyze/job/peers.h \
 	src/analyze/job/runs.c src/analyze/job/runs.h \
+	src/analyze/job/waits.c src/analyze/job/waits.h \
 	src/analyze/usage/histogram.c src/analyze/usage/histogram.h \
+	src/analyze/usage/holders.c src/analyze/usage/holders.h \
 	src/analyze/usage/idle.c src/analyze/usage/idle.h \
 	src/analyze/usage/launch_counts.c src/analyze/usage/launch_counts.h \
+	src/analyze/usage/levels.c src/analyze/usage/levels.h \
 	src/analyze/usage/live_memory.c src/analyze/usage/live_memory.h \
 	src/analyze/usage/profile.c src/analyze/usage/profile.h \
 	src/analyze/usage/profile_rows.c src/analyze/usage/profile_rows.h \
@@ -208,6 +217,7 @@ noinst_LTLIBRARIES += libstack.la
 libstack_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libstack_la_SOURCES = \
 	src/record/stack/capture.c src/record/stack/capture.h \
+	src/record/stack/compiled.c src/record/stack/compiled.h \
 	src/record/stack/frame.c src/record/stack/frame.h \
 	src/record/stack/lock.c src/record/stack/lock.h \
 	src/record/stack/native/known.c src/record/stack/native/known.h \
@@ -242,10 +252,15 @@ librecord_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 librecord_la_SOURCES = \
 	src/record/adapters/autograd_nodes.c src/record/adapters/autograd_nodes.h \
 	src/record/adapters/autograd_stack.c src/record/adapters/autograd_stack.h \
+	src/record/adapters/inductor.c src/record/adapters/inductor.h \
+	src/record/adapters/nccl.c src/record/adapters/nccl.h \
+	src/record/adapters/nvtx.c src/record/adapters/nvtx.h \
+	src/record/adapters/nvtx_payload.c src/record/adapters/nvtx_payload.h \
 	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
 	src/record/adapters/pytorch.c src/record/adapters/pytorch.h \
 	src/record/adapters/pytorch_allocator.c src/record/adapters/pytorch_allocator.h \
 	src/record/adapters/xla.c src/record/adapters/xla.h \
+	src/record/adapters/xla_sources.c src/record/adapters/xla_sources.h \
 	src/record/calls/call.h \
 	src/record/calls/capture.c src/record/calls/capture.h \
 	src/record/calls/catalogue.c src/record/calls/catalogue.h \
@@ -292,7 +307,6 @@ librecord_la_SOURCES = \
 	src/record/postmortem/postmortem.c src/record/postmortem/postmortem.h \
 	src/record/profile/counters/counters.c src/record/profile/counters/counters.h \
 	src/record/profile/counters/launch_choice.c src/record/profile/counters/launch_choice.h \
-	src/record/profile/nvtx.c \
 	src/record/profile/profile.c src/record/profile/profile.h \
 	src/record/profile/ranges.c src/record/profile/ranges.h \
 	src/record/profile/timing/activity.c src/record/profile/timing/activity.h \
@@ -308,6 +322,7 @@ librecord_la_SOURCES = \
 	src/record/progress/sampler.c src/record/progress/sampler.h \
 	src/record/progress/watcher.c src/record/progress/watcher.h \
 	src/record/state/allocations.c src/record/state/allocations.h \
+	src/record/state/communicators.c src/record/state/communicators.h \
 	src/record/state/connections.c src/record/state/connections.h \
 	src/record/state/context.c src/record/state/context.h \
 	src/record/state/exporter.c src/record/state/exporter.h \

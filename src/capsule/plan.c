@@ -46,7 +46,7 @@ static const char *refusal_of(const struct plan *plan, const struct work *work)
         return "it ran on another GPU than the first suspect";
     if (call->kind != GTRACE_KIND_LAUNCH)
         return call->flags & GTRACE_FLAG_LINEAR ? NULL : "it is not a kernel";
-    if (name_waits_for_peers(work->kernel->name) || uses_imported_memory(work))
+    if (name_may_wait_for_peers(work->kernel->name) || uses_imported_memory(work))
         return "it may wait for other processes";
     if (work->kernel->launches_kernels)
         return "it launches kernels from the GPU";

@@ -1,4 +1,5 @@
 /* The library's entry point, which wires its parts together, and starts and stops them. */
+#include "record/adapters/nccl.h"
 #include "record/adapters/pytorch.h"
 #include "record/calls/dispatch.h"
 #include "record/cuda/devices.h"
@@ -94,10 +95,13 @@ static bool start_tracing(void)
     return true;
 }
 
+const struct nvtx_listener *const nvtx_listeners[] = {&xla_listener, &nccl_listener, NULL};
+
 static void add_adapters(void)
 {
     adapter_add(&pytorch_adapter);
     adapter_add(&xla_adapter);
+    adapter_add(&nccl_adapter);
     adapter_add(profile_adapter());
     if (settings.hand_over)
         adapter_add(&hand_over_adapter);

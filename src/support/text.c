@@ -1,6 +1,7 @@
 #include "support/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 size_t text_decode_utf8(const char *text, uint32_t *character)
@@ -24,6 +25,60 @@ size_t text_decode_utf8(const char *text, uint32_t *character)
         return 0;
     *character = value;
     return length;
+}
+
+void text_append_character(struct buffer *out, uint32_t character)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t extra = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    if (character >= 0xdc80 && character <= 0xdcff)
+        extra = 0; /* the low byte is the one that was escaped */
+    uint8_t bytes[4];
+    for (size_t i = extra; i > 0; i--, character >>= 6)
+        bytes[i] = 0x80 | (character & 0x3f);
+    bytes[0] = (uint8_t)(leads[extra] | character);
+    buffer_append(out, bytes, extra + 1);
+}
+
+/* The unit of UTF-16 in "\uXXXX", or 0. */
+static uint32_t read_unit(const char *text)
+{
+    char digits[sizeof("XXXX")] = {0};
+    if (text[0] != '\\' || text[1] != 'u' || strspn(text + 2, "0123456789abcdefABCDEF") < 4)
+        return 0;
+    return (uint32_t)strtoul(memcpy(digits, text + 2, 4), NULL, 16);
+}
+
+static const char *read_escape(struct buffer *out, const char *text)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    const size_t unit_length = strlen("\\uXXXX");
+    const char *letter = text[1] ? strchr(letters, text[1]) : NULL;
+    if (letter) {
+        buffer_append(out, &meanings[letter - letters], 1);
+        return text + 2;
+    }
+    uint32_t high = read_unit(text), low = high ? read_unit(text + unit_length) : 0;
+    bool is_pair = (high & 0xfc00) == 0xd800 && (low & 0xfc00) == 0xdc00;
+    if (!high)
+        return NULL;
+    text_append_character(out, is_pair ? 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)) : high);
+    return text + (is_pair ? 2 : 1) * unit_length;
+}
+
+const char *text_read_json_string(struct buffer *out, const char *text)
+{
+    if (*text++ != '"')
+        return NULL;
+    while (text) {
+        size_t plain = strcspn(text, "\"\\");
+        buffer_append(out, text, plain);
+        text += plain;
+        if (*text != '\\')
+            return *text ? text + 1 : NULL;
+        text = read_escape(out, text);
+    }
+    return NULL;
 }
 
 static bool is_printable(uint32_t character)

@@ -35,6 +35,8 @@ struct trace_batch {
     ARRAY(struct trace_device) devices;      /* new or changed; all, at the start of a segment */
     ARRAY(struct trace_note) notes;          /* new; all, at the start of a segment */
     struct trace_status status;
+    struct trace_census census;
+    trace_communicators communicators; /* all or none */
     struct trace_columns events;
 };
 

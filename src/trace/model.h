@@ -41,6 +41,9 @@ struct trace_site {
     uint32_t lender_tid;   /* nonzero: the Python frames are borrowed from this waiting thread */
     uint32_t lender_count; /* how many threads were waiting and could have lent theirs */
     uint32_t forward;      /* for backward work: the site that made its autograd node */
+    /* For a compiled kernel: what it was made from, as far as the compiler tells. */
+    const char *operators; /* "embedding, add" */
+    trace_ids sources;     /* sites that have only Python frames */
 };
 
 struct trace_parameter {
@@ -235,6 +238,26 @@ struct trace_error_total {
     uint64_t last_ns;
 };
 
+/* The tensors that a framework's own allocator gave to one site on one device. */
+struct trace_tensor_total {
+    uint32_t site; /* 0 for those with no stack, and those that did not fit in the table */
+    uint32_t device;
+    uint64_t bytes;
+    uint64_t count;
+    uint64_t bytes_at_peak;
+    uint64_t bytes_at_refusal; /* when an allocation last failed */
+    uint64_t count_at_refusal;
+    uint64_t growth_per_second; /* nonzero only if it grew steadily */
+};
+
+/* All tensors, since tracing began. The last one in a trace is the one that counts. */
+struct trace_census {
+    uint64_t peak_bytes; /* 0 in a batch that has no census */
+    uint64_t peak_ns;
+    uint64_t growth_per_second;
+    ARRAY(struct trace_tensor_total) totals;
+};
+
 /* What came before a segment, so that the segment can be read without the earlier ones. */
 struct trace_checkpoint {
     uint64_t events_before;
@@ -242,6 +265,36 @@ struct trace_checkpoint {
     ARRAY(struct trace_total) totals;
     ARRAY(struct trace_error_total) errors;
 };
+
+/* A process's place in one of NCCL's communicators. */
+struct trace_membership {
+    uint64_t communicator; /* the same in all its ranks; 0 holds the calls that create one */
+    uint32_t rank;
+    uint32_t size;        /* 0 when this and the rank are unknown */
+    uint64_t split_order; /* nonzero after a split, whose ranks are in the order of this */
+};
+
+/* A call of NCCL. It must match the one with the same sequence number in its peers. */
+struct trace_collective {
+    const char *name;
+    uint64_t sequence; /* from 1. Sends to and receives from each peer are numbered apart */
+    uint64_t bytes;
+    uint32_t peer; /* of a send or a receive, plus one */
+    uint32_t root; /* plus one */
+    uint32_t site;
+    uint32_t tid;
+    uint64_t time_ns;
+    uint64_t group;   /* the same for calls that are launched together */
+    uint64_t held_ns; /* for how long NCCL had held the thread; 0 if it had returned */
+};
+
+struct trace_communicator {
+    struct trace_membership membership;
+    ARRAY(struct trace_collective)
+    calls; /* the latest of each sequence, and perhaps earlier ones */
+};
+
+typedef ARRAY(struct trace_communicator) trace_communicators;
 
 /* The state of the run as a batch was written. */
 struct trace_status {
@@ -252,6 +305,7 @@ struct trace_status {
     uint32_t tier;       /* enum gtrace_tier: the one given */
     bool ended;          /* the process exited normally */
     uint64_t unfinished; /* operations never seen to finish: at exit, or as their context ended */
+    struct trace_membership world; /* in the first of its largest communicators */
 };
 
 /* An operation in an incident, with full times. */
@@ -392,6 +446,9 @@ struct trace_tensor {
     uint64_t size;
     uint64_t time_ns;
     uint64_t freed_ns; /* 0 while it is live */
+    uint32_t site;
+    uint32_t freed_site;
+    bool in_capture; /* a graph was being captured, so it is probably in that graph's own pool */
 };
 
 /* A value is widened to 64 bits: an integer with its sign, and any other to a double's bits. */
@@ -513,10 +570,12 @@ struct trace_incident {
     ARRAY(struct trace_thread_state) threads;
     ARRAY(struct trace_health) health;
 
-    ARRAY(struct trace_tensor) tensors; /* of a fault: live, or freed while work was unfinished */
+    ARRAY(struct trace_tensor) tensors;    /* of a fault: live, and the latest freed */
     ARRAY(struct trace_mapping) variables; /* of modules: those that the program looked up */
     uint64_t last_texture;                 /* the highest handle of a texture or a surface */
     struct trace_postmortem postmortem;
+    trace_communicators communicators;
+    uint64_t collectives_since_ns; /* from this time on, none of their calls is missing */
 };
 
 #endif

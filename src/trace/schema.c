@@ -65,6 +65,8 @@ static const struct field site_fields[] = {
     [3] = NUMBER(lender_tid),
     [4] = NUMBER(lender_count),
     [5] = NUMBER(forward),
+    [6] = STRING(operators),
+    [7] = IDS(sources),
 };
 static const struct schema site_schema = SCHEMA(site_fields, NULL);
 #undef OWNER
@@ -255,6 +257,30 @@ static const struct field error_total_fields[] = {
 static const struct schema error_total_schema = SCHEMA(error_total_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_tensor_total
+static const struct field tensor_total_fields[] = {
+    [1] = NUMBER(site),
+    [2] = NUMBER(device),
+    [3] = NUMBER(bytes),
+    [4] = NUMBER(count),
+    [5] = NUMBER(bytes_at_peak),
+    [6] = NUMBER(bytes_at_refusal),
+    [7] = NUMBER(count_at_refusal),
+    [8] = NUMBER(growth_per_second),
+};
+static const struct schema tensor_total_schema = SCHEMA(tensor_total_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_census
+static const struct field census_fields[] = {
+    [1] = NUMBER(peak_bytes),
+    [2] = NUMBER(peak_ns),
+    [3] = NUMBER(growth_per_second),
+    [4] = RECORDS(totals, tensor_total),
+};
+static const struct schema census_schema = SCHEMA(census_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_checkpoint
 static const struct field checkpoint_fields[] = {
     [1] = NUMBER(events_before),
@@ -263,6 +289,40 @@ static const struct field checkpoint_fields[] = {
     [4] = RECORDS(errors, error_total),
 };
 static const struct schema checkpoint_schema = SCHEMA(checkpoint_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_membership
+static const struct field membership_fields[] = {
+    [1] = NUMBER(communicator),
+    [2] = NUMBER(rank),
+    [3] = NUMBER(size),
+    [4] = NUMBER(split_order),
+};
+static const struct schema membership_schema = SCHEMA(membership_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_collective
+static const struct field collective_fields[] = {
+    [1] = STRING(name),
+    [2] = NUMBER(sequence),
+    [3] = NUMBER(bytes),
+    [4] = NUMBER(peer),
+    [5] = NUMBER(root),
+    [6] = NUMBER(site),
+    [7] = NUMBER(tid),
+    [8] = NUMBER(time_ns),
+    [9] = NUMBER(group),
+    [10] = NUMBER(held_ns),
+};
+static const struct schema collective_schema = SCHEMA(collective_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_communicator
+static const struct field communicator_fields[] = {
+    [1] = RECORD(membership, membership),
+    [2] = RECORDS(calls, collective),
+};
+static const struct schema communicator_schema = SCHEMA(communicator_fields, NULL);
 #undef OWNER
 
 #define OWNER struct trace_status
@@ -274,6 +334,7 @@ static const struct field status_fields[] = {
     [5] = ENUM(tier, GTRACE_TIER_COUNTERS),
     [6] = NUMBER(ended),
     [7] = NUMBER(unfinished),
+    [8] = RECORD(world, membership),
 };
 static const struct schema status_schema = SCHEMA(status_fields, NULL);
 #undef OWNER
@@ -411,6 +472,9 @@ static const struct field tensor_fields[] = {
     [2] = NUMBER(size),
     [3] = NUMBER(time_ns),
     [4] = NUMBER(freed_ns),
+    [5] = NUMBER(site),
+    [6] = NUMBER(freed_site),
+    [7] = NUMBER(in_capture),
 };
 static const struct schema tensor_schema = SCHEMA(tensor_fields, NULL);
 #undef OWNER
@@ -535,6 +599,8 @@ static const struct field incident_fields[] = {
     [33] = NUMBER(last_texture),
     [34] = RECORD(postmortem, postmortem),
     [35] = RECORDS(variables, mapping),
+    [36] = RECORDS(communicators, communicator),
+    [37] = NUMBER(collectives_since_ns),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);
@@ -574,6 +640,8 @@ static const struct field batch_fields[] = {
     [7] = RECORDS(devices, device),
     [8] = RECORDS(notes, note),
     [9] = RECORD(events, columns),
+    [10] = RECORD(census, census),
+    [11] = RECORDS(communicators, communicator),
 };
 const struct schema batch_schema = SCHEMA(batch_fields, NULL);
 const struct schema batch_head_schema = HEAD_SCHEMA(batch_fields, 3);

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "verdicts")
 
 from harness import CLIENT_FOLDER, Build, Doubles, Gtrace  # noqa: E402
+from pythons import SANITIZED, find_python  # noqa: E402
 
 sys.path.append(str(CLIENT_FOLDER))
 
@@ -58,3 +59,11 @@ def doubles(build, gtrace, tmp_path):
     runner = Doubles(build, gtrace, tmp_path)
     yield runner
     runner.kill_leftovers()
+
+
+@pytest.fixture
+def python(request, build):
+    """For tests that have pythons.in_each()."""
+    if build.sanitizer and request.param not in SANITIZED[build.sanitizer]:
+        pytest.skip("the plain build tests this version")
+    return find_python(request.param) or pytest.skip(f"Python {request.param} was not found")

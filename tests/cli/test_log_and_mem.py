@@ -82,7 +82,7 @@ def test_mem_gives_the_peak_and_the_holders(gtrace, trace):
     assert text.startswith("Peak GPU memory: 10 MiB")
     assert re.search(r"2 MiB +2 MiB +1 +cuda:0 +a.py:2 in step\n +0 B +8 MiB +0 .*a.py:1", text)
     assert "no steady growth" in text
-    assert "pools" in text
+    assert "pools" not in text
     memory = json.loads(gtrace.output("mem", "--json", "--limit", "1"))
     assert (memory["peak_bytes"], memory["live_bytes"]) == (10 << 20, 2 << 20)
     assert [holder["location"] for holder in memory["holders"]] == ["a.py:2"]

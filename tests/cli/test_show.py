@@ -224,7 +224,7 @@ def test_out_of_memory_names_the_holders_and_no_kernel(show):
     text, report = show(sketch)
     assert "20 GiB" in text
     assert text.index("a.py:2 in big") < text.index("a.py:1 in small")
-    assert "caching allocator" in text
+    assert "pools" not in text
     assert (report["memory"]["out_of_memory"], report["suspects"]) == ("yes", [])
     assert report["memory"]["refusal"]["holders"][0]["location"] == "a.py:2"
 

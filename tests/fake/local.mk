@@ -82,6 +82,18 @@ tests_fake_libc10_cuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libc10_cuda_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
 tests_fake_libc10_cuda_la_LIBADD = tests/fake/libc10.la tests/fake/libcuda.la
 
+check_LTLIBRARIES += tests/fake/libnccl.la tests/fake/xla_cuda_plugin.la
+tests_fake_libnccl_la_SOURCES = tests/fake/nvtx/client.c
+tests_fake_libnccl_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_fake_libnccl_la_CFLAGS = $(FAKE_CFLAGS)
+tests_fake_libnccl_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 2
+tests_fake_libnccl_la_LIBADD = -ldl
+tests_fake_xla_cuda_plugin_la_SOURCES = tests/fake/nvtx/client.c tests/fake/nvtx/xla_pool.c
+tests_fake_xla_cuda_plugin_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_fake_xla_cuda_plugin_la_CFLAGS = $(FAKE_CFLAGS)
+tests_fake_xla_cuda_plugin_la_LDFLAGS = $(FAKE_LDFLAGS) -module -avoid-version
+tests_fake_xla_cuda_plugin_la_LIBADD = tests/fake/libcuda.la -ldl
+
 check_PROGRAMS += tests/fake/scenario
 tests_fake_scenario_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_scenario_CFLAGS = $(AM_CFLAGS) -g -Wno-unused-parameter

@@ -7,7 +7,8 @@ from pathlib import Path
 
 EXPECT = re.compile(r"(?:#|//) expect([^:]*):(.*)")
 MARKERS = re.compile(
-    r"\S.*(?:#|//) ((?:(?:CULPRIT|CAPTURED|FINDING|FORWARD|HOLDER|INSTRUCTION|INLINED) ?)+)$"
+    r"\S.*(?:#|//) "
+    r"((?:(?:CULPRIT|CAPTURED|COMPILED|FINDING|FORWARD|HOLDER|INSTRUCTION|INLINED|NAMED) ?)+)$"
 )
 
 # The options in a scenario's name that stand for settings. The program gets them all.
@@ -20,7 +21,9 @@ SETTINGS = {
     "memory": {"GTRACE_MARKERS": "memory"},
     "marked": {"GTRACE_GRAPH_STRIDE": "1"},
     "off": {"GTRACE_MARKERS": "off"},
+    "pool": {"XLA_PYTHON_CLIENT_PREALLOCATE": "true", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"},
     "postmortem": {"GTRACE_POSTMORTEM": "on"},
+    "provenance": {"INDUCTOR_PROVENANCE": "1"},
     "sparse": {"GTRACE_GRAPH_STRIDE": "10"},
     "timing": {"GTRACE_PROFILE": "timing"},
     "unmarked": {"GTRACE_GRAPH_STRIDE": None},

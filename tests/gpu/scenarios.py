@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import blame
+import frameworks
 import postmortem
 from expectations import read_expectations
 from stopper import stop_in_query
@@ -71,14 +72,6 @@ def judge_assertion(process, report, expected):
         require(count == len(printed), f"{count} messages were counted, not {len(printed)}")
 
 
-def judge_text(text, expected):
-    text = " ".join(text.split())
-    for pattern in expected.patterns("says"):
-        require(re.search(pattern, text), f"the text report does not say {pattern}")
-    for pattern in expected.patterns("never"):
-        require(not re.search(pattern, text), f"the text report says {pattern}")
-
-
 def fault(trial, expected):
     judge_failed(trial, start(trial, expected).wait(), expected)
 
@@ -121,7 +114,8 @@ def judge_failed(trial, process, expected):
             shown = blame.names_line(text, places)
             require(shown, f"the text report does not give {blame.spell(places)}")
     postmortem.judge(report, expected)
-    judge_text(text, expected)
+    frameworks.judge_compiled(blame.find_culprit(report, expected), text, expected)
+    frameworks.judge_text(text, expected)
     return report
 
 
@@ -257,6 +251,7 @@ JUDGES = {
         refused,
         rival,
         soak,
+        *frameworks.JUDGES,
     )
 }
 

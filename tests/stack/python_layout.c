@@ -35,10 +35,12 @@ static void check_frames(const struct python_layout *layout)
     SAME(layout->frame_previous, offsetof(PyFrameObject, f_back));
     SAME(layout->frame_code, offsetof(PyFrameObject, f_code));
     SAME(layout->frame_globals, offsetof(PyFrameObject, f_globals));
+    SAME(layout->frame_locals, offsetof(PyFrameObject, f_localsplus));
     SAME(layout->frame_instruction, offsetof(PyFrameObject, f_lasti));
 #else
     SAME(layout->frame_previous, offsetof(_PyInterpreterFrame, previous));
     SAME(layout->frame_globals, offsetof(_PyInterpreterFrame, f_globals));
+    SAME(layout->frame_locals, offsetof(_PyInterpreterFrame, localsplus));
     SAME(layout->frame_owner, offsetof(_PyInterpreterFrame, owner));
     SAME(PYTHON_OWNER_FIRST_SHIM, FRAME_OWNED_BY_FRAME_OBJECT + 1);
 #if PY_MINOR_VERSION < 13
@@ -81,6 +83,8 @@ static void check_objects(const struct python_layout *layout)
     SAME(PYTHON_TYPE_NAME, offsetof(PyTypeObject, tp_name));
     SAME(PYTHON_BYTES_DATA, offsetof(PyBytesObject, ob_sval));
     SAME(PYTHON_DICT_KEYS, offsetof(PyDictObject, ma_keys));
+    SAME(PYTHON_DICT_VALUES, offsetof(PyDictObject, ma_values));
+    SAME(PYTHON_TYPE_DICT_OFFSET, offsetof(PyTypeObject, tp_dictoffset));
     SAME(PYTHON_STRING_STATE, offsetof(PyASCIIObject, state));
     SAME(layout->ascii_data, sizeof(PyASCIIObject));
     SAME(layout->string_data, sizeof(PyCompactUnicodeObject));

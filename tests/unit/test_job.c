@@ -100,7 +100,7 @@ START_TEST(a_clean_parent_points_to_its_worker)
 }
 END_TEST
 
-START_TEST(the_rank_that_is_behind_did_not_arrive)
+START_TEST(a_count_of_kernels_gives_only_a_guess)
 {
     job = (struct job){0};
     scene_start(0);
@@ -117,7 +117,7 @@ START_TEST(the_rank_that_is_behind_did_not_arrive)
     add_rank(1)->collectives = 42;
     add_rank(2)->collectives = 41;
     expect_roles(NULL, "waiting healthy absent");
-    assert_contains(job.headline, "Rank 2 did not arrive at collective 42");
+    assert_contains(job.headline, "Rank 2 may not have arrived (a guess)");
     ck_assert_uint_eq(job.focus->rank, 0);
 }
 END_TEST
@@ -158,5 +158,5 @@ Suite *test_suite(void)
     return SUITE_OF(
         "job", the_earliest_failure_is_first, other_hosts_get_the_benefit_of_their_clocks,
         older_runs_are_left_out_unless_asked_for, a_clean_parent_points_to_its_worker,
-        the_rank_that_is_behind_did_not_arrive, several_faults_tell_the_code_from_the_card);
+        a_count_of_kernels_gives_only_a_guess, several_faults_tell_the_code_from_the_card);
 }

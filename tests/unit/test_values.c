@@ -39,8 +39,9 @@ static void start(uint64_t allocation_size)
 
 static void add_tensor(uint64_t size)
 {
-    (void)array_append(&scene.arena, &scene.incident.tensors,
-                       (struct trace_tensor){DEVICE_BASE, size, scene.now_ns++, 0});
+    (void)array_append(
+        &scene.arena, &scene.incident.tensors,
+        (struct trace_tensor){.address = DEVICE_BASE, .size = size, .time_ns = scene.now_ns++});
 }
 
 /* Launches a kernel with the buffer and two integers. */

@@ -34,6 +34,7 @@ static void summarize(struct input *input, struct summary *summary, struct arena
         struct trace_events events = trace_events_of(reading->batch, reading->dictionary);
         while (trace_events_next(&events))
             summary_add_event(summary, &events.event);
+        summary_end_batch(summary, reading->batch);
     }
     symbols_resolve(&input->symbols, trace_reader_process(input->reader), &summary->dictionary,
                     frame_is_users, arena);
@@ -69,9 +70,11 @@ const struct command mem_command = {
     .summary = "show the memory peak, who holds memory, and leaks",
     .operands = "[TRACE]",
     .max_operands = 1,
-    .description = "Shows the peak of GPU memory, live memory by the line that allocated it, and "
-                   "steady growth. With a caching allocator such as PyTorch's, these are its pools "
-                   "and not its tensors. TRACE is trace.zst unless given, and - is standard input.",
+    .description =
+        "Shows the peak of GPU memory, live memory by the line that allocated it, and "
+        "steady growth. PyTorch's tensors have their own lines, and its cache is apart. Other "
+        "frameworks' pools are given no line. TRACE is trace.zst unless given, and - is standard "
+        "input.",
     .examples = "gtrace mem\n"
                 "gtrace mem --full --limit 3 trace.rank0.zst\n"
                 "gtrace mem --json | jq .peak_bytes",

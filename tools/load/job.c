@@ -108,9 +108,28 @@ void loaded_job_add(struct loaded_job *loaded, const trace_strings *paths, trace
     }
 }
 
+/* A rank that holds the others up has no incident, so only its batches tell how far it has come. */
+static void read_calls(struct loaded_job *loaded)
+{
+    bool is_stuck = false;
+    array_for_each(member, &loaded->job.members)
+        is_stuck |= member->waits_for_peers;
+    array_for_each(member, &loaded->job.members) {
+        if (!is_stuck || member->calls_are_read)
+            continue;
+        struct trace_refusal refusal;
+        CLEANUP(loaded_trace_deinit)
+        struct loaded_trace trace = {
+            .input = {.path = member->path, .reader = trace_reader_open(member->path, &refusal)}};
+        if (trace.input.reader && load_trace(&trace, &loaded->symbols, DEPTH_LAST_SEGMENT))
+            job_replace(member, &trace.diagnosis, &loaded->arena);
+    }
+}
+
 const char *loaded_job_choose(struct loaded_job *loaded, const char *anchor)
 {
     struct job *job = &loaded->job;
+    read_calls(loaded);
     job_conclude(job, anchor, &loaded->arena);
     if (job->members.count > 1)
         loaded->report.job = job;

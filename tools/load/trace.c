@@ -29,6 +29,7 @@ static void add_reading(struct loaded_trace *trace, const struct trace_reading *
         if (counts_launches)
             launch_counts_add_event(&trace->launches, &events.event);
     }
+    summary_end_batch(&trace->summary, reading->batch);
 }
 
 static void read_events(struct loaded_trace *trace, struct symbols *symbols, enum depth depth,

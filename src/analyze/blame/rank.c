@@ -7,10 +7,13 @@
 #include "analyze/findings/arguments.h"
 #include "analyze/findings/changes.h"
 #include "analyze/findings/neighbours.h"
-#include "analyze/incident/timing.h"
-#include "trace/lookup.h"
-
+#include "analyze/findings/origin.h"
+#include "analyze/findings/stale_graph.h"
 #include "analyze/incident/assertion.h"
+#include "analyze/incident/collectives.h"
+#include "analyze/incident/timing.h"
+#include "analyze/values/describe.h"
+#include "trace/lookup.h"
 
 #include <stdlib.h>
 
@@ -61,7 +64,7 @@ static const struct {
     [CLUE_NO_ASSERT] = {-100, "its kernel has no assert"},
     [CLUE_NOT_A_KERNEL] = {-100, "only a kernel can raise this error"},
     [CLUE_FOLLOWER] = {-600, "it only waits for other work"},
-    [CLUE_WAITS_FOR_PEERS] = {-500, "it is an NCCL kernel that had long been waiting for peers"},
+    [CLUE_WAITS_FOR_PEERS] = {-500, "it is a collective that had long been waiting for peers"},
 };
 
 static void add_clue(struct suspect *suspect, enum clue clue, struct arena *arena)
@@ -78,17 +81,17 @@ bool suspect_cannot_raise(const struct suspect *suspect, const struct trace_inci
            kind != GTRACE_KIND_GRAPH_LAUNCH && kind != GTRACE_KIND_UNKNOWN;
 }
 
-bool work_is_collective(const struct trace_dictionary *dictionary,
-                        const struct trace_signature *signature)
+bool work_waits_for_peers(const struct trace_dictionary *dictionary,
+                          const struct trace_signature *signature)
 {
-    return name_is_collective(trace_kernel(dictionary, signature->kernel)->name);
+    return name_waits_for_peers(trace_kernel(dictionary, signature->kernel)->name);
 }
 
 static void weigh_kernel(struct suspect *suspect, const struct trace_incident *incident,
                          struct arena *arena)
 {
     const struct trace_dictionary *dictionary = &incident->dictionary;
-    if (work_is_collective(dictionary, suspect->signature)) {
+    if (work_waits_for_peers(dictionary, suspect->signature)) {
         if (stream_stalled_for(incident, suspect->stream) >= LONG_WAIT_MS * NS_PER_MS)
             add_clue(suspect, CLUE_WAITS_FOR_PEERS, arena);
         return;
@@ -141,6 +144,22 @@ static void weigh_for_fault(struct suspect *suspect, const struct trace_incident
         add_clue(suspect, CLUE_OTHER_GPU, arena);
 }
 
+static const char *describe_wait(const struct suspect *suspect,
+                                 const struct trace_incident *incident, struct arena *arena)
+{
+    if (!name_is_collective(trace_kernel(&incident->dictionary, suspect->signature->kernel)->name))
+        return "This kernel is waiting for peers: it ends only when every rank has joined.";
+    uint64_t group = suspect->node ? 0 : collective_group_of(incident, suspect->operation);
+    array_for_each(communicator, &incident->communicators) {
+        array_for_each(call, &communicator->calls) {
+            if (group && call->group == group)
+                return words_format(arena, "This NCCL kernel is waiting for peers, in %s.",
+                                    collective_words(call, arena));
+        }
+    }
+    return "This NCCL kernel is waiting for peers: it ends only when every rank has joined.";
+}
+
 static void weigh_for_hang(struct suspect *suspect, const struct trace_incident *incident,
                            struct arena *arena)
 {
@@ -151,8 +170,8 @@ static void weigh_for_hang(struct suspect *suspect, const struct trace_incident 
     };
     uint32_t kind = suspect->signature->kind;
     const char *text = kind < COUNT_OF(waits) ? waits[kind] : NULL;
-    if (work_is_collective(&incident->dictionary, suspect->signature)) {
-        text = "This NCCL kernel is waiting for peers: it ends only when every rank has joined.";
+    if (work_waits_for_peers(&incident->dictionary, suspect->signature)) {
+        text = describe_wait(suspect, incident, arena);
         add_clue(suspect, CLUE_WAITS_FOR_PEERS, arena);
     } else if (kind == GTRACE_KIND_WAIT_EVENT) {
         add_clue(suspect, CLUE_FOLLOWER, arena);
@@ -193,14 +212,28 @@ static const char *deciding_evidence(const struct blame *blame,
                         first[1].evidence.items[first[1].evidence.count - 1]);
 }
 
-/* Races go first, then changes, then the rest. */
+static bool is_accused(const struct suspect *suspect)
+{
+    return suspect->findings.count && finding_accuses(suspect->findings.items[0].kind);
+}
+
+/* Accusations go first, then the guilty buffer's origin, then changes, then the rest. */
 static void explain(struct suspect *suspect, const struct work *work, struct arena *arena)
 {
+    const struct trace_values *guilty =
+        suspect->rerun ? values_most_guilty(suspect->rerun, work->index->incident->error) : NULL;
+    uint64_t address = guilty ? guilty->address : 0;
+    if (!is_accused(suspect))
+        stale_graph_find(work, address, &suspect->findings, arena);
     finding_list neighbours = {0};
-    neighbours_find(work, &neighbours, arena);
+    neighbours_find(work, address, &neighbours, arena);
     size_t next = 0;
     for (; next < neighbours.count && finding_accuses(neighbours.items[next].kind); next++)
         (void)array_append(arena, &suspect->findings, neighbours.items[next]);
+    if (guilty && !is_accused(suspect))
+        overrun_find(work, guilty, &suspect->findings, arena);
+    if (guilty)
+        origin_find(work, guilty, &suspect->findings, arena);
     changes_find(work, &suspect->findings, arena);
     for (; next < neighbours.count; next++)
         (void)array_append(arena, &suspect->findings, neighbours.items[next]);

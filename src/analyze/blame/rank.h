@@ -14,8 +14,8 @@ const char *rank_suspects(struct blame *blame, const struct trace_incident *inci
 /* Whether a copy or a memset is suspected of an error that only a kernel can raise. */
 bool suspect_cannot_raise(const struct suspect *suspect, const struct trace_incident *incident);
 
-/* Whether it is an NCCL kernel. */
-bool work_is_collective(const struct trace_dictionary *dictionary,
-                        const struct trace_signature *signature);
+/* Whether it is a kernel that runs until other ranks arrive. */
+bool work_waits_for_peers(const struct trace_dictionary *dictionary,
+                          const struct trace_signature *signature);
 
 #endif

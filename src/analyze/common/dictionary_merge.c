@@ -19,6 +19,7 @@ enum table {
 void dictionary_merge_deinit(struct dictionary_merge *merge)
 {
     map_deinit(&merge->by_content);
+    map_deinit(&merge->texts);
     map_deinit(&merge->by_source_id);
 }
 
@@ -108,8 +109,13 @@ static trace_ids copy_frames(struct dictionary_merge *merge, const trace_ids *fr
     return copy;
 }
 
-static struct trace_site copy_site(struct dictionary_merge *merge, struct trace_site site)
+static struct trace_site copy_site(struct dictionary_merge *merge, struct trace_site site,
+                                   const struct site_sources *sources)
 {
+    site.operators = arena_strdup(merge->arena, site.operators);
+    site.sources = (trace_ids){0};
+    for (size_t i = 0; i < sources->count; i++)
+        (void)array_append(merge->arena, &site.sources, sources->sites[i]);
     site.python = copy_frames(merge, &site.python);
     site.native = copy_frames(merge, &site.native);
     return site;
@@ -121,7 +127,13 @@ static uint32_t merge_site(struct dictionary_merge *merge, uint32_t id)
     site.forward = merge_once(merge, TABLE_SITES, site_forward(merge->source, id), merge_site);
     uint64_t hash = hash_frames(merge, hash_mix(site.forward, TABLE_SITES), &site.python);
     hash = hash_mix(hash_frames(merge, hash, &site.native), site.lender_tid);
-    return INTERN(merge, sites, hash, copy_site(merge, site));
+    struct site_sources sources = site_compiled_from(merge->source, id);
+    for (size_t i = 0; i < sources.count; i++) {
+        sources.sites[i] = merge_once(merge, TABLE_SITES, sources.sites[i], merge_site);
+        hash = hash_mix(hash, sources.sites[i]);
+    }
+    hash = hash_text(hash, site.operators);
+    return INTERN(merge, sites, hash, copy_site(merge, site, &sources));
 }
 
 static uint32_t merge_kernel(struct dictionary_merge *merge, uint32_t id)
@@ -171,6 +183,19 @@ static uint32_t merge_new_signature(struct dictionary_merge *merge, uint32_t id)
 uint32_t dictionary_merge_signature(struct dictionary_merge *merge, uint32_t id)
 {
     return merge_once(merge, TABLE_SIGNATURES, id, merge_new_signature);
+}
+
+uint32_t dictionary_merge_site(struct dictionary_merge *merge, uint32_t id)
+{
+    return merge_once(merge, TABLE_SITES, id, merge_site);
+}
+
+const char *dictionary_merge_text(struct dictionary_merge *merge, const char *text)
+{
+    char *copy = map_get_pointer(&merge->texts, hash_text(0, text));
+    if (!copy && (copy = arena_strdup(merge->arena, text)))
+        map_put_pointer(&merge->texts, hash_text(0, text), copy);
+    return copy;
 }
 
 uint64_t line_key(const struct trace_dictionary *dictionary, uint32_t site)

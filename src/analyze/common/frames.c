@@ -41,7 +41,7 @@ static const char stub_functions[] =
 static const char library_sources[] = "/usr/include/|/usr/local/cuda|.cudafe1.|/cuda_runtime";
 
 /* torch.compile names its files by hash, wherever its cache is. */
-static bool is_inductor_file(const char *path)
+bool file_is_inductors(const char *path)
 {
     const char *file = name_of_file(path);
     return file[0] == 'c' &&
@@ -68,7 +68,7 @@ static bool is_from_string(const struct trace_frame *frame)
 bool python_is_framework(const struct trace_frame *frame)
 {
     const char *file = frame->file;
-    return !file || name_contains_any(file, generated_python) || is_inductor_file(file) ||
+    return !file || name_contains_any(file, generated_python) || file_is_inductors(file) ||
            name_contains_any(file, framework_python) || is_console_script(frame) ||
            is_from_string(frame) ||
            (name_contains_any(file, standard_library) &&
@@ -174,6 +174,22 @@ bool launch_is_librarys(const struct trace_dictionary *dictionary,
     const struct trace_frame *caller = trace_frame(dictionary, site->native.items[depth]);
     return name_starts_with_any(name_of_file(trace_module(dictionary, caller->module)->path),
                                 kernel_modules);
+}
+
+bool launch_is_vendors(const struct trace_dictionary *dictionary,
+                       const struct trace_signature *launch)
+{
+    return launch_is_librarys(dictionary, launch) &&
+           !site_has_file(dictionary, launch->site, "/triton/runtime/jit.py");
+}
+
+bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *part)
+{
+    array_for_each(id, &trace_site(dictionary, site)->python) {
+        if (name_contains_any(trace_frame(dictionary, *id)->file, part))
+            return true;
+    }
+    return false;
 }
 
 bool site_passes_through(const struct trace_dictionary *dictionary, uint32_t site,

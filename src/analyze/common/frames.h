@@ -13,12 +13,22 @@ bool frame_is_users(const struct trace_dictionary *dictionary, const struct trac
 /* For a Python frame: whether it is a framework's, the standard library's or generated. */
 bool python_is_framework(const struct trace_frame *frame);
 
+/* Whether torch.compile generated this Python file. */
+bool file_is_inductors(const char *path);
+
 /* How many of a site's innermost native frames are the CUDA runtime's and nvcc's launch stubs. */
 size_t site_stub_depth(const struct trace_dictionary *dictionary, uint32_t site);
 
 /* Whether a launch was of a kernel that a library or a compiler wrote, rather than the user. */
 bool launch_is_librarys(const struct trace_dictionary *dictionary,
                         const struct trace_signature *launch);
+
+/* The same, but not for a Triton kernel that somebody wrote by hand. */
+bool launch_is_vendors(const struct trace_dictionary *dictionary,
+                       const struct trace_signature *launch);
+
+/* Whether one of the site's Python frames is in a file whose path has this in it. */
+bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *part);
 
 /* Whether one of the site's native frames is in a module whose file name starts like this. */
 bool site_passes_through(const struct trace_dictionary *dictionary, uint32_t site,

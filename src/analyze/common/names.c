@@ -66,8 +66,15 @@ bool name_waits_for_peers(const char *kernel)
 {
     return name_is_collective(kernel) ||
            name_contains_any(name_qualified(kernel).text,
-                             "cross_device_|nvshmem|mscclpp|deep_ep|multimem|barrier|all_reduce|"
-                             "allreduce|AllReduce|all_gather|reduce_scatter|all_to_all");
+                             "cross_device_|nvshmem|mscclpp|deep_ep|multimem|symmetric_memory|"
+                             "shot_all_reduce|ShotAllReduce|allreduce_fusion");
+}
+
+bool name_may_wait_for_peers(const char *kernel)
+{
+    return name_waits_for_peers(kernel) ||
+           name_contains_any(name_qualified(kernel).text, "barrier|all_reduce|allreduce|AllReduce|"
+                                                          "all_gather|reduce_scatter|all_to_all");
 }
 
 const char *name_of_file(const char *path)

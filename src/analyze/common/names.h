@@ -21,8 +21,11 @@ struct name name_bare(const char *symbol);
 /* Whether this is one of NCCL's kernels, which run until their peers arrive. */
 bool name_is_collective(const char *kernel);
 
-/* The same, or named like another library's kernel that spins until other ranks arrive. */
+/* The same, or one of other libraries' kernels that are known to do so. */
 bool name_waits_for_peers(const char *kernel);
+
+/* The same, or merely named like one. */
+bool name_may_wait_for_peers(const char *kernel);
 
 /* The last part of a path. */
 const char *name_of_file(const char *path);

@@ -2,8 +2,10 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "analyze/common/words.h"
 #include "trace/lookup.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* The outermost such function below the interpreter is the one that the user called. */
@@ -45,7 +47,7 @@ const char *site_operator_name(const struct trace_dictionary *dictionary, uint32
                                             "_int", "_self",   "_from"};
     const char *function = outermost_in(dictionary, site, "at::_ops::");
     if (!function)
-        return NULL;
+        return trace_site(dictionary, site)->operators;
     /* The name ends with that of its overload, as in sum_dim_IntList. */
     struct name qualified = name_qualified(function);
     const char *name = qualified.text + strlen("at::_ops::");
@@ -117,4 +119,72 @@ uint32_t site_source(const struct trace_dictionary *dictionary, uint32_t site)
 {
     uint32_t forward = site_forward(dictionary, site);
     return forward && !engine_called(dictionary, site, is_outside_frameworks) ? forward : site;
+}
+
+struct site_sources site_compiled_from(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    struct site_sources sources = {0};
+    const trace_ids *ids = &trace_site(dictionary, site)->sources;
+    for (size_t i = 0; i < ids->count && i < MAX_SITE_SOURCES; i++) {
+        const struct trace_site *source = trace_site(dictionary, ids->items[i]);
+        if (source->python.count && !source->sources.count && !source->forward)
+            sources.sites[sources.count++] = ids->items[i];
+    }
+    return sources;
+}
+
+static int compare_files(const struct trace_frame *a, const struct trace_frame *b)
+{
+    return strcmp(a->file ? a->file : "", b->file ? b->file : "");
+}
+
+static int compare_lines(const struct trace_frame *a, const struct trace_frame *b)
+{
+    int order = compare_files(a, b);
+    return order ? order : (a->line > b->line) - (a->line < b->line);
+}
+
+struct site_sources site_source_lines(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    struct site_sources all = site_compiled_from(dictionary, site), lines = {0};
+    const struct trace_frame *frames[MAX_SITE_SOURCES];
+    for (size_t i = 0; i < all.count; i++) {
+        const struct trace_frame *frame = site_line_frame(dictionary, all.sites[i]);
+        size_t at = 0;
+        while (at < lines.count && compare_lines(frames[at], frame) < 0)
+            at++;
+        if (at < lines.count && compare_lines(frames[at], frame) == 0)
+            continue;
+        for (size_t later = lines.count++; later > at; later--) {
+            frames[later] = frames[later - 1];
+            lines.sites[later] = lines.sites[later - 1];
+        }
+        frames[at] = frame;
+        lines.sites[at] = all.sites[i];
+    }
+    return lines.count ? lines : (struct site_sources){1, {site_source(dictionary, site)}};
+}
+
+const char *site_source_location(const struct trace_dictionary *dictionary, uint32_t site,
+                                 struct arena *arena)
+{
+    struct site_sources lines = site_source_lines(dictionary, site);
+    const char *text = site_location(dictionary, lines.sites[0], arena);
+    for (size_t i = 1; i < lines.count; i++) {
+        const struct trace_frame *frame = site_line_frame(dictionary, lines.sites[i]);
+        bool same_file = !compare_files(frame, site_line_frame(dictionary, lines.sites[i - 1]));
+        text = same_file ? words_format(arena, "%s, %" PRIu32, text, frame->line)
+                         : words_join(arena, text, ", ", frame_location(dictionary, frame, arena));
+    }
+    return text;
+}
+
+bool site_lacks_provenance(const struct trace_dictionary *dictionary, uint32_t id)
+{
+    const struct trace_site *site = trace_site(dictionary, id);
+    array_for_each(frame, &site->python) {
+        if (file_is_inductors(trace_frame(dictionary, *frame)->file))
+            return !site->sources.count;
+    }
+    return false;
 }

@@ -4,7 +4,9 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/common/operators.h"
+#include "analyze/common/pools.h"
 #include "analyze/common/words.h"
+#include "analyze/diagnosis/memory_answer.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/work.h"
 #include "trace/lookup.h"
@@ -12,7 +14,10 @@
 #include <signal.h>
 #include <string.h>
 
-/* In advice, an @ stands for the suspect's line: " at model.py:19", or nothing. */
+/*
+ * In advice, an @ stands for the suspect's line: " at model.py:19", or nothing. A # stands for the
+ * first place of its first finding.
+ */
 
 static const char *const for_finding[] = {
     [FINDING_FREED_POINTER] = "Keep the buffer alive for as long as the work enqueued@ can run.",
@@ -22,9 +27,20 @@ static const char *const for_finding[] = {
     [FINDING_WRONG_DEVICE] = "Set the device in every thread before it launches, as the one@ must.",
     [FINDING_MISALIGNED_POINTER] = "Check the offset that is added to the pointer passed@.",
     [FINDING_WILD_POINTER] = "Check that the pointer passed@ was initialised.",
+    [FINDING_STREAM_RACE] = "Order the two streams with an event, around the work enqueued@.",
+    [FINDING_LATE_COPY] =
+        "Make the stream of the work enqueued@ wait for the copy#, with an event.",
+    [FINDING_STALE_GRAPH] = ("A graph keeps the addresses that it captured. Keep its tensors alive "
+                             "while it is replayed, and copy new data into them."),
+    [FINDING_OVERRUN] = "Check the offsets that the kernel launched# writes to.",
+};
+
+static const char *const for_finding_in_pytorch[] = {
     [FINDING_STREAM_RACE] =
         ("Order the two streams with an event. In PyTorch, call record_stream() "
          "on the tensors used@, or wait_stream() before dropping them."),
+    [FINDING_LATE_COPY] =
+        "Call wait_stream() on the stream of the copy#, before the tensor is used@.",
 };
 
 static const char for_freed_in_graph[] =
@@ -93,20 +109,45 @@ static const char *const for_stalled[] = {
     [GTRACE_KIND_WAIT_EVENT] = "Find the work that comes before the event awaited@.",
 };
 
+static const char *place_for(char slot, const struct diagnosis *diagnosis, struct arena *arena)
+{
+    const struct blame *blame = &diagnosis->blame;
+    const struct suspect *first = blame->suspects.items;
+    const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
+    if (slot == '#') {
+        const struct finding *finding = first->findings.items;
+        return site_at(arena, dictionary, finding->places.count ? finding->places.items->site : 0);
+    }
+    if (blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
+        !first->findings.count)
+        return " at the suspects' lines";
+    uint32_t site = first->signature->site;
+    if (site_compiled_from(dictionary, site).count)
+        return words_format(arena, " at %s", site_source_location(dictionary, site, arena));
+    return site_at(arena, dictionary, site_source(dictionary, site));
+}
+
 static const char *fill(const char *advice, const struct diagnosis *diagnosis, struct arena *arena)
 {
-    const char *slot = strchr(advice, '@');
-    if (!slot)
-        return advice;
-    const struct blame *blame = &diagnosis->blame;
-    const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
-    const char *place =
-        blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
-                !blame->suspects.items[0].findings.count
-            ? " at the suspects' lines"
-            : site_at(arena, dictionary,
-                      site_source(dictionary, blame->suspects.items[0].signature->site));
-    return words_format(arena, "%.*s%s%s", (int)(slot - advice), advice, place, slot + 1);
+    const char *text = "";
+    for (const char *slot; (slot = strpbrk(advice, "@#")); advice = slot + 1)
+        text = words_format(arena, "%s%.*s%s", text, (int)(slot - advice), advice,
+                            place_for(*slot, diagnosis, arena));
+    return words_format(arena, "%s%s", text, advice);
+}
+
+/* How far the buffer runs on from the word. 0 in a pool, whose size says nothing of its arrays. */
+static uint64_t room_after(const struct work *work, const struct word *word)
+{
+    const struct trace_tensor *tensor = work_tensor(work, word->value);
+    if (tensor)
+        return tensor->address + tensor->size - word->value;
+    struct address_facts facts = work_address(work, word);
+    const struct trace_allocation *allocation = facts.allocation;
+    if (facts.class != ADDRESS_LIVE ||
+        pool_of(work->index->dictionary, allocation->signature, allocation->size))
+        return 0;
+    return allocation->address + allocation->size - word->value;
 }
 
 static bool has_big_buffer(const struct trace_incident *incident, const struct suspect *suspect)
@@ -118,9 +159,7 @@ static bool has_big_buffer(const struct trace_incident *incident, const struct s
     index_start_check(index);
     struct work work = work_of(index, suspect->operation, suspect->node);
     for (struct word word = {0}; work_next_word(&work, &word);) {
-        struct address_facts facts = work_address(&work, &word);
-        if (facts.class == ADDRESS_LIVE &&
-            facts.allocation->size - (word.value - facts.allocation->address) > 1ULL << 31)
+        if (room_after(&work, &word) > 1ULL << 31)
             return true;
     }
     return false;
@@ -132,6 +171,11 @@ static const char *for_fault(const struct trace_incident *incident, const struct
     const struct finding *finding = suspect->findings.count ? suspect->findings.items : NULL;
     if (finding && finding->kind == FINDING_FREED_POINTER && suspect->node)
         return for_freed_in_graph;
+    if (finding && finding->kind < COUNT_OF(for_finding_in_pytorch) &&
+        for_finding_in_pytorch[finding->kind] &&
+        (incident->tensors.count ||
+         site_passes_through(&incident->dictionary, suspect->signature->site, "libtorch")))
+        return for_finding_in_pytorch[finding->kind];
     if (finding && finding_accuses(finding->kind))
         return for_finding[finding->kind];
     if (suspect->signature->kind == GTRACE_KIND_COPY ||
@@ -153,7 +197,7 @@ static const char *for_fault(const struct trace_incident *incident, const struct
 static const char *for_hang(const struct trace_incident *incident, const struct suspect *suspect)
 {
     uint32_t kind = suspect->signature->kind;
-    if (work_is_collective(&incident->dictionary, suspect->signature))
+    if (work_waits_for_peers(&incident->dictionary, suspect->signature))
         return "Run gtrace show on the folder of all ranks' traces, to see which did not arrive.";
     return kind < COUNT_OF(for_stalled) ? for_stalled[kind] : NULL;
 }
@@ -170,8 +214,7 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_incident *incident = diagnosis->incident;
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
-        return "Shrink the batch or the biggest holders, and check for other processes on the GPU. "
-               "gtrace mem shows memory by line.";
+        return memory_advice(diagnosis->facts.summary, arena);
     if (!verdict_is_failure(diagnosis->verdict))
         return NULL;
     if (remarks_blame_hardware(&diagnosis->hardware) ||

@@ -61,7 +61,7 @@ static void diagnose_hang(struct diagnosis *diagnosis, struct arena *arena)
         diagnosis->blame.suspects.count ? diagnosis->blame.suspects.items : NULL;
     uint64_t stalled_ns =
         first && first->stalled_ns ? first->stalled_ns : incident->hang_threshold_ns;
-    bool collective = first && work_is_collective(&incident->dictionary, first->signature);
+    bool collective = first && work_waits_for_peers(&incident->dictionary, first->signature);
     const char *what = collective ? "waiting for peers" : "a stream made no progress";
     if (incident_was_unwatched(incident))
         what = "a stream was not seen to move";

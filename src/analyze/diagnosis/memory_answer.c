@@ -1,9 +1,14 @@
 #include "analyze/diagnosis/memory_answer.h"
 
 #include "analyze/common/frames.h"
+#include "analyze/common/names.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/index.h"
 #include "trace/lookup.h"
+
+enum {
+    TELLING_SHARE = 10 /* a smaller part of the memory than one in so many is no cause */
+};
 
 static const struct {
     const char *module;
@@ -33,6 +38,29 @@ static const char *describe_disguise(const struct summary *summary, struct arena
                                 libraries[i].name, libraries[i].name);
     }
     return "";
+}
+
+/* What PyTorch's cache held on the device that refused, if that would have been enough. */
+static uint64_t idle_cache(const struct summary *summary)
+{
+    const struct memory_refusal *refusal = &summary->refusal;
+    uint32_t device = trace_signature(&summary->dictionary, refusal->signature)->device;
+    uint64_t held = 0, cached = 0;
+    array_for_each(holder, &refusal->holders) {
+        if (holder->on_device && holder->device == device) {
+            held += holder->bytes;
+            cached += holder->is_cache ? holder->bytes : 0;
+        }
+    }
+    return cached >= refusal->bytes && cached >= held / TELLING_SHARE ? cached : 0;
+}
+
+static const char *describe_cache(const struct summary *summary, struct arena *arena)
+{
+    uint64_t cached = idle_cache(summary);
+    return cached ? words_format(arena, " PyTorch's cache held %s that no tensor used.",
+                                 words_bytes(arena, cached))
+                  : "";
 }
 
 static const char *describe_use(const struct diagnosis *diagnosis, struct arena *arena)
@@ -93,7 +121,25 @@ void answer_memory(struct diagnosis *diagnosis, struct arena *arena)
                          refusal->recovered ? "a later try succeeded" : "the program went on");
     } else {
         diagnosis->out_of_memory = OUT_OF_MEMORY_YES;
-        diagnosis->memory_answer = words_format(arena, "Out of memory: %s.%s No kernel failed.",
-                                                refused, describe_disguise(summary, arena));
+        diagnosis->memory_answer =
+            words_format(arena, "Out of memory: %s.%s%s No kernel failed.", refused,
+                         describe_disguise(summary, arena), describe_cache(summary, arena));
     }
+}
+
+const char *memory_advice(const struct summary *summary, struct arena *arena)
+{
+    const struct trace_dictionary *dictionary = &summary->dictionary;
+    const struct trace_signature *call = trace_signature(dictionary, summary->refusal.signature);
+    if (!idle_cache(summary))
+        return "Shrink the batch or the biggest holders, and check for other processes on the GPU. "
+               "gtrace mem shows memory by line.";
+    /* The allocator gives back what it can of its cache before it refuses. */
+    if (name_starts_with(call->call, PYTORCH_ALLOCATOR))
+        return "The cache is in pieces that are too small, or belongs to CUDA graphs. "
+               "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True avoids the first.";
+    return words_format(arena,
+                        "Only PyTorch's tensors can use its cache. Call torch.cuda.empty_cache() "
+                        "before the call%s.",
+                        site_at(arena, dictionary, call->site));
 }

@@ -7,4 +7,7 @@
 /* Sets out_of_memory and memory_answer, once the verdict and the blame are known. */
 void answer_memory(struct diagnosis *diagnosis, struct arena *arena);
 
+/* What to do about the summary's refusal. */
+const char *memory_advice(const struct summary *summary, struct arena *arena);
+
 #endif

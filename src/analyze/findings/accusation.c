@@ -120,10 +120,13 @@ static const char *describe_wild(const struct work *work, const struct accusatio
     return "points into no memory that this process has, on the GPU or on the host.";
 }
 
-static void add_call(struct finding *finding, const char *role, uint32_t signature,
-                     uint64_t time_ns, struct arena *arena)
+static void add_call(struct finding *finding, const char *role, const struct work *work,
+                     uint32_t signature, uint64_t time_ns, struct arena *arena)
 {
-    struct finding_place place = {.role = role, .signature = signature, .time_ns = time_ns};
+    struct finding_place place = {.role = role,
+                                  .signature = signature,
+                                  .site = trace_signature(work->index->dictionary, signature)->site,
+                                  .time_ns = time_ns};
     (void)array_append(arena, &finding->places, place);
 }
 
@@ -149,7 +152,7 @@ void accusation_report(const struct work *work, const struct accusation *accusat
     word_tag(&accusation->word, finding);
     const struct trace_allocation *allocation = accusation->facts.allocation;
     if (allocation)
-        add_call(finding, "allocated", allocation->signature, allocation->time_ns, arena);
+        add_call(finding, "allocated", work, allocation->signature, allocation->time_ns, arena);
     if (allocation && accusation->kind == FINDING_FREED_POINTER)
-        add_call(finding, "freed", allocation->freed_by, allocation->freed_ns, arena);
+        add_call(finding, "freed", work, allocation->freed_by, allocation->freed_ns, arena);
 }

@@ -13,6 +13,10 @@ static const struct {
     [FINDING_MISALIGNED_POINTER] = {"misaligned-pointer", true},
     [FINDING_WILD_POINTER] = {"wild-pointer", true},
     [FINDING_STREAM_RACE] = {"stream-race", true},
+    [FINDING_LATE_COPY] = {"stream-race", true},
+    [FINDING_STALE_GRAPH] = {"stale-graph", true},
+    [FINDING_OVERRUN] = {"overrun", true},
+    [FINDING_ORIGIN] = {"origin", false},
     [FINDING_CHANGED] = {"changed", false},
     [FINDING_SHARED_BUFFER] = {"shared-buffer", false},
     [FINDING_WAITING] = {"waiting", false},
@@ -37,18 +41,41 @@ struct finding *finding_add(finding_list *findings, enum finding_kind kind, bool
     return finding;
 }
 
+static struct finding_place place_of(const char *role, const struct trace_dictionary *dictionary,
+                                     const struct trace_operation *operation)
+{
+    const struct trace_signature *call = trace_signature(dictionary, operation->signature);
+    return (struct finding_place){
+        .role = role,
+        .signature = operation->signature,
+        .site = call->site,
+        .time_ns = operation->entered_ns,
+        .launch = trace_kind(call->kind)->numbered ? operation->launch.number : 0,
+    };
+}
+
 void finding_add_place(struct finding *finding, const char *role,
                        const struct trace_dictionary *dictionary,
                        const struct trace_operation *operation, struct arena *arena)
 {
-    bool numbered = trace_kind(trace_signature(dictionary, operation->signature)->kind)->numbered;
-    struct finding_place place = {
-        .role = role,
-        .signature = operation->signature,
-        .time_ns = operation->entered_ns,
-        .launch = numbered ? operation->launch.number : 0,
-    };
+    (void)array_append(arena, &finding->places, place_of(role, dictionary, operation));
+}
+
+void finding_add_work(struct finding *finding, const char *role, const struct work *work,
+                      struct arena *arena)
+{
+    struct finding_place place = place_of(role, work->index->dictionary, work->operation);
+    if (work->node)
+        place.signature = work->node->signature;
+    place.site = work->signature->site;
     (void)array_append(arena, &finding->places, place);
+}
+
+void finding_add_site(struct finding *finding, const char *role, uint32_t site, uint64_t time_ns,
+                      struct arena *arena)
+{
+    (void)array_append(arena, &finding->places,
+                       (struct finding_place){.role = role, .site = site, .time_ns = time_ns});
 }
 
 void word_tag(const struct word *word, struct finding *finding)

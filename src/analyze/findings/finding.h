@@ -15,6 +15,10 @@ enum finding_kind {
     FINDING_MISALIGNED_POINTER,
     FINDING_WILD_POINTER, /* into no memory at all */
     FINDING_STREAM_RACE,
+    FINDING_LATE_COPY,     /* a race with the copy that fills the buffer */
+    FINDING_STALE_GRAPH,   /* a graph holds the address of a tensor that was freed */
+    FINDING_OVERRUN,       /* of the neighbouring tensor */
+    FINDING_ORIGIN,        /* of the guilty buffer */
     FINDING_CHANGED,       /* what differs from the last good launch from the same line */
     FINDING_SHARED_BUFFER, /* the nearest other operations that were given the same address */
     FINDING_WAITING,       /* what a stalled operation waits for */
@@ -23,7 +27,8 @@ enum finding_kind {
 /* Another call that a finding speaks of. */
 struct finding_place {
     const char *role;   /* "allocated", "freed", "before", "after", "unordered", "last good"... */
-    uint32_t signature; /* in the incident's dictionary: its kernel, site, thread and stream */
+    uint32_t signature; /* in the incident's dictionary; 0 if it was no driver call */
+    uint32_t site;
     uint64_t time_ns;
     uint64_t launch; /* its launch number, or 0 */
 };
@@ -54,6 +59,14 @@ struct finding *finding_add(finding_list *findings, enum finding_kind kind, bool
 void finding_add_place(struct finding *finding, const char *role,
                        const struct trace_dictionary *dictionary,
                        const struct trace_operation *operation, struct arena *arena);
+
+/* The same for work that may be a graph's node, whose place is where it was captured. */
+void finding_add_work(struct finding *finding, const char *role, const struct work *work,
+                      struct arena *arena);
+
+/* The same for the place where a tensor was made or freed. */
+void finding_add_site(struct finding *finding, const char *role, uint32_t site, uint64_t time_ns,
+                      struct arena *arena);
 
 /* Says in a finding which word it is about. */
 void word_tag(const struct word *word, struct finding *finding);

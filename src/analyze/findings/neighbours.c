@@ -1,10 +1,9 @@
 #include "analyze/findings/neighbours.h"
 
+#include "analyze/common/pools.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/ordering.h"
 #include "trace/lookup.h"
-
-#include "analyze/common/frames.h"
 
 #include <inttypes.h>
 
@@ -18,14 +17,19 @@ enum {
 struct buffer_use {
     struct word word;
     const struct trace_allocation *allocation;
+    const struct trace_tensor *tensor; /* may be NULL */
+    bool is_recycled;                  /* in a pool, with no way to tell its arrays apart */
     const struct trace_operation *before;
     const struct trace_operation *after;
+    const struct trace_operation *first;              /* to be given the tensor */
+    const struct trace_operation *late_copy;          /* into it, and unordered with the suspect */
     const struct trace_operation *racers[MAX_RACERS]; /* unordered with it; latest first */
     size_t racer_count;
 };
 
 struct neighbour_search {
     const struct work *suspect;
+    uint64_t guilty;
     struct buffer_use buffers[MAX_BUFFERS];
     size_t count;
 };
@@ -41,13 +45,59 @@ static struct buffer_use *buffer_at(struct neighbour_search *search, uint64_t ad
 
 static void gather_buffers(struct neighbour_search *search)
 {
-    for (struct word word = {0};
-         search->count < MAX_BUFFERS && work_next_word(search->suspect, &word);) {
-        struct address_facts facts = work_address(search->suspect, &word);
-        if (facts.class == ADDRESS_LIVE && !buffer_at(search, word.value))
-            search->buffers[search->count++] =
-                (struct buffer_use){.word = word, .allocation = facts.allocation};
+    const struct work *suspect = search->suspect;
+    for (struct word word = {0}; search->count < MAX_BUFFERS && work_next_word(suspect, &word);) {
+        struct address_facts facts = work_address(suspect, &word);
+        if (facts.class != ADDRESS_LIVE || buffer_at(search, word.value))
+            continue;
+        const struct trace_allocation *allocation = facts.allocation;
+        const struct trace_tensor *tensor = work_tensor(suspect, word.value);
+        search->buffers[search->count++] = (struct buffer_use){
+            .word = word,
+            .allocation = allocation,
+            .tensor = tensor,
+            .is_recycled = !tensor && pool_of(suspect->index->dictionary, allocation->signature,
+                                              allocation->size),
+        };
     }
+}
+
+/* Whether the address stood for the same buffer at this call. */
+static bool is_same_buffer(const struct buffer_use *buffer, const struct trace_operation *operation)
+{
+    return buffer->tensor ? tensor_was_live(buffer->tensor, operation->entered_ns)
+                          : !buffer->is_recycled;
+}
+
+static void find_first_users(struct neighbour_search *search, const struct work *other)
+{
+    const struct trace_operation *oldest = other->index->incident->recent.items;
+    for (struct word word = {0}; work_next_word(other, &word);) {
+        for (struct buffer_use *buffer = search->buffers; buffer < search->buffers + search->count;
+             buffer++) {
+            if (!buffer->first && buffer->tensor && tensor_holds(buffer->tensor, word.value) &&
+                is_same_buffer(buffer, other->operation) &&
+                oldest->entered_ns < buffer->tensor->time_ns)
+                buffer->first = other->operation;
+        }
+    }
+}
+
+/*
+ * Streams may share a tensor that neither writes, as they do weights. A copy's direction is known,
+ * and the first to be given a tensor must write it.
+ */
+static bool may_conflict(const struct neighbour_search *search, const struct buffer_use *buffer,
+                         const struct work *other, const struct word *word)
+{
+    if (word->only_read && buffer->word.only_read)
+        return false;
+    if (!buffer->tensor || !is_same_buffer(buffer, other->operation) ||
+        buffer->word.value == search->guilty)
+        return true;
+    return (word->role && !word->only_read) || (buffer->word.role && !buffer->word.only_read) ||
+           (buffer->first && (buffer->first->id == other->operation->id ||
+                              buffer->first->id == search->suspect->operation->id));
 }
 
 static void add_racer(struct buffer_use *buffer, const struct work *racer)
@@ -62,22 +112,37 @@ static void add_racer(struct buffer_use *buffer, const struct work *racer)
         buffer->racers[buffer->racer_count++] = racer->operation;
 }
 
-/* Calls are visited latest first. Other turns of the suspect's own loop are no news. */
-static void visit(struct neighbour_search *search, const struct work *other, bool later,
-                  bool unordered)
+/* Unlike a racer, it matters most when it has yet to run. */
+static void note_late_copy(struct neighbour_search *search, const struct work *copy)
 {
-    const struct trace_signature *own = search->suspect->signature;
-    bool repeats = other->signature->kernel == own->kernel &&
-                   index_same_line(other->index, other->signature->site, own->site);
+    const struct trace_operation *operation = copy->operation;
+    for (struct buffer_use *buffer = search->buffers; buffer < search->buffers + search->count;
+         buffer++) {
+        if (!buffer->late_copy && is_same_buffer(buffer, operation) &&
+            operation->entered_ns >= buffer->allocation->time_ns &&
+            (!buffer->word.role || buffer->word.only_read) &&
+            buffer->word.value - operation->memory.address < operation->memory.bytes)
+            buffer->late_copy = operation;
+    }
+}
+
+/* Calls are visited latest first. Other turns of the suspect's own loop are no news. */
+static void visit(struct neighbour_search *search, const struct work *other, bool unordered)
+{
+    bool later = other->operation->entered_ns > search->suspect->operation->entered_ns;
+    if (unordered && !later && other->signature->kind == GTRACE_KIND_COPY)
+        note_late_copy(search, other);
     for (struct word word = {0}; work_next_word(other, &word);) {
         struct buffer_use *buffer = buffer_at(search, word.value);
         if (!buffer || other->operation->entered_ns < buffer->allocation->time_ns)
             continue;
-        if (later && !repeats)
+        bool is_news =
+            is_same_buffer(buffer, other->operation) && !work_repeats(other, search->suspect);
+        if (is_news && later)
             buffer->after = other->operation;
-        else if (!repeats && !buffer->before)
+        else if (is_news && !buffer->before)
             buffer->before = other->operation;
-        if (unordered && !(word.only_read && buffer->word.only_read) &&
+        if (unordered && may_conflict(search, buffer, other, &word) &&
             index_had_its_turn(other->index, other->operation))
             add_racer(buffer, other);
     }
@@ -86,35 +151,60 @@ static void visit(struct neighbour_search *search, const struct work *other, boo
 static const char *describe(const struct work *suspect, const struct trace_operation *operation,
                             struct arena *arena)
 {
+    struct work work = work_of(suspect->index, operation, NULL);
+    return work_words(&work, arena);
+}
+
+static const char *describe_with_stream(const struct work *suspect,
+                                        const struct trace_operation *operation,
+                                        struct arena *arena)
+{
     const struct trace_dictionary *dictionary = suspect->index->dictionary;
-    const struct trace_signature *call = trace_signature(dictionary, operation->signature);
-    return words_format(arena, "%s%s", words_work(arena, dictionary, call),
-                        site_at(arena, dictionary, call->site));
+    uint32_t stream = trace_signature(dictionary, operation->signature)->stream;
+    return words_format(arena, "%s (stream %" PRIu32 ")", describe(suspect, operation, arena),
+                        trace_stream(dictionary, stream)->number);
+}
+
+static void report_late_copy(const struct work *suspect, const struct buffer_use *buffer,
+                             finding_list *findings, struct arena *arena)
+{
+    const char *text = words_format(
+        arena, "The buffer in %s is filled by %s, with no ordering between the streams. %s",
+        word_name(&buffer->word, arena), describe_with_stream(suspect, buffer->late_copy, arena),
+        index_had_its_turn(suspect->index, buffer->late_copy)
+            ? "It may have been read too early."
+            : "That copy had not been seen to start.");
+    struct finding *finding = finding_add(findings, FINDING_LATE_COPY, true, text, arena);
+    if (!finding)
+        return;
+    word_tag(&buffer->word, finding);
+    finding_add_place(finding, "unordered", suspect->index->dictionary, buffer->late_copy, arena);
 }
 
 static void report_race(const struct work *suspect, const struct buffer_use *buffer,
                         finding_list *findings, struct arena *arena)
 {
-    const struct trace_dictionary *dictionary = suspect->index->dictionary;
     const char *racers = "";
-    for (size_t i = 0; i < buffer->racer_count; i++) {
-        uint32_t stream = trace_signature(dictionary, buffer->racers[i]->signature)->stream;
+    for (size_t i = 0; i < buffer->racer_count; i++)
         racers = words_join(arena, racers, " and ",
-                            words_format(arena, "%s (stream %" PRIu32 ")",
-                                         describe(suspect, buffer->racers[i], arena),
-                                         trace_stream(dictionary, stream)->number));
-    }
+                            describe_with_stream(suspect, buffer->racers[i], arena));
     const char *text = words_format(
         arena,
         "The buffer in %s (0x%" PRIx64 ") was also given to %s, with no ordering between the "
         "streams. It may have been overwritten while this still needed it.",
         word_name(&buffer->word, arena), buffer->word.value, racers);
+    bool reused = buffer->tensor && buffer->tensor->freed_ns &&
+                  buffer->racers[0]->entered_ns > buffer->tensor->freed_ns;
     struct finding *finding = finding_add(findings, FINDING_STREAM_RACE, true, text, arena);
     if (!finding)
         return;
     word_tag(&buffer->word, finding);
     for (size_t i = 0; i < buffer->racer_count; i++)
-        finding_add_place(finding, "unordered", dictionary, buffer->racers[i], arena);
+        finding_add_place(finding, "unordered", suspect->index->dictionary, buffer->racers[i],
+                          arena);
+    if (reused)
+        finding_add_site(finding, "freed", buffer->tensor->freed_site, buffer->tensor->freed_ns,
+                         arena);
 }
 
 static void report_sharing(const struct work *suspect, const struct buffer_use *buffer,
@@ -139,37 +229,47 @@ static void report_sharing(const struct work *suspect, const struct buffer_use *
         finding_add_place(finding, "after", suspect->index->dictionary, buffer->after, arena);
 }
 
+/* The guilty buffer's other users are part of its origin. */
 static void report(const struct neighbour_search *search, finding_list *findings,
                    struct arena *arena)
 {
     const struct buffer_use *end = search->buffers + search->count;
     size_t limit = findings->count + MAX_FINDINGS;
     for (const struct buffer_use *buffer = search->buffers; buffer < end; buffer++) {
-        if (buffer->racer_count && findings->count < limit)
+        if (buffer->late_copy && findings->count < limit)
+            report_late_copy(search->suspect, buffer, findings, arena);
+        else if (buffer->racer_count && findings->count < limit)
             report_race(search->suspect, buffer, findings, arena);
     }
     limit = findings->count + MAX_FINDINGS;
     for (const struct buffer_use *buffer = search->buffers; buffer < end; buffer++) {
-        if (!buffer->racer_count && (buffer->before || buffer->after) && findings->count < limit)
+        if (!buffer->racer_count && !buffer->late_copy && buffer->word.value != search->guilty &&
+            (buffer->before || buffer->after) && findings->count < limit)
             report_sharing(search->suspect, buffer, findings, arena);
     }
 }
 
-void neighbours_find(const struct work *work, finding_list *findings, struct arena *arena)
+void neighbours_find(const struct work *work, uint64_t guilty, finding_list *findings,
+                     struct arena *arena)
 {
     struct incident_index *index = work->index;
-    struct neighbour_search search = {.suspect = work};
+    const struct trace_operation *recent = index->incident->recent.items;
+    struct neighbour_search search = {.suspect = work, .guilty = guilty};
     index_start_check(index);
     gather_buffers(&search);
     if (!search.count)
         return;
-    const bool *ordered = ordering_around(index, work->operation, arena);
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    const bool *ordered = ordering_around(index, work->operation, &scratch);
+    for (size_t i = 0; index->tensors.count && i < index->incident->recent.count; i++) {
+        struct work other = work_of(index, &recent[i], NULL);
+        if (!(other.signature->flags & GTRACE_FLAG_CAPTURED))
+            find_first_users(&search, &other);
+    }
     for (size_t i = index->incident->recent.count; i-- > 0;) {
-        struct work other = work_of(index, &index->incident->recent.items[i], NULL);
-        if (other.operation->id != work->operation->id &&
-            !(other.signature->flags & GTRACE_FLAG_CAPTURED))
-            visit(&search, &other, other.operation->entered_ns > work->operation->entered_ns,
-                  ordered && !ordered[i]);
+        struct work other = work_of(index, &recent[i], NULL);
+        if (recent[i].id != work->operation->id && !(other.signature->flags & GTRACE_FLAG_CAPTURED))
+            visit(&search, &other, ordered && !ordered[i]);
     }
     report(&search, findings, arena);
 }

@@ -5,7 +5,11 @@
 #include "analyze/findings/finding.h"
 #include "analyze/incident/work.h"
 
-/* Adds who else was given its buffers, and which of them may have raced with it. */
-void neighbours_find(const struct work *work, finding_list *findings, struct arena *arena);
+/*
+ * Adds who else was given its buffers, and which of them may have raced with it. `guilty` is the
+ * address of a buffer that held bad values, or 0.
+ */
+void neighbours_find(const struct work *work, uint64_t guilty, finding_list *findings,
+                     struct arena *arena);
 
 #endif

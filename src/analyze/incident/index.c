@@ -10,6 +10,7 @@
 enum {
     NULL_PAGE_SIZE = 4096,
     STEPS_PER_CHECK = 1 << 17,
+    MAX_TENSORS_SEARCHED = 1 << 15,
     /* The driver reserves addresses for the GPU in unreadable mappings of at least this size. */
     SMALLEST_RESERVATION = 2 << 20,
 };
@@ -65,6 +66,30 @@ static uint64_t end_of(const struct trace_allocation *allocation)
     return end < allocation->address ? UINT64_MAX : end;
 }
 
+static uint64_t allocation_end(const struct trace_incident *incident, size_t position)
+{
+    return end_of(&incident->allocations.items[position]);
+}
+
+static uint64_t tensor_end(const struct trace_incident *incident, size_t position)
+{
+    return incident->tensors.items[position].address + incident->tensors.items[position].size;
+}
+
+/* Sorts ranges by their start, and gives the highest end up to each. */
+static uint64_t *sort_ranges(index_table *table, const struct trace_incident *incident,
+                             uint64_t (*end_at)(const struct trace_incident *, size_t),
+                             struct arena *arena)
+{
+    table_sort(table);
+    uint64_t *reach = arena_alloc(arena, table->count, sizeof(*reach)), highest = 0;
+    for (size_t i = 0; reach && i < table->count; i++) {
+        uint64_t end = end_at(incident, table->items[i].position);
+        reach[i] = highest = end > highest ? end : highest;
+    }
+    return reach;
+}
+
 static void index_memory(struct incident_index *index, struct arena *arena)
 {
     const struct trace_incident *incident = index->incident;
@@ -74,32 +99,13 @@ static void index_memory(struct incident_index *index, struct arena *arena)
         if (memory != GTRACE_MEMORY_RESERVED && memory != GTRACE_MEMORY_PHYSICAL)
             table_add(&index->allocations, allocation->address, i, arena);
     }
-    table_sort(&index->allocations);
-    index->reach = arena_alloc(arena, index->allocations.count, sizeof(*index->reach));
-    uint64_t reach = 0;
-    for (size_t i = 0; index->reach && i < index->allocations.count; i++) {
-        uint64_t end = end_of(&incident->allocations.items[index->allocations.items[i].position]);
-        index->reach[i] = reach = end > reach ? end : reach;
-    }
+    index->reach = sort_ranges(&index->allocations, incident, allocation_end, arena);
+    for (size_t i = 0; i < incident->tensors.count; i++)
+        table_add(&index->tensors, incident->tensors.items[i].address, i, arena);
+    index->tensor_reach = sort_ranges(&index->tensors, incident, tensor_end, arena);
     for (size_t i = 0; i < incident->mappings.count; i++)
         table_add(&index->mappings, incident->mappings.items[i].start, i, arena);
     table_sort(&index->mappings);
-}
-
-static void index_tensors(struct incident_index *index, struct arena *arena)
-{
-    const struct trace_incident *incident = index->incident;
-    for (size_t i = 0; i < incident->tensors.count; i++)
-        table_add(&index->tensors, incident->tensors.items[i].address, i, arena);
-    table_sort(&index->tensors);
-    index->tensor_reach = arena_alloc(arena, index->tensors.count, sizeof(*index->tensor_reach));
-    uint64_t reach = 0;
-    for (size_t i = 0; index->tensor_reach && i < index->tensors.count; i++) {
-        const struct trace_tensor *tensor =
-            &incident->tensors.items[index->tensors.items[i].position];
-        uint64_t end = tensor->address + tensor->size;
-        index->tensor_reach[i] = reach = end > reach ? end : reach;
-    }
 }
 
 static void index_operations(struct incident_index *index, struct arena *arena)
@@ -135,7 +141,6 @@ struct incident_index *incident_index_build(const struct trace_incident *inciden
     index->dictionary = &incident->dictionary;
     index->lines = arena_alloc(arena, incident->dictionary.sites.count, sizeof(*index->lines));
     index_memory(index, arena);
-    index_tensors(index, arena);
     index_operations(index, arena);
     return arena->failed ? NULL : index;
 }
@@ -221,15 +226,15 @@ struct address_facts index_address(struct incident_index *index, uint64_t addres
     return facts;
 }
 
-const struct trace_tensor *index_tensor(struct incident_index *index, uint64_t address,
+const struct trace_tensor *index_tensor(const struct incident_index *index, uint64_t address,
                                         uint64_t time_ns)
 {
     size_t rank = table_rank(&index->tensors, address, SIZE_MAX);
-    for (; rank && index->tensor_reach[rank - 1] > address && index_spend(index, 1); rank--) {
+    size_t last = rank > MAX_TENSORS_SEARCHED ? rank - MAX_TENSORS_SEARCHED : 0;
+    for (; rank > last && index->tensor_reach[rank - 1] > address; rank--) {
         const struct trace_tensor *tensor =
             &index->incident->tensors.items[index->tensors.items[rank - 1].position];
-        if (address < tensor->address + tensor->size && tensor->time_ns <= time_ns &&
-            (!tensor->freed_ns || tensor->freed_ns > time_ns))
+        if (tensor_holds(tensor, address) && tensor_was_live(tensor, time_ns))
             return tensor;
     }
     return NULL;

@@ -62,8 +62,18 @@ struct address_facts index_address(struct incident_index *index, uint64_t addres
                                    uint64_t time_ns);
 
 /* The framework's block that held the address at this time, or NULL. */
-const struct trace_tensor *index_tensor(struct incident_index *index, uint64_t address,
+const struct trace_tensor *index_tensor(const struct incident_index *index, uint64_t address,
                                         uint64_t time_ns);
+
+static inline bool tensor_holds(const struct trace_tensor *tensor, uint64_t address)
+{
+    return address - tensor->address < tensor->size;
+}
+
+static inline bool tensor_was_live(const struct trace_tensor *tensor, uint64_t time_ns)
+{
+    return tensor->time_ns <= time_ns && (!tensor->freed_ns || tensor->freed_ns > time_ns);
+}
 
 /* The operation's position in the recent calls, or their count if it is not among them. */
 size_t index_position(const struct incident_index *index, const struct trace_operation *operation);

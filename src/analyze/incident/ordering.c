@@ -89,9 +89,11 @@ static bool waits_for_context(const struct trace_signature *call)
              call->memory == GTRACE_MEMORY_PINNED));
 }
 
+/* A host function can tell any thread that its stream has come so far. XLA relies on that. */
 static bool waits_for_stream(const struct trace_signature *call)
 {
-    return call->kind == GTRACE_KIND_SYNC_STREAM || (call->flags & GTRACE_FLAG_BLOCKING);
+    return call->kind == GTRACE_KIND_SYNC_STREAM || call->kind == GTRACE_KIND_HOST_FUNCTION ||
+           (call->flags & GTRACE_FLAG_BLOCKING);
 }
 
 static bool waits_for_the_unseen(const struct trace_signature *call,

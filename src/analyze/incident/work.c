@@ -1,5 +1,7 @@
 #include "analyze/incident/work.h"
 
+#include "analyze/common/frames.h"
+#include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "trace/lookup.h"
 
@@ -8,6 +10,7 @@
 enum {
     WORD_SIZE = sizeof(uint64_t),
     MAX_ARGUMENT_BYTES = 32 * 1024, /* CUDA's own limit */
+    SMALL_STRUCT = 32,              /* bytes: too few to have much unused room */
 };
 
 struct work work_of(struct incident_index *index, const struct trace_operation *operation,
@@ -78,6 +81,37 @@ bool work_next_word(const struct work *work, struct word *word)
 struct address_facts work_address(const struct work *work, const struct word *word)
 {
     return index_address(work->index, word->value, work->operation->entered_ns);
+}
+
+const struct trace_tensor *work_tensor(const struct work *work, uint64_t address)
+{
+    const struct trace_operation *operation = work->operation;
+    const struct trace_tensor *tensor = index_tensor(work->index, address, operation->entered_ns);
+    if (!tensor || !work->node || !operation->graph)
+        return tensor;
+    const struct trace_graph *graph = &work->index->incident->graphs.items[operation->graph - 1];
+    return tensor->time_ns <= graph->built_ns ? tensor : NULL;
+}
+
+bool work_repeats(const struct work *work, const struct work *other)
+{
+    return work->signature->kernel == other->signature->kernel &&
+           index_same_line(work->index, work->signature->site, other->signature->site);
+}
+
+const char *work_words(const struct work *work, struct arena *arena)
+{
+    const struct trace_dictionary *dictionary = work->index->dictionary;
+    const struct trace_signature *call = work->signature;
+    const char *called =
+        call->kind == GTRACE_KIND_LAUNCH ? site_operator_name(dictionary, call->site, arena) : NULL;
+    return words_format(arena, "%s%s", called ? called : words_work(arena, dictionary, call),
+                        site_at(arena, dictionary, call->site));
+}
+
+bool word_is_surely_pointer(const struct word *word)
+{
+    return word->size <= SMALL_STRUCT || word->position == word->start;
 }
 
 const char *word_name(const struct word *word, struct arena *arena)

@@ -37,6 +37,18 @@ bool work_next_word(const struct work *work, struct word *word);
 /* What the word pointed to when the work was enqueued. */
 struct address_facts work_address(const struct work *work, const struct word *word);
 
+/* The tensor that held the address then, or NULL. For a node, it must be as old as the graph. */
+const struct trace_tensor *work_tensor(const struct work *work, uint64_t address);
+
+/* Whether the two are turns of one loop: the same kernel from the same line. */
+bool work_repeats(const struct work *work, const struct work *other);
+
+/* "scale at model.py:19", or "a copy at model.py:19". */
+const char *work_words(const struct work *work, struct arena *arena);
+
+/* False inside a struct, whose padding may hold the pointers of earlier calls. */
+bool word_is_surely_pointer(const struct word *word);
+
 /* "parameter 2", "offset 8 of parameter 3", "the destination". */
 const char *word_name(const struct word *word, struct arena *arena);
 

@@ -1,7 +1,9 @@
 #include "analyze/job/conclude.h"
 
 #include "analyze/common/words.h"
+#include "analyze/incident/collectives.h"
 #include "analyze/job/cause.h"
+#include "analyze/job/peers.h"
 #include "analyze/job/runs.h"
 
 #include <inttypes.h>
@@ -29,6 +31,15 @@ struct member_group {
     const char *names;
 };
 
+static const char *name_of(const struct job_member *member, struct arena *arena)
+{
+    const char *process = words_format(arena, "process %" PRIu32, member->pid);
+    if (!member->ranked)
+        return process;
+    const char *rank = words_format(arena, "rank %" PRIu32, member->rank);
+    return member->worker ? words_format(arena, "%s of %s", process, rank) : rank;
+}
+
 static struct member_group group_where(const struct job *job, enum job_role role,
                                        bool (*wanted)(const struct job_member *),
                                        struct arena *arena)
@@ -40,14 +51,8 @@ static struct member_group group_where(const struct job *job, enum job_role role
             continue;
         if (!group.count++)
             group.first = member;
-        if (group.count > MAX_NAMED)
-            continue;
-        const char *name = words_format(arena, "process %" PRIu32, member->pid);
-        if (member->ranked && member->worker)
-            name = words_format(arena, "%s of rank %" PRIu32, name, member->rank);
-        else if (member->ranked)
-            name = words_format(arena, "rank %" PRIu32, member->rank);
-        group.names = words_join(arena, group.names, ", ", name);
+        if (group.count <= MAX_NAMED)
+            group.names = words_join(arena, group.names, ", ", name_of(member, arena));
     }
     if (group.count > MAX_NAMED)
         group.names = words_format(arena, "%s and %s more", group.names,
@@ -63,7 +68,8 @@ static bool has_failed(const struct job_member *member)
 /* Its error is one that another's failure causes. */
 static bool is_casualty(const struct job_member *member)
 {
-    return error_info(member->error)->outside && !member->blames_hardware;
+    return (error_info(member->error)->outside || member->failed_in_wait) &&
+           !member->blames_hardware;
 }
 
 static uint64_t clock_error_of(const struct job_member *member)
@@ -78,6 +84,17 @@ static bool may_be_as_early(const struct job_member *member, const struct job_me
         doubt_ns += clock_error_of(member) + clock_error_of(earliest);
     return is_casualty(member) == is_casualty(earliest) &&
            member->failed_unix_ns - earliest->failed_unix_ns <= doubt_ns;
+}
+
+/* A short stall in a live process counts once another rank is known to be stuck. */
+static void spread_waiting(struct job *job)
+{
+    member_list current = current_of(job);
+    bool is_stuck = false;
+    array_for_each(member, &current)
+        is_stuck |= member->waits_for_peers;
+    array_for_each(member, &current)
+        member->waits_for_peers |= is_stuck && member->is_stalled;
 }
 
 static void order_failures(struct job *job)
@@ -100,21 +117,6 @@ static void order_failures(struct job *job)
         if (job->focus && member->role == JOB_ROLE_FOLLOWED && may_be_as_early(member, job->focus))
             member->role = JOB_ROLE_FIRST;
     }
-}
-
-/* Gives the latest collective that a rank waits in, or 0. */
-static uint64_t find_absent(struct job *job)
-{
-    uint64_t awaited = 0;
-    member_list current = current_of(job);
-    array_for_each(member, &current)
-        awaited = member->waiting_in > awaited ? member->waiting_in : awaited;
-    array_for_each(member, &current) {
-        if (member->role == JOB_ROLE_HEALTHY && member->ranked && !member->worker &&
-            member->collectives < awaited)
-            member->role = JOB_ROLE_ABSENT;
-    }
-    return awaited;
 }
 
 static void say(struct job *job, const char *sentence, struct arena *arena)
@@ -147,30 +149,108 @@ static void describe_failures(struct job *job, struct arena *arena)
         say(job, words_format(arena, "%s only followed", followers.names), arena);
 }
 
-static void describe_waiting(struct job *job, uint64_t awaited, struct arena *arena)
+/* "ncclAllReduce of 8 bytes at train.py:12" */
+static const char *call_words(const struct job_call *call, struct arena *arena)
+{
+    return words_format(arena, "%s%s%s", collective_words(&call->facts, arena),
+                        call->location ? " at " : "", call->location ? call->location : "");
+}
+
+static const char *sequence_words(const struct job_call *call, struct arena *arena)
+{
+    return words_format(arena, "the %s %s on their communicator",
+                        words_ordinal(arena, call->facts.sequence),
+                        call->facts.peer ? "such transfer" : "collective");
+}
+
+static void describe_last_call(struct job *job, const struct job_member *absent,
+                               struct arena *arena)
+{
+    const char *name = name_of(absent, arena), *fate = "";
+    if (absent->came_too_late)
+        say(job, words_format(arena, "%s came only after that rank had gone", name), arena);
+    if (absent->came_too_late || !absent->last_call)
+        return;
+    if (!absent->running)
+        fate = absent->ended ? ", and then it exited" : ", and then it was stopped";
+    say(job,
+        words_format(arena, "%s's last CUDA call was %s, %s into its run%s", name,
+                     absent->last_call, words_duration(arena, absent->last_call_ns), fate),
+        arena);
+}
+
+static void describe_absent(struct job *job, struct rank_call waiting, struct arena *arena)
+{
+    struct member_group absent = group_where(job, JOB_ROLE_ABSENT, NULL, arena);
+    say(job,
+        words_format(arena, "%s did not arrive at %s", absent.names,
+                     waiting.call->facts.peer ? "a transfer" : "a collective"),
+        arena);
+    say(job,
+        words_format(arena, "%s waits in %s, %s", name_of(waiting.member, arena),
+                     call_words(waiting.call, arena), sequence_words(waiting.call, arena)),
+        arena);
+    describe_last_call(job, absent.first, arena);
+}
+
+static void describe_guess(struct job *job, struct arena *arena)
+{
+    struct member_group absent = group_where(job, JOB_ROLE_ABSENT, NULL, arena);
+    say(job, words_format(arena, "%s may not have arrived (a guess)", absent.names), arena);
+    remark_guess(&job->remarks,
+                 "The calls that are awaited are not all known. This rests on who is not waiting, "
+                 "and on counts of NCCL's kernels.",
+                 arena);
+    describe_last_call(job, absent.first, arena);
+}
+
+static void describe_pair(struct job *job, const struct standstill *standstill, const char *verb,
+                          struct arena *arena)
+{
+    const struct rank_call *pair[] = {&standstill->waiting, &standstill->other};
+    for (size_t i = 0; i < COUNT_OF(pair); i++)
+        say(job,
+            words_format(arena, "%s %s %s", name_of(pair[i]->member, arena), verb,
+                         call_words(pair[i]->call, arena)),
+            arena);
+}
+
+static void describe_waiting(struct job *job, const struct standstill *standstill,
+                             struct arena *arena)
 {
     struct member_group waiting = group_where(job, JOB_ROLE_WAITING, NULL, arena);
-    struct member_group absent = group_where(job, JOB_ROLE_ABSENT, NULL, arena);
-    if (!waiting.count)
-        return;
-    if (absent.count)
+    if (standstill->kind == JOB_STALL_ABSENT) {
+        describe_absent(job, standstill->waiting, arena);
+    } else if (standstill->kind == JOB_STALL_MISMATCH) {
         say(job,
-            words_format(arena, "%s did not arrive at collective %s, having launched %s%s",
-                         absent.names, words_count(arena, awaited),
-                         words_count(arena, absent.first->collectives),
-                         absent.count > 1 ? " in the first case" : ""),
+            words_format(arena, "%s and %s disagree on %s",
+                         name_of(standstill->waiting.member, arena),
+                         name_of(standstill->other.member, arena),
+                         sequence_words(standstill->waiting.call, arena)),
             arena);
-    say(job,
-        words_format(arena, "%s %s waiting for peers", waiting.names,
-                     waiting.count > 1 ? "were" : "was"),
-        arena);
-    if (!job->focus && !absent.count)
-        remark_guess(&job->remarks,
-                     "No rank with a trace is behind the others. They may have called different "
-                     "collectives, or the network may have failed.",
-                     arena);
+        describe_pair(job, standstill, "called", arena);
+    } else if (waiting.count) {
+        if (standstill->kind == JOB_STALL_MAYBE_ABSENT)
+            describe_guess(job, arena);
+        say(job,
+            words_format(arena, "%s %s waiting for peers", waiting.names,
+                         waiting.count > 1 ? "were" : "was"),
+            arena);
+    }
+    if (standstill->kind == JOB_STALL_ORDER) {
+        describe_pair(job, standstill, "waits in", arena);
+        remark_guess(&job->remarks, "They may have made these calls in different orders.", arena);
+    } else if (standstill->kind == JOB_STALL_UNKNOWN) {
+        remark_guess(
+            &job->remarks,
+            standstill->waiting.call
+                ? "No rank with a trace is behind or disagrees. The network may have failed."
+                : "No rank with a trace is behind the others. They may have called "
+                  "different collectives, or the network may have failed.",
+            arena);
+    }
     if (!job->focus)
-        job->focus = waiting.first;
+        job->focus = standstill->waiting.member ? standstill->waiting.member : waiting.first;
 }
 
 /* The current members are in order of rank. */
@@ -230,10 +310,12 @@ void job_conclude(struct job *job, const char *anchor_path, struct arena *arena)
 {
     *job = (struct job){.members = job->members};
     job_select_run(job, anchor_path, arena);
+    spread_waiting(job);
     order_failures(job);
-    uint64_t awaited = find_absent(job);
+    struct standstill standstill = peers_compare(job);
+    job->stall = standstill.kind;
     describe_failures(job, arena);
-    describe_waiting(job, awaited, arena);
+    describe_waiting(job, &standstill, arena);
     describe_the_rest(job, arena);
     job_find_cause(job, arena);
 }

@@ -3,59 +3,17 @@
 #include "analyze/blame/rank.h"
 #include "analyze/common/dictionary_merge.h"
 #include "analyze/common/frames.h"
+#include "analyze/common/words.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/timing.h"
+#include "analyze/job/waits.h"
 #include "trace/lookup.h"
-
-/* A collective that has stood still this long at a crash is what the process gave up on. */
-#define GIVEN_UP_NS (5 * NS_PER_SECOND)
-
-/* The stall of the stream that waits for peers, or 0 if none does. */
-static uint64_t wait_for_peers(const struct diagnosis *diagnosis)
-{
-    const struct trace_incident *incident = diagnosis->incident;
-    if (diagnosis->verdict == VERDICT_HANG) {
-        const struct suspect *first = diagnosis->blame.suspects.items;
-        if (!diagnosis->blame.suspects.count ||
-            !work_is_collective(&incident->dictionary, first->signature))
-            return 0;
-        return first->stalled_ns ? first->stalled_ns : 1;
-    }
-    array_for_each(stream, &incident->streams) {
-        uint64_t stalled_ns = stream_stalled_for(incident, stream);
-        if (diagnosis->verdict != VERDICT_CRASH || stream->frontier >= stream->pending.count ||
-            stalled_ns < GIVEN_UP_NS)
-            continue;
-        uint32_t frontier = stream->pending.items[stream->frontier].signature;
-        if (work_is_collective(&incident->dictionary,
-                               trace_signature(&incident->dictionary, frontier)))
-            return stalled_ns;
-    }
-    return 0;
-}
-
-/* The number of the first collective that was launched and has not finished. */
-static uint64_t first_unfinished_collective(const struct trace_incident *incident)
-{
-    const struct trace_dictionary *dictionary = &incident->dictionary;
-    uint64_t unfinished = 0;
-    array_for_each(stream, &incident->streams) {
-        array_for_each(operation, &stream->pending)
-            unfinished +=
-                operation->returned_ns &&
-                work_is_collective(dictionary, trace_signature(dictionary, operation->signature));
-    }
-    uint64_t launched = incident->counts.collectives;
-    return unfinished < launched ? launched - unfinished + 1 : 1;
-}
 
 static void describe_failure(struct job_member *member, const struct diagnosis *diagnosis,
                              struct arena *arena)
 {
     const struct trace_incident *incident = diagnosis->incident;
-    uint64_t stalled_ns = wait_for_peers(diagnosis);
-    member->waits_for_peers = stalled_ns != 0;
-    member->waiting_in = stalled_ns ? first_unfinished_collective(incident) : 0;
+    uint64_t stalled_ns = 0;
     member->error = incident->error;
     member->signal = incident->signal;
     member->blames_hardware = remarks_blame_hardware(&diagnosis->hardware) ||
@@ -67,6 +25,8 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
         member->kernel =
             arena_strdup(arena, trace_kernel(dictionary, first->signature->kernel)->name);
         member->location = site_location(dictionary, first->signature->site, arena);
+        member->failed_in_wait = diagnosis->verdict == VERDICT_FAULT &&
+                                 work_waits_for_peers(dictionary, first->signature);
         stalled_ns = first->stalled_ns;
     }
     uint64_t query_ns = incident_query_time(incident);
@@ -77,8 +37,20 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
         member->last_unix_ns = member->started_unix_ns + incident->time_ns;
 }
 
-bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosis,
-             struct arena *arena)
+static void describe_last_call(struct job_member *member, const struct summary *summary,
+                               struct arena *arena)
+{
+    const struct trace_dictionary *dictionary = &summary->dictionary;
+    const struct trace_signature *call = trace_signature(dictionary, summary->last_call);
+    const char *what = trace_kind(call->kind)->synchronizes && call->call
+                           ? call->call
+                           : words_work(arena, dictionary, call);
+    member->last_call = words_format(arena, "%s%s", what, site_at(arena, dictionary, call->site));
+    member->last_call_ns = summary->last_call_ns;
+}
+
+static struct job_member describe(const char *path, const struct diagnosis *diagnosis,
+                                  struct arena *arena)
 {
     static const struct trace_process unknown;
     const struct trace_facts *facts = &diagnosis->facts;
@@ -103,6 +75,7 @@ bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosi
         .ended = facts->status.ended,
         .running = facts->running,
         .collectives = diagnosis->counts.collectives,
+        .world = facts->status.world,
         .headline = arena_strdup(arena, diagnosis->headline),
     };
     array_for_each(word, &process->command)
@@ -113,7 +86,45 @@ bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosi
         member.gpu_uuid = arena_strdup(arena, facts->devices[0].uuid);
     if (member.out_of_memory)
         member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
+    if (facts->summary && facts->summary->last_call)
+        describe_last_call(&member, facts->summary, arena);
+    waits_describe(&member, diagnosis, arena);
+    return member;
+}
+
+bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosis,
+             struct arena *arena)
+{
+    struct job_member member = describe(path, diagnosis, arena);
     return !arena->failed && array_append(arena, &job->members, member);
+}
+
+bool job_replace(struct job_member *member, const struct diagnosis *diagnosis, struct arena *arena)
+{
+    *member = describe(member->path, diagnosis, arena);
+    return !arena->failed;
+}
+
+const struct job_call *job_awaited_call(const struct job_member *member)
+{
+    array_for_each(call, &member->calls) {
+        if (call->is_awaited && member->waits_for_peers)
+            return call;
+    }
+    return NULL;
+}
+
+const char *job_stall_name(enum job_stall stall)
+{
+    static const char *const names[] = {
+        [JOB_STALL_FAILURE] = "failure",
+        [JOB_STALL_ABSENT] = "absent",
+        [JOB_STALL_MAYBE_ABSENT] = "maybe-absent",
+        [JOB_STALL_MISMATCH] = "mismatch",
+        [JOB_STALL_ORDER] = "order",
+        [JOB_STALL_UNKNOWN] = "unknown",
+    };
+    return names[stall];
 }
 
 const char *job_role_name(enum job_role role)

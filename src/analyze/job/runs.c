@@ -115,6 +115,27 @@ static void mark_run_of(struct job *job, size_t anchor, struct arena *arena)
     }
 }
 
+/* Only if all have the same largest communicator, since otherwise none holds the whole job. */
+static void take_ranks_from_nccl(struct job *job)
+{
+    uint64_t world = 0;
+    array_for_each(member, &job->members) {
+        if (member->role == JOB_ROLE_OTHER_RUN || !member->world.size)
+            continue;
+        if (member->ranked || (world && member->world.communicator != world))
+            return;
+        world = member->world.communicator;
+    }
+    array_for_each(member, &job->members) {
+        if (member->role == JOB_ROLE_OTHER_RUN || member->world.size < 2)
+            continue;
+        member->ranked = true;
+        member->worker = false;
+        member->rank = member->world.rank;
+        member->world_size = member->world.size;
+    }
+}
+
 void job_select_run(struct job *job, const char *anchor_path, struct arena *arena)
 {
     job->current_count = 0;
@@ -130,6 +151,7 @@ void job_select_run(struct job *job, const char *anchor_path, struct arena *aren
     }
     find_workers(job, arena);
     mark_run_of(job, anchor, arena);
+    take_ranks_from_nccl(job);
     qsort(job->members.items, job->members.count, sizeof(struct job_member), current_first);
     array_for_each(member, &job->members)
         job->current_count += member->role != JOB_ROLE_OTHER_RUN;

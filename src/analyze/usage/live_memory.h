@@ -2,38 +2,18 @@
 #ifndef GTRACE_ANALYZE_USAGE_LIVE_MEMORY_H
 #define GTRACE_ANALYZE_USAGE_LIVE_MEMORY_H
 
+#include "analyze/usage/levels.h"
 #include "analyze/usage/summary.h"
 #include "support/map.h"
 
 enum {
-    LIVE_MEMORY_WINDOWS = 32,
-    TIMELINE_POINTS = 512,
+    TIMELINE_POINTS = 512
 };
 
-/* A level of memory, and the lowest that it fell to in each window of the run. */
-struct level {
-    uint64_t bytes;
-    uint64_t floors[LIVE_MEMORY_WINDOWS + 1];
-};
-
-enum moment {
-    MOMENT_PEAK,
-    MOMENT_REFUSAL,
-    MOMENT_COUNT,
-};
-
-/* What one signature holds. Its past is copied only when it changes, so marking a moment is O(1).
- */
+/* What one signature holds. */
 struct account {
-    uint32_t signature;
-    bool on_device;
-    uint64_t count;
+    struct memory_holder holder; /* with no figures */
     struct level level;
-    struct {
-        uint64_t mark;
-        uint64_t bytes;
-        uint64_t count;
-    } at[MOMENT_COUNT];
 };
 
 /* Results go to the summary. Set it, and leave the rest zero. */
@@ -42,14 +22,7 @@ struct live_memory {
     struct map accounts; /* by signature */
     struct map live;     /* by address */
     struct live_block *spare_blocks;
-    struct level device;
-    uint64_t marks[MOMENT_COUNT];
-
-    /* Windows hold equal numbers of calls, so that a long start-up does not hide a leak. */
-    size_t window;
-    uint64_t window_shift;
-    uint64_t calls_in_window;
-    uint64_t window_ends_ns[LIVE_MEMORY_WINDOWS];
+    struct levels levels; /* their total is of device memory */
 
     uint64_t timeline[TIMELINE_POINTS];
     size_t timeline_count;

@@ -136,6 +136,24 @@ static void enter_line_frame(struct stack_walk *walk, uint32_t site, bool with_l
         walk->row = named_row(walk->table, NULL, PROFILE_UNKNOWN, "[no stack]");
 }
 
+/* A kernel that fuses several lines has a row for that set of them. */
+static void enter_source(struct stack_walk *walk, uint32_t site)
+{
+    struct site_sources lines = site_source_lines(walk->dictionary, site);
+    if (lines.count == 1) {
+        enter_line_frame(walk, lines.sites[0], true);
+        return;
+    }
+    const struct trace_frame *first = site_line_frame(walk->dictionary, lines.sites[0]);
+    walk->row =
+        find_or_add(walk->table, (struct profile_key){.role = PROFILE_FRAME,
+                                                      .name = first->function,
+                                                      .file = first->file,
+                                                      .line = first->line,
+                                                      .location = site_source_location(
+                                                          walk->dictionary, site, walk->scratch)});
+}
+
 static void enter_stack(struct stack_walk *walk, uint32_t id, bool with_libraries)
 {
     const struct trace_site *site = trace_site(walk->dictionary, id);
@@ -158,7 +176,9 @@ static void enter_stack(struct stack_walk *walk, uint32_t id, bool with_librarie
 /* A backward pass runs general operators, so its node says more. */
 static void enter_operator(struct stack_walk *walk, uint32_t site)
 {
-    const char *name = site_autograd_node(walk->dictionary, site, walk->scratch);
+    const char *name = trace_site(walk->dictionary, site)->operators;
+    if (!name)
+        name = site_autograd_node(walk->dictionary, site, walk->scratch);
     if (!name)
         name = site_operator_name(walk->dictionary, site, walk->scratch);
     walk->row = name ? named_row(walk->table, NULL, PROFILE_OPERATOR, name)
@@ -183,7 +203,7 @@ static struct profile_row *site_row(struct profile_table *table, enum profile_gr
     else if (grouping == PROFILE_BY_OPERATOR)
         enter_operator(&walk, site);
     else if (grouping == PROFILE_BY_SOURCE)
-        enter_line_frame(&walk, site_source(dictionary, site), true);
+        enter_source(&walk, site);
     else
         enter_line_frame(&walk, site, grouping == PROFILE_BY_LINE);
     map_put_pointer(&table->by_site, site, walk.row); /* only a cache, so it may fail */

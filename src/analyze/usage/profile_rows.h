@@ -12,7 +12,7 @@ enum profile_grouping {
     PROFILE_BY_LINE,
     PROFILE_BY_FUNCTION,
     PROFILE_BY_RANGE,
-    PROFILE_BY_SOURCE, /* as by line, but backward work counts at its forward line */
+    PROFILE_BY_SOURCE, /* as by line, but by forward lines and those that were compiled */
     PROFILE_BY_OPERATOR,
     PROFILE_BY_STACK,      /* a tree: the user's frames, the framework's operator, the kernel */
     PROFILE_BY_FULL_STACK, /* the same with library frames */

@@ -3,7 +3,7 @@
 #include "analyze/common/dictionary_merge.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/words.h"
-#include "analyze/usage/live_memory.h"
+#include "analyze/usage/holders.h"
 #include "trace/lookup.h"
 
 #include "analyze/common/frames.h"
@@ -21,6 +21,8 @@ struct summary_state {
     struct live_memory memory;
     struct map errors; /* positions in summary->errors plus one, by call, site and code */
     uint32_t refused_tid;
+    uint32_t last_call;         /* in the segment's dictionary, until its batch ends */
+    struct trace_census census; /* the latest, with the summary's sites */
 };
 
 void summary_deinit(struct summary *summary)
@@ -205,12 +207,66 @@ void summary_start_segment(struct summary *summary, const struct trace_dictionar
         live_memory_mark_refusal(memory);
 }
 
+static void take_census(struct summary *summary, const struct trace_batch *batch)
+{
+    struct summary_state *state = summary->state;
+    struct trace_census census = batch->census;
+    census.totals = state->census.totals;
+    census.totals.count = 0;
+    array_for_each(total, &batch->census.totals) {
+        struct trace_tensor_total copy = *total;
+        copy.site = dictionary_merge_site(&state->merge, total->site);
+        (void)array_append(&summary->arena, &census.totals, copy);
+    }
+    state->census = census;
+}
+
+/* The arrays are reused, since a long trace has a table in most batches. */
+static void take_communicators(struct summary *summary, const trace_communicators *table)
+{
+    struct summary_state *state = summary->state;
+    while (summary->communicators.count < table->count) {
+        if (!array_push(&summary->arena, &summary->communicators))
+            return;
+    }
+    summary->communicators.count = table->count;
+    for (size_t i = 0; i < table->count; i++) {
+        struct trace_communicator *copy = &summary->communicators.items[i];
+        copy->membership = table->items[i].membership;
+        copy->calls.count = 0;
+        array_for_each(call, &table->items[i].calls) {
+            struct trace_collective merged = *call;
+            merged.site = dictionary_merge_site(&state->merge, call->site);
+            merged.name = dictionary_merge_text(&state->merge, call->name);
+            (void)array_append(&summary->arena, &copy->calls, merged);
+        }
+    }
+}
+
+void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
+{
+    struct summary_state *state = summary->state;
+    if (!state)
+        return;
+    if (batch->census.peak_bytes)
+        take_census(summary, batch);
+    if (batch->communicators.count)
+        take_communicators(summary, &batch->communicators);
+    if (state->last_call)
+        summary->last_call = dictionary_merge_signature(&state->merge, state->last_call);
+    state->last_call = 0;
+}
+
 void summary_add_event(struct summary *summary, const struct trace_event *event)
 {
     if (!summary->state)
         return;
     const struct trace_signature *call =
         trace_signature(summary->state->merge.source, event->signature);
+    if (call->site && (trace_kind(call->kind)->can_fault || trace_kind(call->kind)->synchronizes)) {
+        summary->state->last_call = event->signature;
+        summary->last_call_ns = event->time_ns;
+    }
     if (call->kind == GTRACE_KIND_ERROR)
         add_error_event(summary, event);
     if (call->flags & GTRACE_FLAG_CAPTURED)
@@ -242,6 +298,7 @@ void summary_finish(struct summary *summary)
     if (!summary->state)
         return;
     live_memory_finish(&summary->state->memory);
+    holders_list(&summary->state->memory, &summary->state->census);
     if (summary->errors.count)
         qsort(summary->errors.items, summary->errors.count, sizeof(*summary->errors.items),
               compare_errors);

@@ -2,16 +2,30 @@
 #ifndef GTRACE_ANALYZE_USAGE_SUMMARY_H
 #define GTRACE_ANALYZE_USAGE_SUMMARY_H
 
-#include "trace/model.h"
+#include "analyze/common/pools.h"
 
 /* The live allocations of one line, of one class of memory, on one device. */
 struct memory_holder {
-    uint32_t signature; /* of one of its allocations: the site, memory kind and device */
-    bool on_device;     /* otherwise it is host memory, or another process's */
+    uint32_t site;   /* of one of its allocations; 0 for pools */
+    uint32_t memory; /* enum gtrace_memory */
+    uint32_t device;
+    bool on_device;  /* otherwise it is host memory, or another process's */
+    bool of_tensors; /* blocks inside PyTorch's pools, whose peak is that of all tensors */
+    enum pool pool;  /* all of a framework's pools, whichever line made them grow */
+    bool is_cache;   /* only the part of those that no tensor uses, which has no peak */
     uint64_t bytes;
     uint64_t count;
     uint64_t bytes_at_peak;
     uint64_t growth_per_second; /* nonzero only if it grew steadily */
+};
+
+/* All zeros if no tensors were followed. */
+struct tensor_memory {
+    uint64_t bytes;
+    uint64_t cached_bytes;
+    uint64_t peak_bytes;
+    uint64_t peak_ns;
+    uint64_t growth_per_second;
 };
 
 struct memory_point {
@@ -44,6 +58,10 @@ struct summary {
     uint64_t peak_ns;
     ARRAY(struct memory_point) timeline; /* at most 512, evenly spaced */
     uint64_t growth_per_second;          /* of device memory; nonzero only if it grew steadily */
+    struct tensor_memory tensors;
+    trace_communicators communicators; /* as last written */
+    uint32_t last_call;                /* the signature of the latest work or wait, or 0 */
+    uint64_t last_call_ns;
 
     /* Set before the first segment to get the history of an address. */
     uint64_t address;

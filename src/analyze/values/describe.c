@@ -9,6 +9,7 @@
 enum {
     MAX_LISTED = 64,
     MAX_OUTLIERS_LISTED = 4,
+    BEYOND_INDICES = 1 << 29,
     RARE = 50, /* one in so many */
 };
 
@@ -119,6 +120,19 @@ static bool holds_integers(const struct trace_values *values)
 {
     const struct element_type *type = element_type(values->element);
     return !type->is_float && type->size >= sizeof(int32_t);
+}
+
+static bool is_huge(uint64_t value)
+{
+    return value + BEYOND_INDICES >= 2 * (uint64_t)BEYOND_INDICES;
+}
+
+bool values_are_nonsense(const struct trace_values *values)
+{
+    if (!holds_integers(values))
+        return false;
+    return values->resembles || is_huge(values->least) || is_huge(values->greatest) ||
+           (values->outliers.count && is_huge(values->outliers.items[0].value));
 }
 
 static int guilt(const struct trace_values *values, uint32_t error, size_t integer_buffers)

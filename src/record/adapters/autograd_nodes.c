@@ -86,8 +86,9 @@ HOT static uint64_t number_node(void)
     if (!tracing_is_active)
         return number;
     int saved_errno = errno;
-    uint64_t thread = thread_number(), key = 0;
-    struct site *site = site_capture_python(&key);
+    struct thread_locals *self = thread_locals();
+    uint64_t thread = thread_number(), key = stacks_identify_python(self, false);
+    struct site *site = key ? stacks_python_site(self) : NULL;
     struct made_node *entry = entry_of(thread, number);
     site_release(atomic_exchange(&entry->site, site));
     atomic_store_explicit(&entry->key, key, memory_order_relaxed);

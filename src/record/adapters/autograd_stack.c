@@ -141,7 +141,9 @@ static struct site *find_waiter(const struct interpreter *interpreter, struct py
     safe_reader_deinit(&search.reader);
     *is_complete = search.is_complete;
     struct site *site =
-        search.lender.count ? site_table_intern(&search.frames, search.lender, NULL) : NULL;
+        search.lender.count
+            ? site_table_intern(&search.frames, (struct site_links){.lender = search.lender})
+            : NULL;
     frames_release(search.frames.frames, search.frames.count);
     return site;
 }

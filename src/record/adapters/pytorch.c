@@ -2,8 +2,10 @@
 
 #include "record/adapters/autograd_nodes.h"
 #include "record/adapters/autograd_stack.h"
+#include "record/adapters/inductor.h"
 #include "record/adapters/profiler_conflict.h"
 #include "record/adapters/pytorch_allocator.h"
+#include "record/state/tensors.h"
 
 /* torch.profiler synchronises the GPU as it stops. */
 static void frames_seen(const struct trace_dictionary *new_entries)
@@ -20,9 +22,11 @@ static void memory_allocated(const struct site *site)
 }
 
 const struct adapter pytorch_adapter = {
+    .capture_changed = tensors_note_capture,
     .memory_allocated = memory_allocated,
     .frames_seen = frames_seen,
     .find_worker_loop = autograd_find_loop,
     .borrow_stack = autograd_stack,
     .forward_key = autograd_forward_key,
+    .describe_compiled = inductor_describe,
 };

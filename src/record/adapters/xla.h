@@ -2,8 +2,10 @@
 #ifndef GTRACE_RECORD_ADAPTERS_XLA_H
 #define GTRACE_RECORD_ADAPTERS_XLA_H
 
+#include "record/adapters/nvtx.h"
 #include "record/host/adapter.h"
 
 extern const struct adapter xla_adapter;
+extern const struct nvtx_listener xla_listener;
 
 #endif

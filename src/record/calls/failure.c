@@ -7,6 +7,7 @@
 #include "record/progress/query.h"
 #include "record/stack/capture.h"
 #include "record/state/history.h"
+#include "record/state/tensors.h"
 #include "support/clock.h"
 
 #include <string.h>
@@ -28,6 +29,8 @@ COLD void failure_in_own_call(CUresult result, const struct context *context, ui
 
 static void record_refusal(CUresult result, struct thread *thread, const struct operation *error)
 {
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        tensors_mark_refusal();
     history_append(&thread->ring, error);
     const char *call = error->signature->shape.call;
     if (markers_were_used() && call && strncmp(call, "cuGraph", strlen("cuGraph")) == 0 &&
@@ -71,6 +74,16 @@ COLD void failure_in_traced_call(CUresult result, struct thread *thread, uint64_
         kernel_forget_functions();
 }
 
+/* For a call that has no record. */
+static struct operation describe_call(const struct operation_shape *shape, uint64_t entered_ns)
+{
+    struct site *site = site_capture();
+    struct operation call = {.signature = signature_create(shape, site, NULL),
+                             .entered_ns = entered_ns};
+    site_release(site);
+    return call;
+}
+
 COLD void failure_in_call(CUresult result, const char *name, CUcontext handle, uint64_t entered_ns,
                           uint64_t launches)
 {
@@ -87,10 +100,24 @@ COLD void failure_in_call(CUresult result, const char *name, CUcontext handle, u
     shape.kind = GTRACE_KIND_CALL;
     shape.context = context ? context->number : 0;
     shape.device = context ? context->device : 0;
-    struct site *site = site_capture();
-    struct operation call = {.signature = signature_create(&shape, site, NULL),
-                             .entered_ns = entered_ns};
+    struct operation call = describe_call(&shape, entered_ns);
     record_error(result, thread, &call, context, launches);
     signature_release(call.signature);
-    site_release(site);
+}
+
+COLD void failure_in_allocator(const char *name, uint32_t device, uint64_t bytes)
+{
+    NO_CANCELLATION();
+    struct thread *thread = thread_current(&this_thread);
+    if (!thread)
+        return;
+    uint64_t now_ns = clock_now();
+    struct operation_shape shape;
+    thread_begin_shape(thread, &shape, name, now_ns);
+    shape.kind = GTRACE_KIND_ALLOC;
+    shape.device = device;
+    struct operation call = describe_call(&shape, now_ns);
+    call.memory.bytes = bytes;
+    record_error(CUDA_ERROR_OUT_OF_MEMORY, thread, &call, NULL, 0);
+    signature_release(call.signature);
 }

@@ -14,6 +14,9 @@ void failure_in_traced_call(CUresult result, struct thread *thread, uint64_t lau
 void failure_in_call(CUresult result, const char *name, CUcontext context, uint64_t entered_ns,
                      uint64_t launches);
 
+/* For a framework's own allocator, which may refuse with no driver call. The name is static. */
+void failure_in_allocator(const char *name, uint32_t device, uint64_t bytes);
+
 /* For gtrace's own call from a callback, whose error the application does not hear. */
 void failure_in_own_call(CUresult result, const struct context *context, uint64_t entered_ns);
 

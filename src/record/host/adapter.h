@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 struct address_range;
+struct compiled;
 struct context;
 struct dl_phdr_info;
 struct interpreter;
@@ -50,8 +51,11 @@ struct adapter {
      */
     const struct site *(*borrow_stack)(const struct interpreter *interpreter,
                                        struct python_stack *scratch);
-    /* For such a worker: the key from site_capture_python() of what asked for this work, or 0. */
+    /* For such a worker: the key from stacks_identify_python() of what asked for this work, or 0.
+     */
     uint64_t (*forward_key)(void);
+    /* For a new site of this thread, under the stack lock: what its kernel was compiled from. */
+    void (*describe_compiled)(struct compiled *compiled, const struct python_stack *stack);
 };
 
 /* Ends with NULL. */

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* False before callbacks are on, and once they have stopped for good. */
 extern atomic_bool tracing_is_active;
@@ -17,6 +18,7 @@ struct thread_locals {
     bool inside_gtrace;
     struct thread *thread;
     struct capture *capture;
+    uint64_t compiled_key; /* set by an adapter: tells apart operations that share their stacks */
 };
 
 extern __thread struct thread_locals this_thread;

@@ -2,6 +2,7 @@
 
 #include "analyze/common/words.h"
 #include "analyze/findings/arguments.h"
+#include "analyze/findings/neighbours.h"
 #include "record/host/notice.h"
 #include "record/incident/snapshot.h"
 #include "support/clock.h"
@@ -15,7 +16,7 @@ enum {
 };
 
 static uint64_t checked_up_to; /* a launch number */
-static uint64_t checked, accused;
+static uint64_t checked, accused, raced;
 static struct buffer examples;
 
 static void keep_example(const struct trace_incident *incident,
@@ -32,6 +33,16 @@ static void keep_example(const struct trace_incident *incident,
     buffer_printf(&examples, "\n");
 }
 
+static void check_races(struct incident_index *index, const struct trace_operation *launch)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    struct work work = work_of(index, launch, NULL);
+    finding_list findings = {0};
+    neighbours_find(&work, 0, &findings, &arena);
+    if (findings.count && finding_accuses(findings.items->kind) && raced++ < EXAMPLES_SHOWN)
+        keep_example(index->incident, launch, findings.items, &arena);
+}
+
 static void check_new_launches(const struct trace_incident *incident, struct arena *arena)
 {
     struct incident_index *index = incident_index_build(incident, arena);
@@ -43,6 +54,8 @@ static void check_new_launches(const struct trace_incident *incident, struct are
             continue;
         finding_list findings = {0};
         arguments_check(index, launch, NULL, &findings, arena);
+        if (index->dictionary->streams.count > 1)
+            check_races(index, launch);
         checked++;
         if (findings.count && accused++ < EXAMPLES_SHOWN)
             keep_example(incident, launch, findings.items, arena);
@@ -58,7 +71,8 @@ void audit_launches(bool last)
     check_new_launches(snapshot_incident(&snapshot), &snapshot.exporter.arena);
     if (!last)
         return;
-    notice(GTRACE_NOTE_GENERAL, "audit: %" PRIu64 " of %" PRIu64 " launches accused", accused,
-           checked);
+    notice(GTRACE_NOTE_GENERAL,
+           "audit: %" PRIu64 " of %" PRIu64 " launches accused, and %" PRIu64 " of a race", accused,
+           checked, raced);
     notice_print(buffer_text(&examples));
 }

@@ -32,7 +32,7 @@ static void add_suspect(struct site_list *list, const struct suspect *suspect)
         add_site_of(list, suspect->node->signature);
     array_for_each(finding, &suspect->findings) {
         array_for_each(place, &finding->places)
-            add_site_of(list, place->signature);
+            array_append(list->arena, &list->ids, place->site);
     }
 }
 

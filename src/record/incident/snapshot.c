@@ -5,6 +5,7 @@
 #include "record/host/locks.h"
 #include "record/incident/mappings.h"
 #include "record/state/allocations.h"
+#include "record/state/communicators.h"
 #include "record/state/connections.h"
 #include "record/state/graph/exec.h"
 #include "record/state/history.h"
@@ -13,6 +14,11 @@
 #include "record/state/unrecognised.h"
 #include "record/state/watched.h"
 #include "trace/lookup.h"
+
+enum {
+    MAX_REPLAYED_GRAPHS = 8,
+    MAX_REPLAYS = 256,
+};
 
 struct call_in_flight {
     const struct operation_shape *shape;
@@ -162,6 +168,25 @@ static void take_device_graph(struct graph_version *version, void *taking)
     take_graph(taking, version, 0);
 }
 
+/* A graph that has finished may have written to a tensor that it no longer owns. */
+static void take_replayed_graphs(struct taking *taking)
+{
+    struct trace_incident *incident = taking->incident;
+    size_t limit = incident->graphs.count + MAX_REPLAYED_GRAPHS;
+    size_t replays = 0;
+    for (size_t i = incident->recent.count;
+         i-- > 0 && incident->graphs.count < limit && replays < MAX_REPLAYS;) {
+        struct trace_operation *replay = &incident->recent.items[i];
+        if (trace_signature(&taking->exporter->dictionary, replay->signature)->kind !=
+            GTRACE_KIND_GRAPH_LAUNCH)
+            continue;
+        replays++;
+        struct graph_version *version = graph_exec_numbered(replay->launch.graph);
+        replay->graph = take_graph(taking, version, replay->launch.replay);
+        graph_version_release(version);
+    }
+}
+
 /*
  * The program goes on meanwhile. A call joins its queue before it stops being in flight, which is
  * when it joins the history, so this order misses none.
@@ -183,16 +208,8 @@ static void take_calls(struct snapshot *snapshot, bool with_history)
     /* Only a kernel in a graph can launch a graph. */
     if (snapshot->incident.graphs.count)
         graph_exec_visit_device_launchable(take_device_graph, &taking);
-}
-
-static uint64_t oldest_pending(const struct trace_incident *incident)
-{
-    uint64_t oldest_ns = UINT64_MAX;
-    array_for_each(stream, &incident->streams) {
-        array_for_each(operation, &stream->pending)
-            oldest_ns = operation->entered_ns < oldest_ns ? operation->entered_ns : oldest_ns;
-    }
-    return oldest_ns;
+    if (snapshot->incident.kind == GTRACE_INCIDENT_FAULT && tensors_were_freed_after_capture())
+        take_replayed_graphs(&taking);
 }
 
 void snapshot_take(struct snapshot *snapshot)
@@ -205,11 +222,13 @@ void snapshot_take(struct snapshot *snapshot)
     take_calls(snapshot, !brief);
     incident->unrecognised_call =
         snapshot->exporter.arena.failed ? UNRECORDED_CALL : unrecognised_call();
+    if (incident->kind != GTRACE_INCIDENT_FAULT)
+        communicators_export(&snapshot->exporter, incident);
     if (brief)
         return;
     allocations_export_all(&snapshot->exporter, incident);
-    if (incident->kind == GTRACE_INCIDENT_FAULT)
-        tensors_export(incident, oldest_pending(incident), &snapshot->exporter.arena);
+    if (incident->kind != GTRACE_INCIDENT_HANG && incident->kind != GTRACE_INCIDENT_CRASH)
+        tensors_export(&snapshot->exporter, incident);
     mappings_export(incident, &snapshot->exporter.arena);
 }
 

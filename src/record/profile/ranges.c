@@ -51,7 +51,8 @@ static atomic_bool recording;
 
 static struct {
     struct mutex lock;
-    struct map unended; /* by id */
+    struct map unended;   /* by id */
+    struct map innermost; /* by thread id: a label that its stack holds */
     uint64_t last_id;
     struct buffer ended; /* of struct range */
     uint64_t lost;
@@ -99,14 +100,26 @@ static void unlock(void)
 static void after_fork_in_child(void)
 {
     recording = false;
+    shared.innermost = (struct map){0};
     if (own_ranges)
         own_ranges->tid = (uint32_t)syscall(SYS_gettid);
+    unlock();
+}
+
+/* Before the label that was innermost is released. */
+static void publish_innermost(const struct thread_ranges *thread, size_t depth)
+{
+    struct label *label = depth ? thread->stack[depth - 1].label : NULL;
+    lock();
+    if (!label || !map_put_pointer(&shared.innermost, thread->tid, label))
+        map_remove(&shared.innermost, thread->tid);
     unlock();
 }
 
 static void forget_thread(void *argument)
 {
     struct thread_ranges *thread = argument;
+    publish_innermost(thread, 0);
     for (size_t i = 0; i < thread->depth; i++)
         label_release(thread->stack[i].label);
     free(thread);
@@ -192,6 +205,7 @@ int ranges_push(const void *domain, const char *name)
         thread->too_deep++;
     else
         thread->stack[thread->depth++] = start_range(thread, domain, name);
+    publish_innermost(thread, thread->depth);
     return depth;
 }
 
@@ -208,8 +222,10 @@ int ranges_pop(const void *domain)
         struct range *range = &thread->stack[i];
         if (range->domain != domain)
             continue;
-        finish_range(*range);
+        struct range ended = *range;
         memmove(range, range + 1, (--thread->depth - i) * sizeof(*range));
+        publish_innermost(thread, thread->depth);
+        finish_range(ended);
         return depth_in_domain(thread, domain);
     }
     return -1;
@@ -250,10 +266,18 @@ void ranges_end(uint64_t id)
     free(range);
 }
 
-struct label *ranges_innermost(void)
+struct label *ranges_innermost(const struct site *site)
 {
     const struct thread_ranges *thread = own_ranges;
-    return thread && thread->depth ? thread->stack[thread->depth - 1].label : NULL;
+    struct label *label = thread && thread->depth ? thread->stack[thread->depth - 1].label : NULL;
+    label_retain(label);
+    if (label || !site || site->lender.count != 1)
+        return label;
+    lock();
+    label = map_get_pointer(&shared.innermost, site->lender.tid);
+    label_retain(label);
+    unlock();
+    return label;
 }
 
 void ranges_record(bool on)

@@ -12,6 +12,8 @@ enum {
     LABEL_SIZE = 256 /* a longer name is cut */
 };
 
+struct site;
+
 /* A range's name, counted by reference. All three take NULL. */
 struct label;
 void label_retain(struct label *label);
@@ -29,8 +31,11 @@ int ranges_pop(const void *domain);
 uint64_t ranges_begin(const char *name);
 void ranges_end(uint64_t id);
 
-/* The calling thread's innermost range, valid until that ends; NULL if there is none. */
-struct label *ranges_innermost(void);
+/*
+ * A reference to the calling thread's innermost range, or failing that to that of the thread which
+ * lent the site its stack. NULL if there is none.
+ */
+struct label *ranges_innermost(const struct site *site);
 
 /* Call only once the clock and the settings are ready. */
 void ranges_record(bool on);

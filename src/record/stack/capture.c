@@ -1,5 +1,6 @@
 #include "record/stack/capture.h"
 
+#include "record/stack/compiled.h"
 #include "record/stack/lock.h"
 #include "record/stack/native/loader.h"
 #include "record/stack/native/module.h"
@@ -34,6 +35,7 @@ struct capture {
     struct native_stack native;
     struct python_stack python;
     struct frame_list frames;
+    struct compiled compiled;
 };
 
 static pthread_key_t capture_key;
@@ -114,17 +116,23 @@ static struct site *intern(struct capture *capture)
 {
     const struct native_stack *native = &capture->native;
     struct frame_list *list = &capture->frames;
-    struct site_lender lender = {0};
+    struct site_links links = {0};
     if (capture->borrowed)
-        lender = capture->borrowed->lender;
+        links.lender = capture->borrowed->lender;
     list->count = 0;
     add_python_frames(capture);
     size_t plumbing = capture->keeps_plumbing ? 0 : count_plumbing(native);
     bool whole =
         frame_list_add_native(list, native->addresses + plumbing, native->depth - plumbing);
-    struct site *forward = capture->forward_key ? site_table_find(capture->forward_key) : NULL;
-    struct site *site = whole ? site_table_intern(list, lender, forward) : NULL;
-    site_release(forward);
+    links.forward = capture->forward_key ? site_table_find(capture->forward_key) : NULL;
+    struct compiled *compiled = &capture->compiled;
+    if (native->depth && !capture->reader)
+        ADAPTERS_CALL(describe_compiled, compiled, &capture->python);
+    links.source = compiled->source;
+    links.operators = compiled->operators.size ? buffer_text(&compiled->operators) : NULL;
+    struct site *site = whole ? site_table_intern(list, links) : NULL;
+    compiled_deinit(compiled);
+    site_release(links.forward);
     frames_release(list->frames, list->count);
     return site;
 }
@@ -217,6 +225,7 @@ HOT static uint64_t identify(struct thread_locals *self, const uintptr_t *base, 
     capture->forward_key = in_worker_loop ? find_forward_key() : 0;
     if (capture->forward_key)
         python_key = hash_mix(hash_mix(0, python_key), capture->forward_key);
+    python_key += self->compiled_key;
     return capture->key = hash_mix(known ? known->key : capture->native.key, python_key);
 }
 
@@ -259,17 +268,19 @@ __attribute__((noinline)) struct site *site_capture(void)
     return FROM_THIS_FRAME(find_or_intern, &this_thread);
 }
 
-HOT struct site *site_capture_python(uint64_t *key)
+HOT uint64_t stacks_identify_python(struct thread_locals *self, bool may_borrow)
 {
-    struct thread_locals *self = thread_locals();
     if (UNLIKELY(!self->capture) && !(self->capture = capture_new()))
-        return NULL;
+        return 0;
     struct capture *capture = self->capture;
-    uint64_t python_key = identify_python(capture, false);
-    if (!python_key || capture->is_finalizing)
-        return NULL;
-    *key = capture->key = hash_mix(0, python_key);
-    struct site *site = site_table_find(*key);
+    uint64_t python_key = identify_python(capture, may_borrow);
+    return python_key && !capture->is_finalizing ? capture->key = hash_mix(0, python_key) : 0;
+}
+
+HOT struct site *stacks_python_site(struct thread_locals *self)
+{
+    struct capture *capture = self->capture;
+    struct site *site = site_table_find(capture->key);
     if (site)
         return site;
     NO_CANCELLATION();

@@ -25,10 +25,12 @@ struct site *stacks_site(struct thread_locals *self);
 struct site *site_capture(void);
 
 /*
- * The site of the thread's own Python frames alone, or NULL if it has none. While the site is held,
- * site_table_find() all but always finds it by the key.
+ * The same two for the Python frames alone, which is quicker. The key is 0 if there are none, and
+ * then there is no site to ask for. While the site is held, site_table_find() all but always finds
+ * it by the key.
  */
-struct site *site_capture_python(uint64_t *key);
+uint64_t stacks_identify_python(struct thread_locals *self, bool may_borrow);
+struct site *stacks_python_site(struct thread_locals *self);
 
 /* Where a thread that is stopped in a signal handler has its stacks. */
 struct signal_stack {

@@ -119,6 +119,29 @@ static struct frame *python_frame_new(struct frame fields, const struct python_l
     return frame_new(&fields);
 }
 
+uint32_t frame_line(const struct python_layout *layout, struct python_frame raw,
+                    struct safe_reader *reader)
+{
+    return python_line_at(layout, raw.code, byte_offset(layout, raw), reader);
+}
+
+static struct frame line_fields(const char *path, uint32_t line, const char *name)
+{
+    uint64_t key =
+        hash_bytes(hash_bytes(hash_mix(0, line), path, strlen(path)), name, strlen(name));
+    return (struct frame){.key = key, .path = path, .name = name, .line = line, .is_python = true};
+}
+
+bool frame_list_add_line(struct frame_list *list, const char *path, uint32_t line,
+                         const char *function)
+{
+    struct frame fields = line_fields(path, line, function);
+    struct frame *frame = map_get_pointer(&frames_by_key, fields.key);
+    if (!frame)
+        source_note_running(path);
+    return append(list, frame ? frame : frame_new(&fields));
+}
+
 static struct frame *python_frame(const struct python_layout *layout, struct python_frame raw,
                                   struct safe_reader *reader)
 {
@@ -126,16 +149,12 @@ static struct frame *python_frame(const struct python_layout *layout, struct pyt
         read_text(&path_text, layout, raw.code + layout->code_file, PATH_MAX, reader);
     const char *name =
         read_text(&name_text, layout, raw.code + layout->code_name, MAX_NAME, reader);
-    uint32_t line = python_line_at(layout, raw.code, byte_offset(layout, raw), reader);
+    uint32_t line = frame_line(layout, raw, reader);
     if (!path || !name || (reader && reader->failed))
         return NULL;
-    uint64_t key =
-        hash_bytes(hash_bytes(hash_mix(0, line), path, strlen(path)), name, strlen(name));
-    struct frame *frame = map_get_pointer(&frames_by_key, key);
-    if (frame)
-        return frame;
-    struct frame fields = {.key = key, .path = path, .name = name, .line = line, .is_python = true};
-    return python_frame_new(fields, layout, raw.address);
+    struct frame fields = line_fields(path, line, name);
+    struct frame *frame = map_get_pointer(&frames_by_key, fields.key);
+    return frame ? frame : python_frame_new(fields, layout, raw.address);
 }
 
 bool frame_list_add_python(struct frame_list *list, const struct python_layout *layout,

@@ -33,6 +33,11 @@ bool frame_list_add_native(struct frame_list *list, const uintptr_t *addresses, 
 bool frame_list_add_python(struct frame_list *list, const struct python_layout *layout,
                            const struct python_frame *frames, size_t count,
                            struct safe_reader *reader);
+bool frame_list_add_line(struct frame_list *list, const char *path, uint32_t line,
+                         const char *function);
+
+uint32_t frame_line(const struct python_layout *layout, struct python_frame raw,
+                    struct safe_reader *reader);
 
 void frames_retain(struct frame *const *frames, size_t count);
 void frames_release(struct frame *const *frames, size_t count);

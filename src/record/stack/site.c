@@ -130,6 +130,8 @@ static bool free_if_idle(struct site *site)
     sites_size -= own_size(site);
     frames_release(site->frames, site->depth);
     site_release(site->forward);
+    site_release(site->source);
+    free(site->operators);
     free(site->frames);
     site->frames = NULL;
     put_aside(site);
@@ -169,8 +171,7 @@ static struct site *take_unused(void)
     return site;
 }
 
-static struct site *site_new(uint64_t key, const struct frame_list *list, struct site_lender lender,
-                             struct site *forward)
+static struct site *site_new(uint64_t key, const struct frame_list *list, struct site_links links)
 {
     if (sites_size + frames_size() > size_after_sweep + SWEEP_AFTER_BYTES)
         sweep();
@@ -190,8 +191,10 @@ static struct site *site_new(uint64_t key, const struct frame_list *list, struct
     while (site->python_depth < site->depth && frames[site->python_depth]->is_python)
         site->python_depth++;
     site->id = ++last_id;
-    site->lender = lender;
-    site->forward = site_retain(forward);
+    site->lender = links.lender;
+    site->forward = site_retain(links.forward);
+    site->source = site_retain(links.source);
+    site->operators = links.operators ? strdup(links.operators) : NULL;
     site->key = key;
     site->next = live_sites;
     live_sites = site;
@@ -200,15 +203,19 @@ static struct site *site_new(uint64_t key, const struct frame_list *list, struct
     return site;
 }
 
-struct site *site_table_intern(const struct frame_list *list, struct site_lender lender,
-                               struct site *forward)
+struct site *site_table_intern(const struct frame_list *list, struct site_links links)
 {
-    uint64_t key = hash_bytes(forward ? forward->key : 0, &lender, sizeof(lender));
+    uint64_t key =
+        hash_bytes(links.forward ? links.forward->key : 0, &links.lender, sizeof(links.lender));
+    if (links.source)
+        key = hash_mix(key, links.source->key);
+    if (links.operators)
+        key = hash_bytes(key, links.operators, strlen(links.operators));
     for (size_t i = 0; i < list->count; i++)
         key = hash_mix(key, list->frames[i]->key);
     struct site *site = map_get_pointer(&sites_by_key, key);
     if (!site)
-        return site_new(key, list, lender, forward);
+        return site_new(key, list, links);
     site->was_reused = true;
     return site_retain(site);
 }

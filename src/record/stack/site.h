@@ -27,7 +27,10 @@ struct site {
     uint16_t depth;
     uint64_t id;
     struct site_lender lender;
-    struct site *forward;  /* held: for backward work, the site that made its node */
+    struct site *forward; /* held: for backward work, the site that made its node */
+    struct site *source; /* held: the last stack that its kernel was compiled from; in such a stack,
+                            the one before */
+    char *operators;     /* that the kernel was compiled from, or NULL */
     struct frame **frames; /* as in a frame_list */
     uint64_t key;
     struct site *next;
@@ -48,9 +51,16 @@ struct site *site_table_find(uint64_t raw_key);
 
 /* Hold the stack lock for the rest. */
 
+/* All but a site's frames. Any may be left out. */
+struct site_links {
+    struct site_lender lender;
+    struct site *forward;
+    struct site *source;
+    const char *operators;
+};
+
 /* A reference to the site with these frames, or NULL when memory runs out. */
-struct site *site_table_intern(const struct frame_list *list, struct site_lender lender,
-                               struct site *forward);
+struct site *site_table_intern(const struct frame_list *list, struct site_links links);
 
 void site_table_store(uint64_t raw_key, struct site *site);
 

@@ -76,6 +76,32 @@ static bool export_frames(const struct target *target, struct frame *const *fram
     return true;
 }
 
+static uint32_t add_site(const struct target *target, const struct site *site,
+                         struct trace_site entry)
+{
+    size_t native_depth = site->depth - site->python_depth;
+    if (!export_frames(target, site->frames, site->python_depth, &entry.python) ||
+        !export_frames(target, site->frames + site->python_depth, native_depth, &entry.native) ||
+        !array_append(target->arena, &target->dictionary->sites, entry))
+        return 0;
+    return (uint32_t)target->dictionary->sites.count;
+}
+
+/* Many kernels share a stack, each with others before it, so it is known by its frames alone. */
+static void export_sources(const struct target *target, const struct site *source, trace_ids *ids)
+{
+    if (!source)
+        return;
+    export_sources(target, source->source, ids);
+    uint64_t key = 0;
+    for (size_t i = 0; i < source->depth; i++)
+        key = hash_mix(key, source->frames[i]->key);
+    uint32_t id = (uint32_t)map_get(&target->exporter->sites, key);
+    if (!id && (id = add_site(target, source, (struct trace_site){0})))
+        remember(&target->exporter->sites, key, id);
+    (void)array_append(target->arena, ids, id);
+}
+
 uint32_t site_export(struct site_exporter *exporter, const struct site *site,
                      struct trace_dictionary *dictionary, struct arena *arena)
 {
@@ -86,14 +112,13 @@ uint32_t site_export(struct site_exporter *exporter, const struct site *site,
     if (id)
         return id;
     const struct target target = {exporter, dictionary, arena};
-    struct trace_site entry = {.lender_tid = site->lender.tid, .lender_count = site->lender.count};
+    struct trace_site entry = {.lender_tid = site->lender.tid,
+                               .lender_count = site->lender.count,
+                               .operators = arena_strdup(arena, site->operators)};
     entry.forward = site_export(exporter, site->forward, dictionary, arena);
-    size_t native_depth = site->depth - site->python_depth;
-    if (!export_frames(&target, site->frames, site->python_depth, &entry.python) ||
-        !export_frames(&target, site->frames + site->python_depth, native_depth, &entry.native) ||
-        !array_append(arena, &dictionary->sites, entry))
-        return 0;
-    return remember(&exporter->sites, site->key, dictionary->sites.count);
+    export_sources(&target, site->source, &entry.sources);
+    id = add_site(&target, site, entry);
+    return id ? remember(&exporter->sites, site->key, id) : 0;
 }
 
 /* The frames that want something from one file. */
@@ -158,6 +183,8 @@ void site_annotate(const trace_ids *sites, struct trace_dictionary *dictionary, 
         const struct trace_site *site = trace_site(dictionary, *id);
         plan_frames(&plan, &site->python, dictionary);
         plan_frames(&plan, &trace_site(dictionary, site->forward)->python, dictionary);
+        array_for_each(source, &site->sources)
+            plan_frames(&plan, &trace_site(dictionary, *source)->python, dictionary);
         plan_frames(&plan, &site->native, dictionary);
     }
     array_for_each(group, &plan.groups) {

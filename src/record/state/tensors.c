@@ -1,70 +1,238 @@
 #include "record/state/tensors.h"
 
+#include "analyze/usage/levels.h"
 #include "record/host/locks.h"
 #include "support/clock.h"
 #include "support/map.h"
 
 enum {
     /* Several times what a host frees while it runs a full queue ahead of the GPU. */
-    FREED_KEPT = 8192
+    FREED_KEPT = 8192,
+    MAX_ACCOUNTS = 16384,
 };
 
-struct live_tensor {
+/* The tensors of one stack on one device. Never freed. */
+struct tensor_account {
+    struct site *site; /* held; may be NULL */
+    uint32_t device;
+    struct level level;
+};
+
+struct tensor {
+    uint64_t address;
     uint64_t size;
+    uint64_t time_ns;
+    uint64_t freed_ns;
+    struct tensor_account *account;
     union {
-        uint64_t time_ns;
-        struct live_tensor *next_spare;
+        const struct tensor_account *freed_by;
+        struct tensor *next_spare;
     };
+    bool in_capture;
+};
+
+struct freed_tensors {
+    uint64_t count;
+    struct tensor ring[FREED_KEPT];
 };
 
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
-static struct map live; /* by address */
+static struct map live;     /* by address */
+static struct map accounts; /* by stack and device */
+static struct levels levels;
 static struct arena storage;
-static struct live_tensor *spares;
-static struct trace_tensor freed[FREED_KEPT];
-static uint64_t freed_count;
+static struct tensor *spares;
+static _Atomic enum tensor_news news;
 
-static void give_back(struct live_tensor *tensor)
+static int open_captures;
+static uint64_t last_capture_ns;
+/* Those that a graph may hold are kept apart, so that each step's temporaries do not displace them.
+ */
+static struct freed_tensors freed, freed_after_capture;
+
+/* Lets go of the lock while it makes the site. Once the table is full, new stacks have no site. */
+COLD static struct tensor_account *open_account(uint64_t key, uint32_t device,
+                                                const struct tensor_caller *caller)
+{
+    struct site *site = NULL;
+    if (caller->key && accounts.count < MAX_ACCOUNTS) {
+        mutex_unlock(&lock);
+        site = caller->site(caller->self);
+        mutex_lock(&lock);
+    } else {
+        key = device;
+    }
+    struct tensor_account *account = map_get_pointer(&accounts, key);
+    if (account) {
+        site_release(site);
+        return account;
+    }
+    account = arena_alloc(&storage, 1, sizeof(*account));
+    if (!account || !map_put_pointer(&accounts, key, account)) {
+        site_release(site);
+        return NULL;
+    }
+    *account = (struct tensor_account){.site = site, .device = device};
+    levels_add(&levels, &account->level);
+    return account;
+}
+
+static struct tensor_account *account_of(uint32_t device, const struct tensor_caller *caller)
+{
+    uint64_t key = caller->key + device;
+    struct tensor_account *account = map_get_pointer(&accounts, key);
+    return account ? account : open_account(key, device, caller);
+}
+
+static void note_change(void)
+{
+    if (atomic_load_explicit(&news, memory_order_relaxed) == TENSORS_UNCHANGED)
+        news = TENSORS_CHANGED;
+}
+
+static void give_back(struct tensor *tensor)
 {
     tensor->next_spare = spares;
     spares = tensor;
 }
 
-HOT void tensors_add(uint64_t address, uint64_t size)
+/* Only allocations tick, so that a program's final clean-up does not hide its leak. */
+HOT void tensors_add(uint64_t address, uint64_t size, uint32_t device,
+                     const struct tensor_caller *caller)
 {
     uint64_t now_ns = clock_now();
     HOLD(&lock);
-    struct live_tensor *tensor = spares ? spares : arena_alloc(&storage, 1, sizeof(*tensor));
-    if (!tensor)
+    struct tensor_account *account = account_of(device, caller);
+    struct tensor *tensor = spares ? spares : arena_alloc(&storage, 1, sizeof(*tensor));
+    if (!tensor || !account)
         return;
     spares = tensor->next_spare;
-    *tensor = (struct live_tensor){size, {now_ns}};
-    if (!map_put_pointer(&live, address, tensor))
+    *tensor = (struct tensor){.address = address,
+                              .size = size,
+                              .time_ns = now_ns,
+                              .account = account,
+                              .in_capture = open_captures > 0};
+    if (!map_put_pointer(&live, address, tensor)) {
         give_back(tensor);
+        return;
+    }
+    levels_raise(&levels, &account->level, size);
+    levels_tick(&levels, now_ns);
+    note_change();
 }
 
-HOT void tensors_free(uint64_t address, uint64_t size)
+HOT void tensors_free(uint64_t address, const struct tensor_caller *caller)
 {
     uint64_t now_ns = clock_now();
     HOLD(&lock);
-    struct live_tensor *tensor = map_remove(&live, address);
+    const struct tensor_account *freed_by = account_of(0, caller);
+    struct tensor *tensor = map_remove(&live, address);
     if (!tensor)
         return;
-    freed[freed_count++ % FREED_KEPT] =
-        (struct trace_tensor){address, size, tensor->time_ns, now_ns};
+    levels_lower(&levels, &tensor->account->level, tensor->size);
+    levels_note_floor(&levels, &tensor->account->level);
+    note_change();
+    tensor->freed_ns = now_ns;
+    tensor->freed_by = freed_by;
+    struct freed_tensors *kept =
+        tensor->time_ns < last_capture_ns && !tensor->in_capture ? &freed_after_capture : &freed;
+    kept->ring[kept->count++ % FREED_KEPT] = *tensor;
     give_back(tensor);
 }
 
-void tensors_export(struct trace_incident *incident, uint64_t since_ns, struct arena *arena)
+void tensors_note_capture(bool begun)
 {
     HOLD(&lock);
-    for (size_t i = 0; i < FREED_KEPT && i < freed_count; i++) {
-        if (freed[i].freed_ns >= since_ns)
-            (void)array_append(arena, &incident->tensors, freed[i]);
+    open_captures += begun ? 1 : -1;
+    last_capture_ns = clock_now();
+}
+
+void tensors_mark_refusal(void)
+{
+    HOLD(&lock);
+    levels_mark_refusal(&levels);
+    if (levels.peak_bytes)
+        news = TENSORS_REFUSED;
+}
+
+bool tensors_were_freed_after_capture(void)
+{
+    HOLD(&lock);
+    return freed_after_capture.count;
+}
+
+typedef ARRAY(struct tensor) tensor_list;
+
+static void copy_freed(tensor_list *list, const struct freed_tensors *kept, struct arena *arena)
+{
+    for (size_t i = 0; i < FREED_KEPT && i < kept->count; i++)
+        (void)array_append(arena, list, kept->ring[i]);
+}
+
+/* Sites are exported without the lock, which the program's allocator waits for. */
+void tensors_export(struct exporter *exporter, struct trace_incident *incident)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    tensor_list copies = {0};
+    mutex_lock(&lock);
+    copy_freed(&copies, &freed, &scratch);
+    copy_freed(&copies, &freed_after_capture, &scratch);
+    map_for_each(entry, &live)
+        (void)array_append(&scratch, &copies, *(const struct tensor *)entry->pointer);
+    mutex_unlock(&lock);
+    array_for_each(tensor, &copies) {
+        struct trace_tensor exported = {
+            .address = tensor->address,
+            .size = tensor->size,
+            .time_ns = tensor->time_ns,
+            .freed_ns = tensor->freed_ns,
+            .site = export_site(exporter, tensor->account->site),
+            .freed_site = tensor->freed_by ? export_site(exporter, tensor->freed_by->site) : 0,
+            .in_capture = tensor->in_capture,
+        };
+        (void)array_append(&exporter->arena, &incident->tensors, exported);
     }
-    map_for_each(entry, &live) {
-        const struct live_tensor *tensor = entry->pointer;
-        (void)array_append(arena, &incident->tensors,
-                           (struct trace_tensor){entry->key, tensor->size, tensor->time_ns, 0});
+}
+
+enum tensor_news tensors_news(void)
+{
+    return news;
+}
+
+static struct trace_tensor_total total_of(struct tensor_account *account)
+{
+    struct level *level = &account->level;
+    levels_settle(&levels, level);
+    return (struct trace_tensor_total){
+        .device = account->device,
+        .bytes = level->bytes,
+        .count = level->count,
+        .bytes_at_peak = level->at[MOMENT_PEAK].bytes,
+        .bytes_at_refusal = level->at[MOMENT_REFUSAL].bytes,
+        .count_at_refusal = level->at[MOMENT_REFUSAL].count,
+        .growth_per_second = levels_growth(&levels, level),
+    };
+}
+
+void tensors_take_census(struct exporter *exporter, struct trace_census *census,
+                         struct arena *arena)
+{
+    ARRAY(const struct site *) sites = {0};
+    mutex_lock(&lock);
+    news = TENSORS_UNCHANGED;
+    *census = (struct trace_census){.peak_bytes = levels.peak_bytes,
+                                    .peak_ns = levels.peak_ns,
+                                    .growth_per_second = levels_growth(&levels, &levels.total)};
+    map_for_each(entry, &accounts) {
+        struct tensor_account *account = entry->pointer;
+        struct trace_tensor_total total = total_of(account);
+        if (!(total.bytes | total.bytes_at_peak | total.bytes_at_refusal | total.growth_per_second))
+            continue;
+        if (!array_append(arena, &sites, account->site) ||
+            !array_append(arena, &census->totals, total))
+            break;
     }
+    mutex_unlock(&lock);
+    for (size_t i = 0; i < census->totals.count; i++)
+        census->totals.items[i].site = export_site(exporter, sites.items[i]);
 }

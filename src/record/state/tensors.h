@@ -2,12 +2,42 @@
 #ifndef GTRACE_RECORD_STATE_TENSORS_H
 #define GTRACE_RECORD_STATE_TENSORS_H
 
-#include "trace/model.h"
+#include "record/state/exporter.h"
 
-void tensors_add(uint64_t address, uint64_t size);
-void tensors_free(uint64_t address, uint64_t size);
+/* Where the calling thread is. */
+struct tensor_caller {
+    struct thread_locals *self;
+    uint64_t key;                                     /* of its stack; 0 when it has none */
+    struct site *(*site)(struct thread_locals *self); /* for a key that is new; gives a reference */
+};
 
-/* Adds those that were live at any time since this one. */
-void tensors_export(struct trace_incident *incident, uint64_t since_ns, struct arena *arena);
+void tensors_add(uint64_t address, uint64_t size, uint32_t device,
+                 const struct tensor_caller *caller);
+void tensors_free(uint64_t address, const struct tensor_caller *caller);
+
+/* A stream capture has begun or ended. */
+void tensors_note_capture(bool begun);
+
+/* Remembers who holds what, now that an allocation has failed. */
+void tensors_mark_refusal(void);
+
+/* Whether a graph may hold the address of one that is gone. */
+bool tensors_were_freed_after_capture(void);
+
+/* Adds those that are live, and the latest freed. */
+void tensors_export(struct exporter *exporter, struct trace_incident *incident);
+
+/* What has happened since the last census. */
+enum tensor_news {
+    TENSORS_UNCHANGED,
+    TENSORS_CHANGED,
+    TENSORS_REFUSED,
+};
+
+enum tensor_news tensors_news(void);
+
+/* It is left empty if there has never been a tensor. */
+void tensors_take_census(struct exporter *exporter, struct trace_census *census,
+                         struct arena *arena);
 
 #endif

@@ -6,8 +6,10 @@
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/state/allocations.h"
+#include "record/state/communicators.h"
 #include "record/state/history.h"
 #include "record/state/profile_window.h"
+#include "record/state/tensors.h"
 #include "record/state/watched.h"
 #include "record/writer/output.h"
 #include "record/writer/totals.h"
@@ -21,8 +23,11 @@
 #define BATCH_EVERY_NS (700 * NS_PER_MS)
 /* An idle trace still shows how long the process lived. */
 #define HEARTBEAT_NS (30 * NS_PER_SECOND)
+#define CENSUS_EVERY_NS (10 * NS_PER_SECOND)
 
 enum {
+    /* A row of a census, or a communicator's call, takes about 10 bytes. */
+    LAUNCHES_A_ROW = 32,
     MAX_BATCH_EVENTS = 1 << 17,
     /* `gtrace show` reads the whole last segment. */
     MAX_SEGMENT_EVENTS = 1 << 20,
@@ -46,8 +51,52 @@ static struct {
     uint64_t devices_revision;
 } segment;
 
+/* When the next census is due, at the latest. */
+static struct {
+    uint64_t time_ns;
+    uint64_t launches;
+} next_census;
+
+static struct {
+    uint64_t written_revision;
+    uint64_t seen_revision;
+    uint64_t due_launches;
+} communicators;
+
 static atomic_uint_fast64_t flushes_asked, flushes_done;
 static atomic_bool stopping;
+
+static bool census_is_due(bool urgent)
+{
+    enum tensor_news news = tensors_news();
+    return news == TENSORS_REFUSED ||
+           (news == TENSORS_CHANGED && (urgent || call_counts.launches >= next_census.launches ||
+                                        clock_now() >= next_census.time_ns));
+}
+
+static void take_census(void)
+{
+    tensors_take_census(&exporter, &batch.census, &batch_arena);
+    next_census.time_ns = clock_now() + CENSUS_EVERY_NS;
+    next_census.launches = call_counts.launches + LAUNCHES_A_ROW * batch.census.totals.count;
+}
+
+/* They matter most once they stand still. */
+static bool communicators_are_due(bool urgent)
+{
+    uint64_t revision = communicators_revision();
+    bool stand_still = revision == communicators.seen_revision;
+    communicators.seen_revision = revision;
+    return revision != communicators.written_revision &&
+           (urgent || stand_still || call_counts.launches >= communicators.due_launches);
+}
+
+static void take_communicators(void)
+{
+    communicators.written_revision = communicators_revision();
+    size_t calls = communicators_export_latest(&exporter, &batch.communicators, &batch_arena);
+    communicators.due_launches = call_counts.launches + LAUNCHES_A_ROW * calls;
+}
 
 static void begin_segment(void)
 {
@@ -59,6 +108,8 @@ static void begin_segment(void)
     batch.checkpoint.events_before = events_seen;
     allocations_export_live(&exporter, &batch.checkpoint, &batch_arena);
     totals_export(&totals, &exporter, &batch.checkpoint, &batch_arena);
+    take_census();
+    take_communicators();
     segment.checkpoint_bytes = exporter.arena.size;
 }
 
@@ -91,6 +142,7 @@ static void gather_status(bool ended)
         .counts = call_counts,
         .tier = profile_tier,
         .ended = ended,
+        .world = communicators_world(),
         .unfinished = ended ? watched_never_finished() : 0,
     };
     batch.status.counts.events += measurements;
@@ -180,15 +232,20 @@ static bool has_news(void)
 {
     segment.notes = notice_export(&batch, &batch_arena, segment.notes);
     return batch.events.count || batch.starts_segment || batch.notes.count ||
+           batch.census.peak_bytes || batch.communicators.count ||
            devices_revision() != segment.devices_revision ||
            clock_now() - batch.status.time_ns >= HEARTBEAT_NS;
 }
 
-static void collect_once(bool due, bool ended)
+static void collect_once(bool due, bool flushes, bool ended)
 {
     HOLD(&lock);
     call_counts = history_drain(add_call);
     drain_samples(add_sample);
+    if ((due || ended) && census_is_due(flushes || ended))
+        take_census();
+    if ((due || ended) && communicators_are_due(flushes || ended))
+        take_communicators();
     if (ended || (due && has_news()))
         write_batch(ended);
 }
@@ -203,7 +260,7 @@ static void collect(void)
         bool due = asked != flushes_done || clock_now() >= due_ns;
         if (due)
             due_ns = clock_now() + BATCH_EVERY_NS;
-        collect_once(due, ended);
+        collect_once(due, asked != flushes_done, ended);
         flushes_done = ended ? UINT64_MAX : asked;
     }
 }

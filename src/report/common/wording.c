@@ -215,6 +215,12 @@ const char *site_title(const struct trace_dictionary *dictionary, uint32_t site,
     return trace_site(dictionary, site)->native.count ? "(only library frames)" : "(no stack)";
 }
 
+const char *pool_title(const struct memory_holder *holder, struct arena *arena)
+{
+    return words_format(arena, "(%s's %s)", pool_owner(holder->pool),
+                        holder->is_cache ? "cache, which no tensor uses" : "pools");
+}
+
 const char *process_command(const struct trace_process *process, struct arena *arena)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};

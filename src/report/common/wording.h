@@ -4,6 +4,10 @@
 
 #include "analyze/diagnosis/diagnosis.h"
 
+/* Older PyTorch takes a graph from its cache whatever the setting. */
+#define PROVENANCE_HINT                                                                            \
+    "for the model's lines, set INDUCTOR_PROVENANCE=1 and clear Inductor's cache"
+
 typedef ARRAY(const struct trace_frame *) frame_refs;
 
 /* `cuda:0 = physical GPU 1, NVIDIA H100, GPU-15865bcc` */
@@ -51,6 +55,9 @@ const char *assertion_words(const struct diagnosis *diagnosis, struct arena *are
 /* The title of the one frame that stands for a site, or why there is none. */
 const char *site_title(const struct trace_dictionary *dictionary, uint32_t site,
                        struct arena *arena);
+
+/* "(XLA's pools)", for a holder that is a pool. */
+const char *pool_title(const struct memory_holder *holder, struct arena *arena);
 
 /* The command line, quoted for a shell. */
 const char *process_command(const struct trace_process *process, struct arena *arena);

@@ -63,12 +63,25 @@ static void write_finding(struct html *html, const struct trace_dictionary *dict
                                      finding->guess ? " (a guess)" : "");
     write_sentence(html, accuses ? "finding" : "plain", label, finding->text);
     array_for_each(place, &finding->places) {
-        uint32_t site = trace_signature(dictionary, place->signature)->site;
+        uint32_t site = place->site;
         if (accuses && site && html_has_room(html)) {
             html_element(html, "h4", NULL, words_capital(&html->arena, place->role));
             html_stack(html, dictionary, site);
         }
     }
+}
+
+static void write_compiled(struct html *html, const struct trace_dictionary *dictionary,
+                           uint32_t site)
+{
+    if (site_lacks_provenance(dictionary, site))
+        html_element(html, "p", "quiet", words_capital(&html->arena, PROVENANCE_HINT "."));
+    if (!site_compiled_from(dictionary, site).count)
+        return;
+    html_markup(html, "<h4>Compiled from</h4>");
+    struct site_sources lines = site_source_lines(dictionary, site);
+    for (size_t i = 0; i < lines.count && html_has_room(html); i++)
+        html_stack(html, dictionary, lines.sites[i]);
 }
 
 static void write_rerun(struct html *html, const struct trace_incident *incident,
@@ -112,6 +125,7 @@ static void write_suspect(struct html *html, const struct diagnosis *diagnosis,
         html_markup(html, "<h4>The backward of</h4>");
         html_stack(html, dictionary, forward);
     }
+    write_compiled(html, dictionary, suspect->signature->site);
     if (suspect->rerun)
         write_rerun(html, incident, suspect->rerun);
     array_for_each(finding, &suspect->findings)
@@ -176,10 +190,12 @@ static void write_holders(struct html *html, const struct summary *summary)
     html_markup(html, "<table><tr><th>held</th><th>allocations</th><th>line</th></tr>\n");
     for (size_t i = 0; i < summary->refusal.holders.count && i < MAX_HOLDERS; i++) {
         const struct memory_holder *holder = &summary->refusal.holders.items[i];
-        uint32_t site = trace_signature(&summary->dictionary, holder->signature)->site;
         html_markup(html, "<tr><td>%s</td><td>%s</td><td>", format_bytes(holder->bytes).text,
                     format_count(holder->count).text);
-        html_text(html, site_title(&summary->dictionary, site, &html->arena), HTML_NAME_LENGTH);
+        html_text(html,
+                  holder->pool ? pool_title(holder, &html->arena)
+                               : site_title(&summary->dictionary, holder->site, &html->arena),
+                  HTML_NAME_LENGTH);
         html_markup(html, "</td></tr>\n");
     }
     html_markup(html, "</table>\n");

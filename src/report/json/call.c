@@ -81,6 +81,12 @@ static json_t *describe_site(struct json_source *source, uint32_t id)
              json_text(user ? frame_location(dictionary, user, &source->arena) : NULL));
     uint32_t forward = site_forward(dictionary, id);
     json_put(object, "forward", forward ? describe_site(source, forward) : json_null());
+    struct site_sources sources = site_compiled_from(dictionary, id);
+    json_t *compiled_from = json_array();
+    for (size_t i = 0; i < sources.count; i++)
+        json_array_append_new(compiled_from, describe_site(source, sources.sites[i]));
+    json_put(object, "compiled_from", compiled_from);
+    json_put(object, "compiled_operators", json_text(site->operators));
     json_put(object, "operator", json_text(site_operator(dictionary, id, &source->arena)));
     json_put(object, "autograd_node",
              json_text(site_autograd_node(dictionary, id, &source->arena)));

@@ -13,7 +13,10 @@ static json_t *finding_json(struct json_source *source, const struct finding *fi
         json_put(object, "role", json_text(place->role));
         json_put(object, "time", json_seconds(place->time_ns));
         json_put(object, "launch", json_count_or_null(place->launch));
-        json_put_call(object, source, place->signature);
+        if (place->signature)
+            json_put_call(object, source, place->signature);
+        else
+            json_put_site(object, source, place->site);
         json_array_append_new(places, object);
     }
     json_t *object = json_object();

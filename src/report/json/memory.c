@@ -10,15 +10,17 @@ static json_t *holders(struct json_source *source, const struct memory_holder *i
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
         const struct memory_holder *holder = &items[i];
-        const struct trace_signature *call = trace_signature(source->dictionary, holder->signature);
         json_t *object = json_object();
         json_put(object, "bytes", json_count(holder->bytes));
         json_put(object, "count", json_count(holder->count));
         json_put(object, "bytes_at_peak", json_count(holder->bytes_at_peak));
         json_put(object, "growth_per_second", json_count(holder->growth_per_second));
-        json_put(object, "memory", json_text(memory_name(call->memory)));
-        json_put(object, "device", holder->on_device ? json_count(call->device) : json_null());
-        json_put_site(object, source, call->site);
+        json_put(object, "memory", json_text(memory_name(holder->memory)));
+        json_put(object, "device", holder->on_device ? json_count(holder->device) : json_null());
+        json_put(object, "tensors", json_boolean(holder->of_tensors));
+        json_put(object, "pool", json_text(pool_owner(holder->pool)));
+        json_put(object, "cache", json_boolean(holder->is_cache));
+        json_put_site(object, source, holder->site);
         json_array_append_new(list, object);
     }
     return list;
@@ -68,6 +70,19 @@ json_t *json_address_history(const struct summary *summary)
     return object;
 }
 
+static json_t *tensors(const struct tensor_memory *memory)
+{
+    if (!memory->peak_bytes)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "live_bytes", json_count(memory->bytes));
+    json_put(object, "cached_bytes", json_count(memory->cached_bytes));
+    json_put(object, "peak_bytes", json_count(memory->peak_bytes));
+    json_put(object, "peak_time", json_seconds(memory->peak_ns));
+    json_put(object, "growth_per_second", json_count(memory->growth_per_second));
+    return object;
+}
+
 json_t *json_memory(const struct summary *summary, const struct trace_status *status, size_t most)
 {
     CLEANUP(json_source_deinit) struct json_source source = {.dictionary = &summary->dictionary};
@@ -83,6 +98,7 @@ json_t *json_memory(const struct summary *summary, const struct trace_status *st
     json_put(object, "live_bytes", json_count(summary->device_bytes));
     json_put(object, "host_bytes", json_count(summary->host_bytes));
     json_put(object, "growth_per_second", json_count(summary->growth_per_second));
+    json_put(object, "tensors", tensors(&summary->tensors));
     json_put(object, "holders",
              holders(&source, summary->holders.items, count < most ? count : most));
     json_put(object, "refusal", json_refusal(summary));

@@ -186,6 +186,21 @@ static json_t *trace_json(const struct report *report, struct arena *arena)
     return object;
 }
 
+static json_t *collective_json(const struct job_call *call)
+{
+    if (!call)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "call", json_text(call->facts.name));
+    json_put(object, "communicator",
+             call->communicator ? json_address(call->communicator) : json_null());
+    json_put(object, "sequence", json_count(call->facts.sequence));
+    json_put(object, "bytes", json_count(call->facts.bytes));
+    json_put(object, "peer", call->facts.peer ? json_count(call->facts.peer - 1) : json_null());
+    json_put(object, "location", json_text(call->location));
+    return object;
+}
+
 static json_t *member_json(const struct job_member *member, struct arena *arena)
 {
     json_t *object = json_object();
@@ -198,6 +213,8 @@ static json_t *member_json(const struct job_member *member, struct arena *arena)
     json_put(object, "headline", json_text(member->headline));
     json_put(object, "kernel", json_text(name_demangle(arena, member->kernel)));
     json_put(object, "location", json_text(member->location));
+    json_put(object, "waits_in", collective_json(job_awaited_call(member)));
+    json_put(object, "last_call", json_text(member->last_call));
     json_put(object, "gpu_uuid",
              json_text(verdict_is_failure(member->verdict) ? member->gpu_uuid : NULL));
     return object;
@@ -215,6 +232,7 @@ static json_t *job_json(const struct job *job, struct arena *arena)
     json_put(object, "headline", json_text(job->headline));
     json_put(object, "first_rank", has_first ? json_count(focus->rank) : json_null());
     json_put(object, "failed_path", json_text(focus ? focus->path : NULL));
+    json_put(object, "stall", json_text(job_stall_name(job->stall)));
     json_put(object, "cause", json_text(job_cause_name(job->cause)));
     json_put(object, "cause_text", json_text(job->cause_text));
     json_put(object, "remarks", remarks_json(&job->remarks));

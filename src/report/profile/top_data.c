@@ -76,6 +76,8 @@ static json_t *work_object(const struct profile_report *report, const struct pro
     json_put(object, "bound", json_text(profile_bound(row)));
     json_put(object, "range_count", count_if(row->ranges, row->ranges));
     json_put(object, "range_host_ns", count_if(row->ranges, row->range_ns));
+    json_put(object, "tier", json_text(tier_name(report->tier)));
+    json_put(object, "location", json_text(row->key.location));
     return object;
 }
 
@@ -206,7 +208,6 @@ static void write_csv_line(FILE *file, const struct profile_report *report,
                            const struct profile_row *row, bool header)
 {
     json_t *object = work_object(report, row);
-    json_put(object, "tier", json_text(tier_name(report->tier)));
     const char *separator = "";
     const char *name;
     json_t *value;

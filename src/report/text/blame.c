@@ -35,7 +35,7 @@ static void print_finding(const struct page *page, size_t indent,
     if (!accuses && !page->full)
         return;
     array_for_each(place, &finding->places) {
-        uint32_t site = trace_signature(dictionary, place->signature)->site;
+        uint32_t site = place->site;
         if (!site)
             continue;
         print_padding(out, indent + 2);
@@ -98,6 +98,7 @@ static void print_in_full(const struct page *page, size_t indent,
 static void print_briefly(const struct page *page, size_t indent,
                           const struct trace_dictionary *dictionary, const struct suspect *suspect)
 {
+    print_compiled_lines(page, indent, dictionary, suspect->signature->site);
     print_padding(page->out, indent);
     if (suspect->node) {
         print(page->out, "captured at ");

@@ -24,13 +24,17 @@ static void print_member(const struct page *page, const struct job_member *membe
           member->ranked ? member->rank : member->pid);
     print_padding(out, 13);
     print(out, " %-14s  %s", role, member->path);
-    if (member->kernel)
+    const struct job_call *awaited = job_awaited_call(member);
+    const char *location = awaited && awaited->location ? awaited->location : member->location;
+    if (awaited && awaited->facts.name)
+        print(out, "  %s", awaited->facts.name);
+    else if (member->kernel)
         print(out, "  %s", name_short_function(page->arena, member->kernel));
     else if (member->verdict != VERDICT_CLEAN)
         print(out, "  %s", verdict_name(member->verdict));
-    if (member->location) {
+    if (location) {
         print(out, " at ");
-        print_styled(out, STYLE_PLACE, "%s", member->location);
+        print_styled(out, STYLE_PLACE, "%s", location);
     }
     print(out, "\n");
 }
@@ -45,6 +49,11 @@ static bool is_listed(const struct page *page, const struct job *job,
     return page->full || member->role != JOB_ROLE_HEALTHY;
 }
 
+static bool is_guess(const struct job *job, const struct job_member *member)
+{
+    return member->role == JOB_ROLE_ABSENT && job->stall == JOB_STALL_MAYBE_ABSENT;
+}
+
 static void print_members(const struct page *page, const struct job *job)
 {
     size_t count = 0;
@@ -52,7 +61,7 @@ static void print_members(const struct page *page, const struct job *job)
         array_for_each(member, &job->members) {
             if (member->role == roles[i].role && is_listed(page, job, member) &&
                 (++count <= MAX_MEMBERS || page->full))
-                print_member(page, member, roles[i].words);
+                print_member(page, member, is_guess(job, member) ? "may be late" : roles[i].words);
         }
     }
     print_left_out(page, count, page_limit(page, count, MAX_MEMBERS));

@@ -15,29 +15,35 @@ enum {
     MAX_ALLOCATIONS = 8,
 };
 
-static void print_pool_caveat(const struct page *page)
+static void print_pool_caveat(const struct page *page, const struct memory_holder *holders,
+                              size_t count)
 {
-    print_wrapped(page->out, 0,
-                  "With a caching allocator such as PyTorch's, gtrace sees its pools and not its "
-                  "tensors: a line here is one that made a pool grow.");
+    for (size_t i = 0; i < count; i++) {
+        if (!holders[i].pool || holders[i].is_cache)
+            continue;
+        print_wrapped(page->out, 0,
+                      "gtrace sees %s's pools and not the arrays inside them, so it names no line.",
+                      pool_owner(holders[i].pool));
+        return;
+    }
 }
 
-static const char *holder_memory(const struct page *page, const struct trace_signature *signature,
-                                 bool on_device)
+static const char *holder_memory(const struct page *page, const struct memory_holder *holder)
 {
-    if (!on_device)
-        return memory_name(signature->memory);
-    return words_format(page->arena, "cuda:%u%s", signature->device,
-                        signature->memory == GTRACE_MEMORY_MANAGED ? " managed" : "");
+    if (!holder->on_device)
+        return memory_name(holder->memory);
+    return words_format(page->arena, "cuda:%u%s", holder->device,
+                        holder->memory == GTRACE_MEMORY_MANAGED ? " managed" : "");
 }
 
 static void print_holder_place(const struct page *page, const struct summary *summary,
                                const struct memory_holder *holder)
 {
-    const struct trace_signature *signature =
-        trace_signature(&summary->dictionary, holder->signature);
-    print(page->out, "  %-10s  ", holder_memory(page, signature, holder->on_device));
-    print_place(page, &summary->dictionary, signature->site);
+    print(page->out, "  %-10s  ", holder_memory(page, holder));
+    if (holder->pool)
+        print(page->out, "%s\n", pool_title(holder, page->arena));
+    else
+        print_place(page, &summary->dictionary, holder->site);
 }
 
 void print_refusal(const struct page *page, const struct summary *summary)
@@ -54,18 +60,21 @@ void print_refusal(const struct page *page, const struct summary *summary)
     size_t shown = page_limit(page, refusal->holders.count, MAX_HOLDERS);
     for (size_t i = 0; i < shown; i++) {
         const struct memory_holder *holder = &refusal->holders.items[i];
-        print(page->out, "  %9s in %-10s", format_bytes(holder->bytes).text,
-              format_quantity(holder->count, "block", "blocks").text);
+        print(page->out, "  %9s in %-11s", format_bytes(holder->bytes).text,
+              holder->of_tensors ? format_quantity(holder->count, "tensor", "tensors").text
+                                 : format_quantity(holder->count, "block", "blocks").text);
         print_holder_place(page, summary, holder);
     }
     print_left_out(page, refusal->holders.count, shown);
-    if (shown)
-        print_pool_caveat(page);
+    print_pool_caveat(page, refusal->holders.items, shown);
 }
 
 static void print_growth(const struct page *page, const struct summary *summary)
 {
-    if (summary->growth_per_second)
+    if (summary->tensors.growth_per_second)
+        print_styled(page->out, STYLE_WARNING, "Tensors grew steadily, by %s a second.\n",
+                     format_bytes(summary->tensors.growth_per_second).text);
+    else if (summary->growth_per_second)
         print_styled(page->out, STYLE_WARNING, "GPU memory grew steadily, by %s a second.\n",
                      format_bytes(summary->growth_per_second).text);
     else
@@ -89,6 +98,14 @@ void print_memory(const struct page *page, const struct summary *summary,
           format_bytes(summary->device_bytes).text, format_bytes(summary->host_bytes).text,
           format_quantity(status->counts.allocations, "allocation", "allocations").text,
           format_quantity(status->counts.frees, "free", "frees").text);
+    const struct tensor_memory *tensors = &summary->tensors;
+    if (tensors->peak_bytes)
+        print_wrapped(out, 2,
+                      "Of that, PyTorch's tensors take %s and its cache %s. Tensors peaked at %s, "
+                      "%s into the run.",
+                      format_bytes(tensors->bytes).text, format_bytes(tensors->cached_bytes).text,
+                      format_bytes(tensors->peak_bytes).text,
+                      format_duration(tensors->peak_ns).text);
     print_growth(page, summary);
     if (summary->refusal.signature)
         print(out, "An allocation failed for want of memory %s into the run: see 'gtrace show'.\n",
@@ -102,20 +119,19 @@ void print_memory(const struct page *page, const struct summary *summary,
     for (size_t i = 0; i < shown; i++) {
         const struct memory_holder *holder = &summary->holders.items[i];
         print(out, "%10s %10s %8s", format_bytes(holder->bytes).text,
-              format_bytes(holder->bytes_at_peak).text, format_count(holder->count).text);
+              holder->is_cache ? "-" : format_bytes(holder->bytes_at_peak).text,
+              format_count(holder->count).text);
         print_holder_place(page, summary, holder);
-        if (page->full)
-            print_stack(page, 4, &summary->dictionary,
-                        trace_signature(&summary->dictionary, holder->signature)->site);
+        if (page->full && !holder->pool)
+            print_stack(page, 4, &summary->dictionary, holder->site);
     }
     if (shown < summary->holders.count)
         print_styled(out, STYLE_DIM, "(%s more; --limit=0 lists all)\n",
                      format_count(summary->holders.count - shown).text);
-    print(out, "\n");
-    if (peak.device_bytes > summary->peak_bytes)
+    if (peak.device_bytes > summary->peak_bytes && !tensors->peak_bytes)
         print(out, "\"at peak\" is at %s, the highest point whose detail is in the trace.\n",
               format_bytes(summary->peak_bytes).text);
-    print_pool_caveat(page);
+    print_pool_caveat(page, summary->holders.items, shown);
 }
 
 static void print_step(const struct page *page, const struct trace_dictionary *dictionary,

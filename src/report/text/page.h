@@ -14,6 +14,10 @@ struct page {
 void print_stack(const struct page *page, size_t indent, const struct trace_dictionary *dictionary,
                  uint32_t site);
 
+/* One line with the lines that the site's kernel was compiled from, if it has any. */
+void print_compiled_lines(const struct page *page, size_t indent,
+                          const struct trace_dictionary *dictionary, uint32_t site);
+
 /* Continues the line with the one frame that stands for the site, and ends it. */
 void print_place(const struct page *page, const struct trace_dictionary *dictionary, uint32_t site);
 

@@ -137,6 +137,45 @@ static void print_frames(const struct page *page, size_t indent,
     }
 }
 
+void print_compiled_lines(const struct page *page, size_t indent,
+                          const struct trace_dictionary *dictionary, uint32_t site)
+{
+    if (!site_compiled_from(dictionary, site).count)
+        return;
+    struct site_sources lines = site_source_lines(dictionary, site);
+    print_padding(page->out, indent);
+    print(page->out, "compiled from ");
+    if (lines.count == 1)
+        print_place(page, dictionary, lines.sites[0]);
+    else
+        print_styled(page->out, STYLE_PLACE, "%s\n",
+                     site_source_location(dictionary, site, page->arena));
+}
+
+static void print_compiled(const struct page *page, size_t indent,
+                           const struct trace_dictionary *dictionary, uint32_t site)
+{
+    struct site_sources sources = site_compiled_from(dictionary, site);
+    if (site_lacks_provenance(dictionary, site)) {
+        print_padding(page->out, indent);
+        print_styled(page->out, STYLE_DIM, "(%s)\n", PROVENANCE_HINT);
+    }
+    if (!sources.count)
+        return;
+    if (!page->full)
+        sources = site_source_lines(dictionary, site);
+    print_padding(page->out, indent);
+    print(page->out, "compiled from\n");
+    for (size_t i = 0; i < sources.count; i++) {
+        if (page->full || sources.count == 1) {
+            print_frames(page, indent + 2, dictionary, sources.sites[i]);
+        } else {
+            print_padding(page->out, indent + 2);
+            print_place(page, dictionary, sources.sites[i]);
+        }
+    }
+}
+
 void print_stack(const struct page *page, size_t indent, const struct trace_dictionary *dictionary,
                  uint32_t site)
 {
@@ -149,4 +188,5 @@ void print_stack(const struct page *page, size_t indent, const struct trace_dict
         print(page->out, "the backward of\n");
         print_frames(page, indent + 2, dictionary, forward);
     }
+    print_compiled(page, indent, dictionary, site);
 }

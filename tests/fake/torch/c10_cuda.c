@@ -6,6 +6,7 @@
 enum {
     UNIT = 512,
     UNITS = 4096,
+    CUDA_0 = 1,
 };
 
 static CUdeviceptr pool;
@@ -17,19 +18,21 @@ CUdeviceptr fake_tensor_new(size_t size)
     if (!pool && cuMemAlloc_v2(&pool, (size_t)UNIT * UNITS) != CUDA_SUCCESS)
         abort();
     for (size_t at = 0; at < start + length; at++) {
-        if (at == UNITS)
-            abort();
+        if (at == UNITS) {
+            report_refusal((int64_t)size, 0, 0, CUDA_0);
+            return 0;
+        }
         if (lengths[at])
             start = at + lengths[at];
     }
     lengths[start] = length;
-    report_memory((void *)(pool + start * UNIT), (int64_t)(length * UNIT), 0, 0, 1);
+    report_memory((void *)(pool + start * UNIT), (int64_t)(length * UNIT), 0, 0, CUDA_0);
     return pool + start * UNIT;
 }
 
 void fake_tensor_free(CUdeviceptr address)
 {
     size_t *length = &lengths[(address - pool) / UNIT];
-    report_memory((void *)address, -(int64_t)(*length * UNIT), 0, 0, 1);
+    report_memory((void *)address, -(int64_t)(*length * UNIT), 0, 0, CUDA_0);
     *length = 0;
 }

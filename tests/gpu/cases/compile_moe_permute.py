@@ -1,5 +1,5 @@
 # expect: kernel=triton_ error=assert confidence=likely rerun=reproduced
-# expect: with=postmortem user=unprivileged
+# expect: with=postmortem+provenance user=unprivileged
 # says: < 129
 # A compiled block indexes in three places, and is replayed as a CUDA graph. Only the
 # expert permutation runs past its padded rows. The user needs that line of the
@@ -21,7 +21,7 @@ class Block(nn.Module):
     def forward(self, tokens, order, back):
         x = self.mix(self.words(tokens) + self.places.weight)
         x = torch.vstack((x, x.new_zeros(1, 64)))
-        x = self.expert(x[order])
+        x = self.expert(x[order])  # NAMED
         return x[back].relu().sum()
 
 

@@ -1,5 +1,6 @@
 # expect: kernel=vectorized_gather_kernel|indexSelect error=assert confidence=likely
-# expect: with=postmortem user=unprivileged
+# expect: with=postmortem user=unprivileged finding=stream-race
+# says: no ordering
 # A prefetcher prepares the next batch on a side stream, and the trainer never waits
 # for it. One slow batch makes the model read ids that are not there yet. The side
 # stream is busy with innocent gathers, and NCCL's watchdog is alive (one rank).
@@ -28,7 +29,7 @@ def prefetch(step):
     with torch.cuda.stream(side):
         for _ in range(400 if step == 5 else 1):
             torch.index_select(frames, 0, order, out=shuffled)
-        return slots[step].copy_(host_ids, non_blocking=True)
+        return slots[step].copy_(host_ids, non_blocking=True)  # NAMED FINDING
 
 
 upcoming = prefetch(0)

@@ -1,5 +1,6 @@
 # expect: kernel=vectorized_gather_kernel|indexSelect error=assert rerun=reproduced
-# expect: with=postmortem user=unprivileged
+# expect: with=postmortem user=unprivileged finding=overrun
+# says: (?i)overwr|overran|wrote
 # says: looks more like float32
 # A cache store does not skip the "no page" slot, -1, and writes one row before the
 # cache. That row is the token tensor, in the same allocator pool, so nothing faults
@@ -25,5 +26,5 @@ for step in range(6):
     slots = torch.arange(64 * step, 64 * step + 64, device="cuda")
     if step == 3:
         slots[-1] = -1
-    store_rows[(64,)](cache, hidden.tanh(), slots, 128)
+    store_rows[(64,)](cache, hidden.tanh(), slots, 128)  # NAMED FINDING
     print(step, hidden.sum().item())

@@ -87,5 +87,66 @@ def profiler(when):
     assert run(5) == profiled
 
 
+# expect loading: verdict=audited
+def loading():
+    """Copies in both directions on XLA's own streams, with and without waiting for results."""
+    require_gpu()
+    mix, results = jnp.eye(128), []
+    for number in range(60):
+        batch = jax.device_put(np.full((128, 128), number, np.float32))
+        results.append(jnp.tanh(step(batch, mix)).sum(axis=number % 2))
+        if number % 3 == 0:
+            results[-1].copy_to_host_async()
+        if number % 7 == 0:
+            print(np.asarray(results.pop(0))[0])
+
+
+def array_past_its_memory(count):
+    """XLA clamps its indices, so it takes an array that claims too much memory to make it fault."""
+    import cupy
+
+    address = cupy.cuda.runtime.malloc(1 << 21)
+    memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, 4 * count, None), 0)
+    return jax.dlpack.from_dlpack(cupy.ndarray(count, np.float32, memory))
+
+
+# expect fault*: error=illegal-address compiled=yes operators=sin absent=stream-race with=postmortem
+# expect fault*: user=unprivileged never=32-bit|record_stream
+# expect fault+short fault+long+marked:
+# expect fault+long fault+long+pool: confidence=likely
+def weigh(x, table, layers):
+    for _ in range(layers):
+        x = jnp.tanh(x @ x)
+    weights = jnp.sin(table).sum()  # COMPILED
+    return x * weights
+
+
+def fault(length, *_options):
+    """XLA runs the long one as a command buffer."""
+    require_gpu()
+    jitted = jax.jit(weigh, static_argnums=2)
+    for table in (jnp.ones(1 << 24), jnp.ones(1 << 24), array_past_its_memory(1 << 24)):
+        x = jax.device_put(np.eye(128, dtype=np.float32))
+        print(jitted(x, table, 6 if length == "long" else 0).block_until_ready()[0, 0])  # CULPRIT
+
+
+# expect slowest: verdict=slowest operators=dot_general user=unprivileged
+@jax.jit
+def layers(x, small, large):
+    for _ in range(6):
+        x = jnp.tanh(x @ small)
+    x = jax.lax.optimization_barrier(jnp.tile(x, 64))
+    x = x @ large  # COMPILED
+    return jax.lax.optimization_barrier(x)[:, :64]
+
+
+def slowest():
+    require_gpu()
+    x, small, large = jnp.ones((4096, 64)), jnp.eye(64), jnp.eye(4096)
+    for _ in range(500):
+        x = layers(x, small, large)
+    x.block_until_ready()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -238,7 +238,9 @@ static void add_event(const struct operation *launch, const double values[METRIC
     struct operation event = {.signature = &signature, .entered_ns = launch->entered_ns};
     for (size_t i = 0; i < METRIC_COUNT; i++)
         event.values[i] = (uint64_t)(values[i] * (i == METRIC_DURATION_NS ? 1 : 100) + 0.5);
-    collector_add(&event, label_text(ranges_innermost()));
+    struct label *label = ranges_innermost(call->site);
+    collector_add(&event, label_text(label));
+    label_release(label);
 }
 
 /* Only for a context that is idle, as it is after a measurement. */

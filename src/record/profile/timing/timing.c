@@ -213,14 +213,16 @@ void timing_note_call(const struct operation *operation, uint32_t correlation, u
     if (!launches && kind != GTRACE_KIND_COPY && kind != GTRACE_KIND_MEMSET &&
         kind != GTRACE_KIND_UNKNOWN)
         return;
+    struct label *label = ranges_innermost(operation->signature->site);
     origins_add(&(struct origin){.shape = operation->signature->shape,
                                  .site = operation->signature->site,
-                                 .label = ranges_innermost(),
+                                 .label = label,
                                  .entered_ns = operation->entered_ns,
                                  .launch = launches ? operation->launch.number : 0,
                                  .measured_ns = measured_ns,
                                  .measured_end_ns = measured_ns ? clock_now() : 0,
                                  .correlation = correlation});
+    label_release(label);
     /* Of the other kinds, a call may have nothing to do and so leave no record. */
     if (kind == GTRACE_KIND_LAUNCH)
         activity_expect_record();

@@ -7,7 +7,6 @@
 
 enum {
     MAX_WALKED = 4 * MAX_PYTHON_DEPTH, /* shims included; a changing stack may seem to loop */
-    REFERENCE_TAGS = 3,                /* from 3.14, the low bits of a reference are flags */
     MEMO_SIZE = 64,
 };
 
@@ -31,7 +30,8 @@ __attribute__((always_inline)) static inline bool next_frame(struct frame_cursor
             continue;
         *out = (struct python_frame){
             .address = frame,
-            .code = safe_read_word(reader, frame + layout->frame_code) & ~(uintptr_t)REFERENCE_TAGS,
+            .code = safe_read_word(reader, frame + layout->frame_code) &
+                    ~(uintptr_t)PYTHON_REFERENCE_TAGS,
             .instruction = layout->instruction_size ? (uintptr_t)safe_read_int(reader, at)
                                                     : safe_read_word(reader, at),
         };

@@ -10,11 +10,15 @@ enum {
     PYTHON_OBJECT_TYPE = 8,
     PYTHON_OBJECT_SIZE = 16, /* the length of bytes, a string or a list */
     PYTHON_TYPE_NAME = 24,
+    PYTHON_TYPE_DICT_OFFSET = 288,
+    PYTHON_MANAGED_DICT_BEFORE = 24, /* from 3.11, before the object */
     PYTHON_BYTES_DATA = 32,
     PYTHON_DICT_KEYS = 32,
+    PYTHON_DICT_VALUES = 40,
     PYTHON_STRING_STATE = 32,
     PYTHON_THREAD_NEXT = 8,
     PYTHON_OWNER_FIRST_SHIM = 3, /* from this on, a frame is the interpreter's own */
+    PYTHON_REFERENCE_TAGS = 3,   /* from 3.14, the low bits of a reference are flags */
 };
 
 enum python_line_format {
@@ -34,6 +38,7 @@ struct python_layout {
     uint8_t frame_previous;
     uint8_t frame_code;
     uint8_t frame_globals;
+    uint16_t frame_locals;
     uint8_t frame_instruction;
     uint8_t instruction_size; /* the instruction is an index in these units, or if 0, a pointer */
     uint8_t frame_owner;      /* optional */

@@ -1,22 +1,11 @@
 #include "record/stack/python/object.h"
 
+#include "support/text.h"
+
 enum {
     MAX_ITEMS = 1 << 17,
     WORD = sizeof(uintptr_t),
 };
-
-static void append_utf8(struct buffer *out, uint32_t character)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t extra = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    if (character >= 0xdc80 && character <= 0xdcff)
-        extra = 0; /* the low byte is the one that was escaped */
-    uint8_t bytes[4];
-    for (size_t i = extra; i > 0; i--, character >>= 6)
-        bytes[i] = 0x80 | (character & 0x3f);
-    bytes[0] = (uint8_t)(leads[extra] | character);
-    buffer_append(out, bytes, extra + 1);
-}
 
 static bool append_if_ascii(struct buffer *out, uintptr_t address, size_t count,
                             struct safe_reader *reader)
@@ -46,7 +35,7 @@ bool python_append_string(struct buffer *out, const struct python_layout *layout
         uint32_t character = 0;
         if (!safe_read(reader, characters.address + i * width, &character, width))
             return false;
-        append_utf8(out, character);
+        text_append_character(out, character);
     }
     return !out->failed;
 }
@@ -112,6 +101,31 @@ struct python_items python_items_of(const struct python_layout *layout, uintptr_
     struct python_items items =
         layout->minor < 11 ? items_before_3_11(keys, reader) : items_from_3_11(keys, reader);
     return items.count <= MAX_ITEMS ? items : (struct python_items){0};
+}
+
+uintptr_t python_first_argument(const struct python_layout *layout, uintptr_t frame,
+                                struct safe_reader *reader)
+{
+    return safe_read_word(reader, frame + layout->frame_locals) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
+}
+
+uintptr_t python_attribute(const struct python_layout *layout, uintptr_t object, const char *name,
+                           struct safe_reader *reader)
+{
+    uintptr_t type = safe_read_word(reader, object + PYTHON_OBJECT_TYPE);
+    bool is_managed = layout->minor >= 11;
+    uintptr_t dictionary = safe_read_word(
+        reader, is_managed ? object - PYTHON_MANAGED_DICT_BEFORE
+                           : object + safe_read_word(reader, type + PYTHON_TYPE_DICT_OFFSET));
+    struct python_items items = python_items_of(layout, dictionary, reader);
+    uintptr_t apart = items.count ? safe_read_word(reader, dictionary + PYTHON_DICT_VALUES) : 0;
+    for (size_t i = 0; i < items.count && !(apart && is_managed); i++) {
+        uintptr_t item = items.address + i * items.stride, key = safe_read_word(reader, item);
+        if (python_has_type(key, "str", reader) &&
+            python_string_matches(layout, key, name, true, reader))
+            return safe_read_word(reader, apart ? apart + i * WORD : item + WORD);
+    }
+    return 0;
 }
 
 /* Decodes the three formats of a code object's line table. */

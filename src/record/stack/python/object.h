@@ -59,6 +59,15 @@ struct python_items {
 struct python_items python_items_of(const struct python_layout *layout, uintptr_t dictionary,
                                     struct safe_reader *reader);
 
+/* That of a running function, unless a closure shares it. */
+uintptr_t python_first_argument(const struct python_layout *layout, uintptr_t frame,
+                                struct safe_reader *reader);
+
+/* An instance's own attribute, or 0. From 3.11 it must have over 30, or they are kept another way.
+ */
+uintptr_t python_attribute(const struct python_layout *layout, uintptr_t object, const char *name,
+                           struct safe_reader *reader);
+
 /* The line of the instruction at this byte offset in a code object, or 0 if it has none. */
 uint32_t python_line_at(const struct python_layout *layout, uintptr_t code, int64_t offset,
                         struct safe_reader *reader);

@@ -1,0 +1,206 @@
+#include "analyze/findings/origin.h"
+
+#include "analyze/common/frames.h"
+#include "analyze/common/pools.h"
+#include "analyze/common/words.h"
+#include "analyze/values/describe.h"
+#include "trace/lookup.h"
+
+enum {
+    MAX_LAUNCHES_TRIED = 256
+};
+
+struct guilty_buffer {
+    const struct work *suspect;
+    struct word word;
+    const struct trace_tensor *tensor; /* may be NULL */
+    uint64_t address;
+    uint64_t size;
+    uint64_t since_ns;
+    uint32_t site;
+};
+
+/* False inside a pool whose blocks are unknown, where one address serves many arrays. */
+static bool locate(struct guilty_buffer *buffer, const struct work *work, uint64_t address)
+{
+    *buffer = (struct guilty_buffer){.suspect = work, .tensor = work_tensor(work, address)};
+    do {
+        if (!work_next_word(work, &buffer->word))
+            return false;
+    } while (buffer->word.value != address);
+    const struct trace_tensor *tensor = buffer->tensor;
+    if (tensor) {
+        buffer->address = tensor->address;
+        buffer->size = tensor->size;
+        buffer->since_ns = tensor->time_ns;
+        buffer->site = tensor->site;
+        return true;
+    }
+    index_start_check(work->index);
+    struct address_facts facts = work_address(work, &buffer->word);
+    const struct trace_dictionary *dictionary = work->index->dictionary;
+    const struct trace_allocation *allocation = facts.allocation;
+    if (facts.class != ADDRESS_LIVE || pool_of(dictionary, allocation->signature, allocation->size))
+        return false;
+    /* The program may have an allocator of its own, so only the same address counts as a use. */
+    buffer->address = address;
+    buffer->size = 1;
+    buffer->since_ns = allocation->time_ns;
+    buffer->site = trace_signature(dictionary, allocation->signature)->site;
+    return true;
+}
+
+/* Sets the best word that points into the range. */
+static bool was_given(const struct work *work, uint64_t address, uint64_t size, struct word *found)
+{
+    bool given = false;
+    if (work->signature->flags & GTRACE_FLAG_CAPTURED && !work->node)
+        return false;
+    for (struct word word = {0}; work_next_word(work, &word);) {
+        if (word.value - address < size && (!given || word_is_surely_pointer(&word))) {
+            *found = word;
+            given = true;
+        }
+    }
+    return given;
+}
+
+/* Other turns of the suspect's own loop, and copies out of the buffer, did not fill it. */
+static bool may_have_filled(const struct guilty_buffer *buffer, const struct work *other,
+                            struct word *word)
+{
+    return !work_repeats(other, buffer->suspect) &&
+           was_given(other, buffer->address, buffer->size, word) && !word->only_read;
+}
+
+static bool find_last_user(const struct guilty_buffer *buffer, struct work *user, struct word *word)
+{
+    const struct work *suspect = buffer->suspect;
+    struct incident_index *index = suspect->index;
+    uint32_t graph = suspect->node ? suspect->operation->graph : 0;
+    for (size_t i = graph ? index->incident->graphs.items[graph - 1].nodes.count : 0; i-- > 0;) {
+        *user = work_of(index, suspect->operation,
+                        &index->incident->graphs.items[graph - 1].nodes.items[i]);
+        if (user->node->number < suspect->node->number && may_have_filled(buffer, user, word))
+            return true;
+    }
+    for (size_t i = index_position(index, suspect->operation); i-- > 0;) {
+        *user = work_of(index, &index->incident->recent.items[i], NULL);
+        if (user->operation->entered_ns >= buffer->since_ns && may_have_filled(buffer, user, word))
+            return true;
+    }
+    return false;
+}
+
+/* The record has no arguments for the nodes of finished replays. */
+static bool follows_replay(const struct work *suspect, const struct work *user)
+{
+    const struct incident_index *index = suspect->index;
+    for (size_t i = index_position(index, user->operation) + 1;
+         i < index_position(index, suspect->operation); i++) {
+        uint32_t signature = index->incident->recent.items[i].signature;
+        if (trace_signature(index->dictionary, signature)->kind == GTRACE_KIND_GRAPH_LAUNCH)
+            return true;
+    }
+    return false;
+}
+
+void origin_find(const struct work *work, const struct trace_values *guilty, finding_list *findings,
+                 struct arena *arena)
+{
+    struct guilty_buffer buffer;
+    if (!locate(&buffer, work, guilty->address))
+        return;
+    const char *made = site_at(arena, work->index->dictionary, buffer.site);
+    struct work user;
+    struct word word;
+    bool used = find_last_user(&buffer, &user, &word);
+    const char *story = *made ? words_format(arena, "was allocated%s", made) : "";
+    if (used)
+        story = words_join(
+            arena, story, ", and ",
+            words_format(arena, "%s given to %s%s",
+                         word_is_surely_pointer(&word) ? "was last" : "may last have been",
+                         work_words(&user, arena),
+                         follows_replay(work, &user) ? ", graphs aside" : ""));
+    if (!*story)
+        return;
+    const char *text = words_format(arena, "The %s in %s %s.", buffer.tensor ? "tensor" : "buffer",
+                                    word_name(&buffer.word, arena), story);
+    struct finding *finding = finding_add(findings, FINDING_ORIGIN, false, text, arena);
+    if (!finding)
+        return;
+    word_tag(&buffer.word, finding);
+    finding_add_site(finding, "allocated", buffer.site, buffer.since_ns, arena);
+    if (used)
+        finding_add_work(finding, "before", &user, arena);
+}
+
+struct overrun {
+    struct work writer;
+    const struct trace_tensor *neighbour;
+};
+
+static const struct trace_tensor *neighbour_given(const struct guilty_buffer *buffer,
+                                                  const struct work *other)
+{
+    const uint64_t edges[] = {buffer->address - 1, buffer->address + buffer->size};
+    for (size_t i = 0; i < COUNT_OF(edges); i++) {
+        const struct trace_tensor *neighbour = work_tensor(other, edges[i]);
+        struct word word;
+        if (neighbour && was_given(other, neighbour->address, neighbour->size, &word))
+            return neighbour;
+    }
+    return NULL;
+}
+
+/*
+ * The big libraries' kernels seldom overrun, and in a pool nearly every step gives one of them a
+ * neighbour. So only other kernels count. A buffer that has just been filled holds what was put
+ * there.
+ */
+static struct overrun find_overrun(const struct guilty_buffer *buffer)
+{
+    struct incident_index *index = buffer->suspect->index;
+    size_t tried = 0;
+    for (size_t i = index_position(index, buffer->suspect->operation); i-- > 0;) {
+        struct work other = work_of(index, &index->incident->recent.items[i], NULL);
+        struct word word;
+        if (other.operation->entered_ns < buffer->since_ns || tried == MAX_LAUNCHES_TRIED ||
+            (was_given(&other, buffer->address, buffer->size, &word) &&
+             word_is_surely_pointer(&word)))
+            break;
+        if (other.signature->kind != GTRACE_KIND_LAUNCH ||
+            launch_is_vendors(index->dictionary, other.signature))
+            continue;
+        tried++;
+        const struct trace_tensor *neighbour = neighbour_given(buffer, &other);
+        if (neighbour)
+            return (struct overrun){other, neighbour};
+    }
+    return (struct overrun){0};
+}
+
+void overrun_find(const struct work *work, const struct trace_values *guilty,
+                  finding_list *findings, struct arena *arena)
+{
+    struct guilty_buffer buffer;
+    if (!values_are_nonsense(guilty) || !locate(&buffer, work, guilty->address) || !buffer.tensor)
+        return;
+    struct overrun overrun = find_overrun(&buffer);
+    if (!overrun.neighbour)
+        return;
+    const char *text = words_format(
+        arena,
+        "The tensor in %s lies right %s one that was made%s. Since its last use, %s was given that "
+        "neighbour, and may have overwritten it by writing out of bounds.",
+        word_name(&buffer.word, arena),
+        overrun.neighbour->address > buffer.address ? "before" : "after",
+        site_at(arena, work->index->dictionary, overrun.neighbour->site),
+        work_words(&overrun.writer, arena));
+    struct finding *finding = finding_add(findings, FINDING_OVERRUN, true, text, arena);
+    if (!finding)
+        return;
+    word_tag(&buffer.word, finding);
+    finding_add_work(finding, "writer", &overrun.writer, arena);
+}

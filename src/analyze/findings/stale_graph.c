@@ -1,0 +1,177 @@
+#include "analyze/findings/stale_graph.h"
+
+#include "analyze/common/frames.h"
+#include "analyze/common/words.h"
+#include "trace/lookup.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_BUFFERS = 32,
+    MAX_FORMER_TENSORS = 8,
+};
+
+/* torch.compile shares memory among its own graphs, and frees and revives their blocks on purpose.
+ */
+static bool manages_its_memory(const struct trace_dictionary *dictionary,
+                               const struct trace_operation *replay)
+{
+    return site_has_file(dictionary, trace_signature(dictionary, replay->signature)->site,
+                         "/_inductor/cudagraph_trees.py");
+}
+
+static const struct trace_graph *graph_of(const struct incident_index *index,
+                                          const struct trace_operation *replay)
+{
+    if (!replay->graph || manages_its_memory(index->dictionary, replay))
+        return NULL;
+    return &index->incident->graphs.items[replay->graph - 1];
+}
+
+/* A tensor from inside a capture lies in the graph's own pool, which stays reserved for it. */
+static bool was_dropped(const struct trace_tensor *tensor, const struct trace_graph *graph,
+                        const struct trace_operation *replay)
+{
+    return tensor && !tensor->in_capture && tensor->time_ns <= graph->built_ns &&
+           tensor->freed_ns > graph->built_ns && tensor->freed_ns < replay->entered_ns;
+}
+
+static const char *fate_of(const struct trace_dictionary *dictionary,
+                           const struct trace_tensor *tensor, struct arena *arena)
+{
+    return words_format(arena, "a tensor that was made%s and freed%s",
+                        site_at(arena, dictionary, tensor->site),
+                        site_at(arena, dictionary, tensor->freed_site));
+}
+
+static void add_fate(struct finding *finding, const struct trace_tensor *tensor,
+                     struct arena *arena)
+{
+    finding_add_site(finding, "allocated", tensor->site, tensor->time_ns, arena);
+    finding_add_site(finding, "freed", tensor->freed_site, tensor->freed_ns, arena);
+}
+
+static bool find_own(const struct work *work, const struct word *word, finding_list *findings,
+                     struct arena *arena)
+{
+    struct incident_index *index = work->index;
+    const struct trace_graph *graph = work->node ? graph_of(index, work->operation) : NULL;
+    const struct trace_tensor *former =
+        graph ? index_tensor(index, word->value, graph->built_ns) : NULL;
+    if (!was_dropped(former, graph, work->operation))
+        return false;
+    const struct trace_tensor *present =
+        index_tensor(index, word->value, work->operation->entered_ns);
+    const char *text =
+        words_format(arena, "The graph captured %s as %s before this replay.",
+                     word_name(word, arena), fate_of(index->dictionary, former, arena));
+    if (present)
+        text = words_format(arena, "%s That memory now belongs to a tensor made%s.", text,
+                            site_at(arena, index->dictionary, present->site));
+    struct finding *finding =
+        finding_add(findings, FINDING_STALE_GRAPH, !word_is_surely_pointer(word), text, arena);
+    if (finding) {
+        word_tag(word, finding);
+        add_fate(finding, former, arena);
+    }
+    return true;
+}
+
+/* The first node that was given the old tensor where the new one lies. Outputs are given first. */
+static const struct trace_node *find_writer(struct incident_index *index,
+                                            const struct trace_operation *replay,
+                                            const struct trace_graph *graph,
+                                            const struct trace_tensor *former,
+                                            const struct trace_tensor *present)
+{
+    array_for_each(node, &graph->nodes) {
+        struct work work = work_of(index, replay, node);
+        for (struct word word = {0}; !node->disabled && work_next_word(&work, &word);) {
+            if (!index_spend(index, 1))
+                return NULL;
+            if (!word.only_read && tensor_holds(former, word.value) &&
+                word.value < present->address + present->size)
+                return node;
+        }
+    }
+    return NULL;
+}
+
+static void report_writer(const struct word *word, const struct work *writer,
+                          const struct trace_tensor *former, finding_list *findings,
+                          struct arena *arena)
+{
+    const struct trace_dictionary *dictionary = writer->index->dictionary;
+    const char *text =
+        words_format(arena,
+                     "A graph may have overwritten the tensor in %s. Its node %" PRIu32
+                     ", %s, still holds that address, from %s.",
+                     word_name(word, arena), writer->node->number, work_words(writer, arena),
+                     fate_of(dictionary, former, arena));
+    struct finding *finding = finding_add(findings, FINDING_STALE_GRAPH, true, text, arena);
+    if (!finding)
+        return;
+    word_tag(word, finding);
+    finding_add_work(finding, "writer", writer, arena);
+    finding_add_place(finding, "replayed", dictionary, writer->operation, arena);
+    add_fate(finding, former, arena);
+}
+
+static bool find_in_replay(const struct work *work, const struct word *word,
+                           const struct trace_tensor *present, const struct trace_operation *replay,
+                           finding_list *findings, struct arena *arena)
+{
+    struct incident_index *index = work->index;
+    const struct trace_graph *graph = graph_of(index, replay);
+    size_t tried = 0;
+    array_for_each(former, &index->incident->tensors) {
+        if (!graph || !was_dropped(former, graph, replay) ||
+            !(tensor_holds(former, present->address) || tensor_holds(present, former->address)))
+            continue;
+        index_start_check(index);
+        const struct trace_node *node = find_writer(index, replay, graph, former, present);
+        if (node) {
+            struct work writer = work_of(index, replay, node);
+            report_writer(word, &writer, former, findings, arena);
+        }
+        if (node || ++tried == MAX_FORMER_TENSORS)
+            return node;
+    }
+    return false;
+}
+
+/* Only each graph's latest replay is looked at. */
+static bool find_others(const struct work *work, const struct word *word, finding_list *findings,
+                        struct arena *arena)
+{
+    const struct trace_incident *incident = work->index->incident;
+    const struct trace_tensor *present = work_tensor(work, word->value);
+    uint64_t seen = 0;
+    for (size_t i = index_position(work->index, work->operation); present && i-- > 0;) {
+        const struct trace_operation *replay = &incident->recent.items[i];
+        if (replay->entered_ns < present->time_ns)
+            break;
+        uint64_t bit = 1ULL << replay->graph % 64;
+        if (replay->graph && !(seen & bit) &&
+            find_in_replay(work, word, present, replay, findings, arena))
+            return true;
+        seen |= bit;
+    }
+    return false;
+}
+
+void stale_graph_find(const struct work *work, uint64_t guilty, finding_list *findings,
+                      struct arena *arena)
+{
+    size_t buffers = 0;
+    if (!work->index->incident->graphs.count)
+        return;
+    for (struct word word = {0}; buffers < MAX_BUFFERS && work_next_word(work, &word);) {
+        index_start_check(work->index);
+        if ((guilty && word.value != guilty) || work_address(work, &word).class != ADDRESS_LIVE)
+            continue;
+        buffers++;
+        if (find_own(work, &word, findings, arena) || find_others(work, &word, findings, arena))
+            return;
+    }
+}

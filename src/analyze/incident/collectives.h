@@ -1,0 +1,21 @@
+/* NCCL's calls: which ones must match, and which a kernel was launched for. Thread-safe. */
+#ifndef GTRACE_ANALYZE_INCIDENT_COLLECTIVES_H
+#define GTRACE_ANALYZE_INCIDENT_COLLECTIVES_H
+
+#include "trace/model.h"
+
+/* A rank that has waited this long in a collective is held up by its peers. */
+#define COLLECTIVE_LONG_WAIT_NS (5 * NS_PER_SECOND)
+
+/* A communicator numbers its collectives together, and its sends and receives by peer. */
+uint64_t collective_channel(const struct trace_collective *call);
+bool collective_is_send(const struct trace_collective *call);
+
+/* The group of calls that this launch of an NCCL kernel serves, or 0 if that is not known. */
+uint64_t collective_group_of(const struct trace_incident *incident,
+                             const struct trace_operation *launch);
+
+/* "ncclAllReduce of 4,096 bytes", or "ncclSend of 8 bytes to peer 1". */
+const char *collective_words(const struct trace_collective *call, struct arena *arena);
+
+#endif

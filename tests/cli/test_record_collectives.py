@@ -56,7 +56,7 @@ def at(line):
     return f"at test_record_collectives.py:{line}"
 
 
-def test_a_late_rank_is_named_with_its_last_call_and_nccls_own_rank(run_job):
+def test_a_late_rank_is_named_with_its_last_call_and_nccls_own_rank(run_job, doubles):
     def program(rank):
         world, other = Communicator(1, rank, 3), Communicator(2, 2 - rank, 3)
         other.all_reduce(64)
@@ -72,6 +72,7 @@ def test_a_late_rank_is_named_with_its_last_call_and_nccls_own_rank(run_job):
     assert job["headline"] == "Rank 2 did not arrive at a collective"
     assert f"ncclAllReduce of 4,096 bytes {at(run_job.lines['awaited'])}, the 2nd" in run_job.text
     assert f"last CUDA call was evaluate {at(run_job.lines['last'])}" in run_job.text
+    assert doubles.gtrace.report(".")["advice"].startswith("Find what rank 2 did")
     assert job["members"][0]["waits_in"]["communicator"] == "0x2"
 
 

@@ -8,7 +8,6 @@ import pytest
 from pythons import SUPPORTED, in_each
 from verdicts import exactly
 
-XLA = {"FAKE_LIBRARIES": "xla_cuda_plugin.so"}
 GENERATED = """\
 def call(first, second, extern_kernels):
     # Topologically Sorted Source Nodes: [embedding, add], Original ATen: [aten.embedding, aten.add]
@@ -153,7 +152,7 @@ def test_an_xla_kernel_has_the_lines_inside_the_jitted_function(doubles):
                 gpu.launch("fusion", error=gpu.ILLEGAL_ADDRESS)
         gpu.synchronize()
 
-    run = exactly(doubles.call(program, env=XLA))
+    run = exactly(doubles.call(program))
     suspect = run.report["suspects"][0]
     assert suspect["compiled_operators"] == "tanh, dot_general, add"
     assert sources(suspect) == ["my model.py:3", "my model.py:4"]
@@ -171,7 +170,7 @@ def test_xlas_lines_reach_the_nodes_of_a_command_buffer(doubles):
             gpu.replay(graph.instantiate())
         gpu.synchronize()
 
-    run = doubles.call(program, env={**XLA, "GTRACE_PROFILE": "timing"})
+    run = doubles.call(program, env={"GTRACE_PROFILE": "timing"})
     assert list(rows(run, "source"))[:2] == ["m.py:4", "m.py:3"]
     assert list(rows(run, "operator"))[:2] == ["op4", "op3"]
 
@@ -182,7 +181,7 @@ def test_an_eager_operation_is_not_given_the_line_that_first_compiled_it(doubles
             gpu.launch("fusion", error=gpu.ILLEGAL_ADDRESS)
         gpu.synchronize()
 
-    suspect = exactly(doubles.call(program, env=XLA)).report["suspects"][0]
+    suspect = exactly(doubles.call(program)).report["suspects"][0]
     assert (suspect["compiled_operators"], sources(suspect)) == ("sin", [])
 
 
@@ -196,7 +195,7 @@ def test_hlo_text_is_not_kept(doubles):
                 gpu.launch("fusion", error=gpu.ILLEGAL_ADDRESS)
         gpu.synchronize()
 
-    assert sources(doubles.call(program, env=XLA).report["suspects"][0]) == ["m.py:9"]
+    assert sources(doubles.call(program).report["suspects"][0]) == ["m.py:9"]
 
 
 def test_an_unknown_xla_gets_a_note_and_no_lines(doubles):
@@ -207,7 +206,7 @@ def test_an_unknown_xla_gets_a_note_and_no_lines(doubles):
                 gpu.launch("fusion", error=gpu.ILLEGAL_ADDRESS)
         gpu.synchronize()
 
-    run = exactly(doubles.call(program, env=XLA))
+    run = exactly(doubles.call(program))
     assert sources(run.report["suspects"][0]) == []
     assert "XLA's operations have no source lines" in run.text
 
@@ -216,4 +215,4 @@ def test_a_handover_leaves_xla_its_own_annotations(doubles):
     def program():
         gpu.expect("attached", fakexla.domain().has_tool)
 
-    assert doubles.call(program, env={**XLA, "GTRACE_HANDOVER": 1}).expected["attached"] == "False"
+    assert doubles.call(program, env={"GTRACE_HANDOVER": 1}).expected["attached"] == "False"

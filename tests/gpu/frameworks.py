@@ -65,10 +65,10 @@ def census(trial, expected):
 
 def audited(trial, expected):
     stderr = start(trial, expected, GTRACE_AUDIT="1").succeed().stderr
-    counts = re.search(r"audit: \d+ of (\d+) launches accused, and (\d+) of a race", stderr)
-    require(counts and int(counts[1]) >= LEAST_AUDITED, "too few launches were audited")
-    require(counts[2] == "0", f"{counts[2]} of {counts[1]} launches were accused of a race")
-    return f"no race in {counts[1]} launches"
+    counts = re.search(r"launches accused, and (\d+) of (\d+) of a race", stderr)
+    require(counts and int(counts[2]) >= LEAST_AUDITED, "too few launches were audited")
+    require(counts[1] == "0", f"{counts[1]} of {counts[2]} launches were accused of a race")
+    return f"no race in {counts[2]} launches"
 
 
 def slowest(trial, expected):

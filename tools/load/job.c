@@ -6,6 +6,7 @@
 
 #include "analyze/job/conclude.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 /* Reading events takes up to a tenth of a second a trace, which a large job cannot afford. */
@@ -157,6 +158,9 @@ bool loaded_job_finish(struct loaded_job *loaded, const char *path, uint64_t add
         fail("%s: there is not enough memory to read it", path);
         return false;
     }
+    const struct job *job = loaded->report.job;
+    if (job && job->focus && job->focus->waits_for_peers && strcmp(job->focus->path, path) == 0)
+        chosen->diagnosis.advice = job->advice;
     loaded->report.path = path;
     loaded->report.diagnosis = &chosen->diagnosis;
     loaded->report.condition = trace_reader_condition(chosen->input.reader);

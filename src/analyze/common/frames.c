@@ -183,10 +183,10 @@ bool launch_is_vendors(const struct trace_dictionary *dictionary,
            !site_has_file(dictionary, launch->site, "/triton/runtime/jit.py");
 }
 
-bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *part)
+bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *parts)
 {
     array_for_each(id, &trace_site(dictionary, site)->python) {
-        if (name_contains_any(trace_frame(dictionary, *id)->file, part))
+        if (name_contains_any(trace_frame(dictionary, *id)->file, parts))
             return true;
     }
     return false;

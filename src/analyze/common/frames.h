@@ -27,8 +27,8 @@ bool launch_is_librarys(const struct trace_dictionary *dictionary,
 bool launch_is_vendors(const struct trace_dictionary *dictionary,
                        const struct trace_signature *launch);
 
-/* Whether one of the site's Python frames is in a file whose path has this in it. */
-bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *part);
+/* Whether one of the site's Python frames is in a file whose path has one of these parts. */
+bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *parts);
 
 /* Whether one of the site's native frames is in a module whose file name starts like this. */
 bool site_passes_through(const struct trace_dictionary *dictionary, uint32_t site,

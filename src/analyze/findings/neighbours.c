@@ -19,6 +19,7 @@ struct buffer_use {
     const struct trace_allocation *allocation;
     const struct trace_tensor *tensor; /* may be NULL */
     bool is_recycled;                  /* in a pool, with no way to tell its arrays apart */
+    bool first_is_known;
     const struct trace_operation *before;
     const struct trace_operation *after;
     const struct trace_operation *first;              /* to be given the tensor */
@@ -69,25 +70,29 @@ static bool is_same_buffer(const struct buffer_use *buffer, const struct trace_o
                           : !buffer->is_recycled;
 }
 
-static void find_first_users(struct neighbour_search *search, const struct work *other)
+/* The first call that was given the tensor, or NULL if the record does not reach back so far. */
+static const struct trace_operation *first_user(struct incident_index *index,
+                                                const struct trace_tensor *tensor)
 {
-    const struct trace_operation *oldest = other->index->incident->recent.items;
-    for (struct word word = {0}; work_next_word(other, &word);) {
-        for (struct buffer_use *buffer = search->buffers; buffer < search->buffers + search->count;
-             buffer++) {
-            if (!buffer->first && buffer->tensor && tensor_holds(buffer->tensor, word.value) &&
-                is_same_buffer(buffer, other->operation) &&
-                oldest->entered_ns < buffer->tensor->time_ns)
-                buffer->first = other->operation;
+    array_for_each(operation, &index->incident->recent) {
+        struct work work = work_of(index, operation, NULL);
+        if (operation->entered_ns < tensor->time_ns || work.signature->flags & GTRACE_FLAG_CAPTURED)
+            continue;
+        if (operation == index->incident->recent.items)
+            return NULL;
+        for (struct word word = {0}; work_next_word(&work, &word);) {
+            if (tensor_holds(tensor, word.value))
+                return operation;
         }
     }
+    return NULL;
 }
 
 /*
  * Streams may share a tensor that neither writes, as they do weights. A copy's direction is known,
  * and the first to be given a tensor must write it.
  */
-static bool may_conflict(const struct neighbour_search *search, const struct buffer_use *buffer,
+static bool may_conflict(const struct neighbour_search *search, struct buffer_use *buffer,
                          const struct work *other, const struct word *word)
 {
     if (word->only_read && buffer->word.only_read)
@@ -95,9 +100,13 @@ static bool may_conflict(const struct neighbour_search *search, const struct buf
     if (!buffer->tensor || !is_same_buffer(buffer, other->operation) ||
         buffer->word.value == search->guilty)
         return true;
-    return (word->role && !word->only_read) || (buffer->word.role && !buffer->word.only_read) ||
-           (buffer->first && (buffer->first->id == other->operation->id ||
-                              buffer->first->id == search->suspect->operation->id));
+    if ((word->role && !word->only_read) || (buffer->word.role && !buffer->word.only_read))
+        return true;
+    if (!buffer->first_is_known)
+        buffer->first = first_user(other->index, buffer->tensor);
+    buffer->first_is_known = true;
+    return buffer->first && (buffer->first->id == other->operation->id ||
+                             buffer->first->id == search->suspect->operation->id);
 }
 
 static void add_racer(struct buffer_use *buffer, const struct work *racer)
@@ -229,9 +238,8 @@ static void report_sharing(const struct work *suspect, const struct buffer_use *
         finding_add_place(finding, "after", suspect->index->dictionary, buffer->after, arena);
 }
 
-/* The guilty buffer's other users are part of its origin. */
-static void report(const struct neighbour_search *search, finding_list *findings,
-                   struct arena *arena)
+static void report_races(const struct neighbour_search *search, finding_list *findings,
+                         struct arena *arena)
 {
     const struct buffer_use *end = search->buffers + search->count;
     size_t limit = findings->count + MAX_FINDINGS;
@@ -241,7 +249,14 @@ static void report(const struct neighbour_search *search, finding_list *findings
         else if (buffer->racer_count && findings->count < limit)
             report_race(search->suspect, buffer, findings, arena);
     }
-    limit = findings->count + MAX_FINDINGS;
+}
+
+/* The guilty buffer's other users are part of its origin. */
+static void report_users(const struct neighbour_search *search, finding_list *findings,
+                         struct arena *arena)
+{
+    const struct buffer_use *end = search->buffers + search->count;
+    size_t limit = findings->count + MAX_FINDINGS;
     for (const struct buffer_use *buffer = search->buffers; buffer < end; buffer++) {
         if (!buffer->racer_count && !buffer->late_copy && buffer->word.value != search->guilty &&
             (buffer->before || buffer->after) && findings->count < limit)
@@ -249,27 +264,36 @@ static void report(const struct neighbour_search *search, finding_list *findings
     }
 }
 
-void neighbours_find(const struct work *work, uint64_t guilty, finding_list *findings,
-                     struct arena *arena)
+static void find(struct neighbour_search *search, bool only_races, finding_list *findings,
+                 struct arena *arena)
 {
+    const struct work *work = search->suspect;
     struct incident_index *index = work->index;
-    const struct trace_operation *recent = index->incident->recent.items;
-    struct neighbour_search search = {.suspect = work, .guilty = guilty};
     index_start_check(index);
-    gather_buffers(&search);
-    if (!search.count)
+    gather_buffers(search);
+    if (!search->count)
         return;
     CLEANUP(arena_deinit) struct arena scratch = {0};
     const bool *ordered = ordering_around(index, work->operation, &scratch);
-    for (size_t i = 0; index->tensors.count && i < index->incident->recent.count; i++) {
-        struct work other = work_of(index, &recent[i], NULL);
-        if (!(other.signature->flags & GTRACE_FLAG_CAPTURED))
-            find_first_users(&search, &other);
-    }
     for (size_t i = index->incident->recent.count; i-- > 0;) {
-        struct work other = work_of(index, &recent[i], NULL);
-        if (recent[i].id != work->operation->id && !(other.signature->flags & GTRACE_FLAG_CAPTURED))
-            visit(&search, &other, ordered && !ordered[i]);
+        struct work other = work_of(index, &index->incident->recent.items[i], NULL);
+        bool unordered = ordered && !ordered[i];
+        if (other.operation->id != work->operation->id && (unordered || !only_races) &&
+            !(other.signature->flags & GTRACE_FLAG_CAPTURED))
+            visit(search, &other, unordered);
     }
-    report(&search, findings, arena);
+    report_races(search, findings, arena);
+    if (!only_races)
+        report_users(search, findings, arena);
+}
+
+void neighbours_find(const struct work *work, uint64_t guilty, finding_list *findings,
+                     struct arena *arena)
+{
+    find(&(struct neighbour_search){.suspect = work, .guilty = guilty}, false, findings, arena);
+}
+
+void neighbours_find_races(const struct work *work, finding_list *findings, struct arena *arena)
+{
+    find(&(struct neighbour_search){.suspect = work}, true, findings, arena);
 }

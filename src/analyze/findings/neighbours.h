@@ -12,4 +12,7 @@
 void neighbours_find(const struct work *work, uint64_t guilty, finding_list *findings,
                      struct arena *arena);
 
+/* Only the second, which is quicker. */
+void neighbours_find_races(const struct work *work, finding_list *findings, struct arena *arena);
+
 #endif

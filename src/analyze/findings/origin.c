@@ -65,31 +65,41 @@ static bool was_given(const struct work *work, uint64_t address, uint64_t size, 
     return given;
 }
 
-/* Other turns of the suspect's own loop, and copies out of the buffer, did not fill it. */
-static bool may_have_filled(const struct guilty_buffer *buffer, const struct work *other,
-                            struct word *word)
+struct last_user {
+    struct work work; /* its operation is NULL if there is none */
+    bool is_sure;
+    bool may_be_followed; /* a later one has the address in a struct, perhaps as stale bytes */
+};
+
+/* Latest first. Other turns of the suspect's loop, and copies out of the buffer, did not fill it.
+ */
+static void consider(struct last_user *user, const struct guilty_buffer *buffer, struct work other)
 {
-    return !work_repeats(other, buffer->suspect) &&
-           was_given(other, buffer->address, buffer->size, word) && !word->only_read;
+    struct word word;
+    if (work_repeats(&other, buffer->suspect) ||
+        !was_given(&other, buffer->address, buffer->size, &word) || word.only_read)
+        return;
+    bool is_sure = word_is_surely_pointer(&word);
+    if (is_sure || !user->work.operation)
+        *user = (struct last_user){other, is_sure, user->work.operation != NULL};
 }
 
-static bool find_last_user(const struct guilty_buffer *buffer, struct work *user, struct word *word)
+static struct last_user find_last_user(const struct guilty_buffer *buffer)
 {
     const struct work *suspect = buffer->suspect;
     struct incident_index *index = suspect->index;
-    uint32_t graph = suspect->node ? suspect->operation->graph : 0;
-    for (size_t i = graph ? index->incident->graphs.items[graph - 1].nodes.count : 0; i-- > 0;) {
-        *user = work_of(index, suspect->operation,
-                        &index->incident->graphs.items[graph - 1].nodes.items[i]);
-        if (user->node->number < suspect->node->number && may_have_filled(buffer, user, word))
-            return true;
+    struct last_user user = {0};
+    uint32_t number = suspect->node ? suspect->operation->graph : 0;
+    const struct trace_graph *graph = number ? &index->incident->graphs.items[number - 1] : NULL;
+    for (size_t i = graph ? graph->nodes.count : 0; i-- > 0 && !user.is_sure;) {
+        if (graph->nodes.items[i].number < suspect->node->number)
+            consider(&user, buffer, work_of(index, suspect->operation, &graph->nodes.items[i]));
     }
-    for (size_t i = index_position(index, suspect->operation); i-- > 0;) {
-        *user = work_of(index, &index->incident->recent.items[i], NULL);
-        if (user->operation->entered_ns >= buffer->since_ns && may_have_filled(buffer, user, word))
-            return true;
+    for (size_t i = index_position(index, suspect->operation); i-- > 0 && !user.is_sure;) {
+        if (index->incident->recent.items[i].entered_ns >= buffer->since_ns)
+            consider(&user, buffer, work_of(index, &index->incident->recent.items[i], NULL));
     }
-    return false;
+    return user;
 }
 
 /* The record has no arguments for the nodes of finished replays. */
@@ -105,6 +115,17 @@ static bool follows_replay(const struct work *suspect, const struct work *user)
     return false;
 }
 
+static const char *describe_user(const struct work *suspect, const struct last_user *user,
+                                 struct arena *arena)
+{
+    const char *verb = "was last";
+    if (!user->is_sure)
+        verb = "may last have been";
+    else if (user->may_be_followed || follows_replay(suspect, &user->work))
+        verb = "was";
+    return words_format(arena, "%s given to %s", verb, work_words(&user->work, arena));
+}
+
 void origin_find(const struct work *work, const struct trace_values *guilty, finding_list *findings,
                  struct arena *arena)
 {
@@ -112,17 +133,10 @@ void origin_find(const struct work *work, const struct trace_values *guilty, fin
     if (!locate(&buffer, work, guilty->address))
         return;
     const char *made = site_at(arena, work->index->dictionary, buffer.site);
-    struct work user;
-    struct word word;
-    bool used = find_last_user(&buffer, &user, &word);
+    struct last_user user = find_last_user(&buffer);
     const char *story = *made ? words_format(arena, "was allocated%s", made) : "";
-    if (used)
-        story = words_join(
-            arena, story, ", and ",
-            words_format(arena, "%s given to %s%s",
-                         word_is_surely_pointer(&word) ? "was last" : "may last have been",
-                         work_words(&user, arena),
-                         follows_replay(work, &user) ? ", graphs aside" : ""));
+    if (user.work.operation)
+        story = words_join(arena, story, ", and ", describe_user(work, &user, arena));
     if (!*story)
         return;
     const char *text = words_format(arena, "The %s in %s %s.", buffer.tensor ? "tensor" : "buffer",
@@ -132,8 +146,8 @@ void origin_find(const struct work *work, const struct trace_values *guilty, fin
         return;
     word_tag(&buffer.word, finding);
     finding_add_site(finding, "allocated", buffer.site, buffer.since_ns, arena);
-    if (used)
-        finding_add_work(finding, "before", &user, arena);
+    if (user.work.operation)
+        finding_add_work(finding, "before", &user.work, arena);
 }
 
 struct overrun {

@@ -253,6 +253,19 @@ static void describe_waiting(struct job *job, const struct standstill *standstil
         job->focus = standstill->waiting.member ? standstill->waiting.member : waiting.first;
 }
 
+static const char *advice_on(const struct job *job, struct arena *arena)
+{
+    struct member_group absent = group_where(job, JOB_ROLE_ABSENT, NULL, arena);
+    if (job->stall == JOB_STALL_MISMATCH)
+        return "Find why the ranks took different branches, or have tensors of different sizes.";
+    if (job->stall == JOB_STALL_ORDER)
+        return "Make every rank call its collectives, sends and receives in a matching order.";
+    if (!absent.count)
+        return NULL;
+    return words_format(arena, "Find what %s did after its last CUDA call.",
+                        name_of(absent.first, arena));
+}
+
 /* The current members are in order of rank. */
 static void describe_missing(struct job *job, struct arena *arena)
 {
@@ -316,6 +329,7 @@ void job_conclude(struct job *job, const char *anchor_path, struct arena *arena)
     job->stall = standstill.kind;
     describe_failures(job, arena);
     describe_waiting(job, &standstill, arena);
+    job->advice = advice_on(job, arena);
     describe_the_rest(job, arena);
     job_find_cause(job, arena);
 }

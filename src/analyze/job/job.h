@@ -32,6 +32,7 @@ struct job {
     const char *headline;           /* never NULL: who failed first, or who did not arrive */
     remark_list remarks;            /* followers, missing ranks, clock doubts, runs left out */
     enum job_stall stall;
+    const char *advice; /* for the ranks that wait, in place of their own; may be NULL */
     enum job_cause cause;
     const char *cause_text; /* NULL when unasked */
 };

@@ -21,7 +21,9 @@ static uint64_t site_key(const struct trace_dictionary *dictionary, uint32_t sit
 {
     uint32_t source = site_source(dictionary, site);
     const struct trace_frame *frame = site_line_frame(dictionary, source);
-    if (!frame || frame->module || !frame->file || !frame->line)
+    /* An autotuner's hundreds of trial runs would hide the step. */
+    if (!frame || frame->module || !frame->file || !frame->line ||
+        site_has_file(dictionary, site, "/_inductor/runtime/benchmarking.py|/triton/testing.py"))
         return NO_PYTHON_LINE;
     return hash_mix(line_key(dictionary, source), source != site);
 }

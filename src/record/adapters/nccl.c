@@ -104,7 +104,7 @@ const struct nvtx_listener nccl_listener = {
 
 static void start(void)
 {
-    nvtx_invite(&nccl_listener);
+    nvtx_invite_loaded(&nccl_listener);
 }
 
 const struct adapter nccl_adapter = {.start = start};

@@ -363,6 +363,17 @@ static char *answer_getenv(const char *name)
     return value || strcmp(name, TOOL_VARIABLE) != 0 ? value : own_path;
 }
 
+static bool may_invite(void)
+{
+    return own_path && !getenv(TOOL_VARIABLE);
+}
+
+void nvtx_invite_running(const struct nvtx_listener *listener, const struct dl_phdr_info *module)
+{
+    if (name_starts_with_any(name_of_file(module->dlpi_name), listener->libraries) && may_invite())
+        import_replace_in(module, "getenv", answer_getenv);
+}
+
 struct library_search {
     const char *names;
     size_t count;
@@ -379,12 +390,13 @@ static int list_library(struct dl_phdr_info *module, size_t size, void *argument
 }
 
 /* dlopen() waits for a thread that is still loading the library, and writing its slots. */
-void nvtx_invite(const struct nvtx_listener *listener)
+void nvtx_invite_loaded(const struct nvtx_listener *listener)
 {
     Dl_info own;
-    if (getenv(TOOL_VARIABLE) || !dladdr((void *)&own_path, &own))
+    if (dladdr((void *)&own_path, &own))
+        own_path = (char *)own.dli_fname;
+    if (!may_invite())
         return;
-    own_path = (char *)own.dli_fname;
     struct library_search search = {.names = listener->libraries};
     dl_iterate_phdr(list_library, &search);
     for (size_t i = 0; i < search.count; i++) {

@@ -4,6 +4,8 @@
 
 #include "record/adapters/nvtx_payload.h"
 
+#include <link.h>
+
 /* Its functions run on the library's threads, even before CUDA starts. Payloads are never NULL. */
 struct nvtx_listener {
     const char *domain;
@@ -22,6 +24,9 @@ extern const struct nvtx_listener *const nvtx_listeners[];
  * Makes the listener's libraries that are loaded now take gtrace for their NVTX tool, unless the
  * environment names one. No other library is affected. Call from cuInit.
  */
-void nvtx_invite(const struct nvtx_listener *listener);
+void nvtx_invite_loaded(const struct nvtx_listener *listener);
+
+/* The same for one that was loaded later, and calls CUDA before it first calls NVTX. */
+void nvtx_invite_running(const struct nvtx_listener *listener, const struct dl_phdr_info *module);
 
 #endif

@@ -93,7 +93,14 @@ const struct nvtx_listener xla_listener = {
 static void start(void)
 {
     if (!settings.hand_over)
-        nvtx_invite(&xla_listener);
+        nvtx_invite_loaded(&xla_listener);
+}
+
+/* JAX starts CUDA to check its version, and only then loads XLA. */
+static void module_runs(const struct dl_phdr_info *module)
+{
+    if (!settings.hand_over)
+        nvtx_invite_running(&xla_listener, module);
 }
 
 static void describe_compiled(struct compiled *compiled, const struct python_stack *stack)
@@ -113,6 +120,7 @@ static void frames_seen(const struct trace_dictionary *new_entries)
 
 const struct adapter xla_adapter = {
     .start = start,
+    .module_runs = module_runs,
     .frames_seen = frames_seen,
     .describe_compiled = describe_compiled,
 };

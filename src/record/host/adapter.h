@@ -43,6 +43,8 @@ struct adapter {
 
     /* Frames that the trace did not have yet. */
     void (*frames_seen)(const struct trace_dictionary *new_entries);
+    /* Its code is first seen on a stack, so the loader has done with it. Under the stack lock. */
+    void (*module_runs)(const struct dl_phdr_info *module);
     /* Sets the code, if this module has it, in which threads work for a waiting Python thread. */
     void (*find_worker_loop)(const struct dl_phdr_info *module, struct address_range *loop);
     /*

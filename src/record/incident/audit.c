@@ -11,12 +11,15 @@
 
 #include <inttypes.h>
 
+/* A search for races reads the whole record, so a quick program has only a sample searched. */
+#define RACE_SEARCH_NS (300 * NS_PER_MS)
+
 enum {
     EXAMPLES_SHOWN = 20
 };
 
 static uint64_t checked_up_to; /* a launch number */
-static uint64_t checked, accused, raced;
+static uint64_t checked, accused, checked_for_races, raced;
 static struct buffer examples;
 
 static void keep_example(const struct trace_incident *incident,
@@ -38,15 +41,16 @@ static void check_races(struct incident_index *index, const struct trace_operati
     CLEANUP(arena_deinit) struct arena arena = {0};
     struct work work = work_of(index, launch, NULL);
     finding_list findings = {0};
-    neighbours_find(&work, 0, &findings, &arena);
-    if (findings.count && finding_accuses(findings.items->kind) && raced++ < EXAMPLES_SHOWN)
+    neighbours_find_races(&work, &findings, &arena);
+    checked_for_races++;
+    if (findings.count && raced++ < EXAMPLES_SHOWN)
         keep_example(index->incident, launch, findings.items, &arena);
 }
 
 static void check_new_launches(const struct trace_incident *incident, struct arena *arena)
 {
     struct incident_index *index = incident_index_build(incident, arena);
-    uint64_t first = checked_up_to + 1;
+    uint64_t first = checked_up_to + 1, deadline_ns = clock_now() + RACE_SEARCH_NS;
     array_for_each(launch, &incident->recent) {
         bool is_launch =
             trace_signature(&incident->dictionary, launch->signature)->kind == GTRACE_KIND_LAUNCH;
@@ -54,7 +58,7 @@ static void check_new_launches(const struct trace_incident *incident, struct are
             continue;
         finding_list findings = {0};
         arguments_check(index, launch, NULL, &findings, arena);
-        if (index->dictionary->streams.count > 1)
+        if (index->dictionary->streams.count > 1 && clock_now() < deadline_ns)
             check_races(index, launch);
         checked++;
         if (findings.count && accused++ < EXAMPLES_SHOWN)
@@ -72,7 +76,8 @@ void audit_launches(bool last)
     if (!last)
         return;
     notice(GTRACE_NOTE_GENERAL,
-           "audit: %" PRIu64 " of %" PRIu64 " launches accused, and %" PRIu64 " of a race", accused,
-           checked, raced);
+           "audit: %" PRIu64 " of %" PRIu64 " launches accused, and %" PRIu64 " of %" PRIu64
+           " of a race",
+           accused, checked, raced, checked_for_races);
     notice_print(buffer_text(&examples));
 }

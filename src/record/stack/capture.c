@@ -128,6 +128,8 @@ static struct site *intern(struct capture *capture)
     struct compiled *compiled = &capture->compiled;
     if (native->depth && !capture->reader)
         ADAPTERS_CALL(describe_compiled, compiled, &capture->python);
+    for (size_t i = plumbing; i < native->depth && !capture->reader; i++)
+        module_note_running(native->addresses[i] - 1);
     links.source = compiled->source;
     links.operators = compiled->operators.size ? buffer_text(&compiled->operators) : NULL;
     struct site *site = whole ? site_table_intern(list, links) : NULL;

@@ -40,6 +40,8 @@ static void print_holder_place(const struct page *page, const struct summary *su
                                const struct memory_holder *holder)
 {
     print(page->out, "  %-10s  ", holder_memory(page, holder));
+    if (summary->tensors.peak_bytes && holder->on_device && !holder->of_tensors && !holder->pool)
+        print_styled(page->out, STYLE_DIM, "(not tensors) ");
     if (holder->pool)
         print(page->out, "%s\n", pool_title(holder, page->arena));
     else

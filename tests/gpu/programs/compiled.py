@@ -9,7 +9,7 @@ import torch
 
 
 # expect fault*: error=assert kernel=triton_ operators=index user=unprivileged
-# expect fault: hint=INDUCTOR_PROVENANCE=1
+# expect fault: occurrence=4 hint=INDUCTOR_PROVENANCE=1
 # expect fault+provenance: compiled=yes
 @torch.compile
 def permute(x, weight, order):

@@ -4,6 +4,7 @@ import collections
 import json
 import os
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -119,6 +120,7 @@ def streams():
         optimizer.step()
         if step % 4 == 0:
             print(loss.item())
+            time.sleep(0.5)  # for the audit to catch up
     dist.destroy_process_group()
 
 

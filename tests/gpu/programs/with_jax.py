@@ -112,8 +112,8 @@ def array_past_its_memory(count):
 
 # expect fault*: error=illegal-address compiled=yes operators=sin absent=stream-race with=postmortem
 # expect fault*: user=unprivileged never=32-bit|record_stream
-# expect fault+short fault+long+marked:
-# expect fault+long fault+long+pool: confidence=likely
+# expect fault+short fault+long fault+long+marked: confidence=likely
+# expect fault+long+pool: confidence=range
 def weigh(x, table, layers):
     for _ in range(layers):
         x = jnp.tanh(x @ x)

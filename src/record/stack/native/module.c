@@ -80,6 +80,7 @@ static struct module *module_new(const struct dl_phdr_info *image)
         return NULL;
     module->extent = elf_image_extent(image);
     module->bias = image->dlpi_addr;
+    module->image = *image;
     module->loaded_as = strdup(image->dlpi_name);
     module->path = absolute_path(image->dlpi_name, module->extent.start);
     if (!module->path || !module->loaded_as) {
@@ -194,6 +195,15 @@ const struct module *module_at(uintptr_t address)
     struct module *module = inside ? modules[low - 1] : &generated_code;
     module->was_found = true;
     return module;
+}
+
+void module_note_running(uintptr_t address)
+{
+    struct module *module = (struct module *)module_at(address);
+    if (!module->image.dlpi_name)
+        return;
+    ADAPTERS_CALL(module_runs, &module->image);
+    module->image = (struct dl_phdr_info){0};
 }
 
 const struct module *module_of_python(void)

@@ -23,6 +23,7 @@ struct module {
     bool is_python;
     struct address_range worker_loop; /* see struct adapter */
     bool was_found;
+    struct dl_phdr_info image; /* all zeros once module_note_running() has passed it on */
 };
 
 /*
@@ -33,6 +34,10 @@ uint64_t modules_update(bool *stale);
 
 /* For an address in no module, a stand-in with no bias and no unwind tables. Never NULL. */
 const struct module *module_at(uintptr_t address);
+
+/* For an address on the calling thread's stack. The first in each module is told to the adapters.
+ */
+void module_note_running(uintptr_t address);
 
 /* The first module that holds a Python interpreter, or NULL. */
 const struct module *module_of_python(void);

@@ -172,9 +172,7 @@ static bool can_go_on(const struct examination *examination)
  */
 static void pass_over_stream(struct examination *examination, size_t index, bool *settled)
 {
-    const struct trace_incident *incident = examination->plan.incident;
-    const struct trace_rerun *rerun = examination->reruns[index];
-    if (!rerun_matches(rerun, incident) || !attempt_matches(rerun->in_order, incident))
+    if (!rerun_failed_both_ways(examination->reruns[index], examination->plan.incident))
         return;
     examination->trial.step_limit_ns = ALSO_RAN_LIMIT_NS;
     struct sequence stream = stream_of(&examination->plan, index);
@@ -218,11 +216,8 @@ static void run_each_alone(struct examination *examination)
 static void add_sources(struct trace_instruction *instruction, uint64_t since_unix_ns,
                         struct arena *arena)
 {
-    array_for_each(frame, &instruction->frames) {
-        char *text = source_text(frame->file, since_unix_ns);
-        frame->source = text ? source_line(text, frame->line, arena) : NULL;
-        free(text);
-    }
+    array_for_each(frame, &instruction->frames)
+        frame->source = source_line_of(frame->file, frame->line, since_unix_ns, arena);
 }
 
 /* With core dumps on, errors change and some are lost, so this run has a log of its own. */

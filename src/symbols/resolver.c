@@ -63,11 +63,8 @@ static void look_up(const struct resolution *work, const struct elf_file *file,
         found->items[found->count - 1].function = symbol;
     array_for_each(frame, found) {
         frame->module = stored->module;
-        if (frame->file && work->quotes(work->dictionary, frame)) {
-            char *text = source_text(frame->file, work->traced_unix_ns);
-            frame->source = text ? source_line(text, frame->line, arena) : NULL;
-            free(text);
-        }
+        if (frame->file && work->quotes(work->dictionary, frame))
+            frame->source = source_line_of(frame->file, frame->line, work->traced_unix_ns, arena);
     }
 }
 

@@ -56,3 +56,12 @@ const char *source_line(const char *text, uint32_t number, struct arena *arena)
         length--;
     return number && length ? arena_printf(arena, "%.*s", (int)length, text) : NULL;
 }
+
+const char *source_line_of(const char *path, uint32_t number, uint64_t unchanged_since_ns,
+                           struct arena *arena)
+{
+    char *text = source_text(path, unchanged_since_ns);
+    const char *line = text ? source_line(text, number, arena) : NULL;
+    free(text);
+    return line;
+}

@@ -15,4 +15,8 @@ char *source_text(const char *path, uint64_t unchanged_since_ns);
 /* A line of the text, counted from 1, trimmed and of bounded length. NULL if it is blank. */
 const char *source_line(const char *text, uint32_t number, struct arena *arena);
 
+/* Both in one, for a file of which one line is wanted. */
+const char *source_line_of(const char *path, uint32_t number, uint64_t unchanged_since_ns,
+                           struct arena *arena);
+
 #endif

@@ -162,11 +162,13 @@ def test_an_xla_kernel_has_the_lines_inside_the_jitted_function(doubles):
 
 def test_xlas_lines_reach_the_nodes_of_a_command_buffer(doubles):
     def program():
-        graph, nodes = gpu.Graph(), []
+        graph, library_call = gpu.Graph(), gpu.Graph()
         with fakexla.module("jit__lambda"):
-            for line, us in ((3, 50), (4, 900)):
-                with fakexla.thunk(f"jit(f)/op{line}", f"- /a/m.py:{line}:8[&lt;lambda&gt;]"):
-                    nodes = [graph.add_kernel("fusion", nodes, us=us)]
+            with fakexla.thunk("jit(f)/op3", "- /a/m.py:3:8[&lt;lambda&gt;]"):
+                first = graph.add_kernel("fusion", us=50)
+            with fakexla.thunk("jit(f)/op4", "- /a/m.py:4:8[&lt;lambda&gt;]"):
+                library_call.add_kernel("gemm", us=900)
+                graph.add_child(library_call, [first])
             gpu.replay(graph.instantiate())
         gpu.synchronize()
 

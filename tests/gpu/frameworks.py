@@ -23,6 +23,7 @@ def judge_text(text, expected):
 
 
 def judge_compiled(culprit, text, expected):
+    culprit = culprit["captured_at"] or culprit
     wanted, operators = expected.fields.get("operators"), culprit["compiled_operators"]
     require(not wanted or wanted in (operators or "").split(", "), f"the operators are {operators}")
     if "compiled" in expected.fields:

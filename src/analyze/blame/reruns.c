@@ -39,12 +39,17 @@ bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident 
             assertion_is_same(&rerun->assertion, &incident->assertion));
 }
 
+bool rerun_reproduces(const struct trace_rerun *rerun, const struct trace_incident *incident)
+{
+    return rerun_matches(rerun, incident) && !rerun->obstacle;
+}
+
 bool rerun_is_telling(const struct trace_rerun *rerun, const struct trace_incident *incident)
 {
     return !rerun->obstacle || assertion_is_same(&rerun->assertion, &incident->assertion);
 }
 
-static bool failed_both_ways(const struct trace_rerun *rerun, const struct trace_incident *incident)
+bool rerun_failed_both_ways(const struct trace_rerun *rerun, const struct trace_incident *incident)
 {
     return rerun_matches(rerun, incident) && attempt_matches(rerun->in_order, incident);
 }
@@ -61,13 +66,14 @@ const char *reruns_single_out(const struct blame *blame, const struct trace_inci
     bool all_others_passed = true;
     for (size_t i = 1; i < blame->suspects.count; i++) {
         const struct trace_rerun *other = blame->suspects.items[i].rerun;
-        if (failed_both_ways(other, incident) && rerun_is_telling(other, incident))
+        if (rerun_failed_both_ways(other, incident) && rerun_is_telling(other, incident))
             return NULL;
         all_others_passed &=
             other && !other->obstacle && other->alone.outcome == GTRACE_OUTCOME_PASSED;
     }
     if (all_others_passed)
         return "when they were run again, only the first failed";
-    return failed_both_ways(first, incident) ? "when they were run again, this one failed first"
-                                             : NULL;
+    return rerun_failed_both_ways(first, incident)
+               ? "when they were run again, this one failed first"
+               : NULL;
 }

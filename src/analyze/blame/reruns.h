@@ -19,6 +19,12 @@ bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *
 /* Whether it failed alone as the job did, and with no other assertion. The rerun may be NULL. */
 bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident);
 
+/* The same, and it lacked nothing. */
+bool rerun_reproduces(const struct trace_rerun *rerun, const struct trace_incident *incident);
+
+/* Whether it matches, and was also the first of its stream to fail. */
+bool rerun_failed_both_ways(const struct trace_rerun *rerun, const struct trace_incident *incident);
+
 /* Whether its failures count: it lacked nothing, or it tripped the job's own assertion. */
 bool rerun_is_telling(const struct trace_rerun *rerun, const struct trace_incident *incident);
 

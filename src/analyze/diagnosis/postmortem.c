@@ -116,7 +116,7 @@ static const char *replay_command(const struct diagnosis *diagnosis, struct aren
     const struct suspect *first = diagnosis->blame.suspects.items;
     const char *capsule = diagnosis->incident->postmortem.capsule;
     if (!capsule || !diagnosis->blame.suspects.count ||
-        !rerun_matches(first->rerun, diagnosis->incident) || first->rerun->obstacle)
+        !rerun_reproduces(first->rerun, diagnosis->incident))
         return NULL;
     CLEANUP(buffer_deinit) struct buffer command = {0};
     buffer_printf(&command, "gtrace replay ");
@@ -137,8 +137,7 @@ void diagnose_postmortem(struct diagnosis *diagnosis, struct arena *arena)
         blame->confidence >= CONFIDENCE_LIKELY ? blame->suspects.items->rerun : NULL;
     if (incident_has_assertion(incident)) {
         diagnosis->assertion = &incident->assertion;
-    } else if (first && rerun_matches(first, incident) && !first->obstacle &&
-               first->assertion.condition) {
+    } else if (first && rerun_reproduces(first, incident) && first->assertion.condition) {
         diagnosis->assertion = &first->assertion;
         diagnosis->assertion_is_from_rerun = true;
     }

@@ -1,6 +1,7 @@
 #include "record/calls/compile.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/adapter.h"
 #include "record/host/settings.h"
 #include "record/progress/graph_markers.h"
 #include "record/progress/marker_code.h"
@@ -21,6 +22,9 @@ static __thread struct compilation {
     struct markers markers;
     size_t first, count; /* the nodes that an update replaces */
     bool matches;
+    struct map copies; /* the driver's nodes that still exist, each with a site that is held */
+    CUgraph copied_into;
+    bool copied_children;
 } compilation;
 
 static const char *obstacle(struct graph_layout *layout)
@@ -146,8 +150,36 @@ static void finish_update(CUgraphExec exec)
     }
 }
 
+void compile_note_copy(CUgraph graph, CUgraphNode copy, struct site *site)
+{
+    if (compilation.updates || !adapters_observe_calls)
+        return;
+    compilation.copied_children |= compilation.copied_into && compilation.copied_into != graph;
+    compilation.copied_into = graph;
+    compile_forget_copy(copy);
+    if (site && map_put_pointer(&compilation.copies, (uintptr_t)copy, site))
+        site_retain(site);
+}
+
+void compile_forget_copy(CUgraphNode copy)
+{
+    site_release(map_remove(&compilation.copies, (uintptr_t)copy));
+}
+
+/* The driver moves the nodes of child graphs into their parent, and silently gives them new ids. */
+static void announce_copies(bool succeeded)
+{
+    map_for_each(entry, &compilation.copies) {
+        if (succeeded && compilation.copied_children)
+            ADAPTERS_CALL(node_created, (void *)entry->key, entry->pointer);
+        site_release(entry->pointer);
+    }
+    map_deinit(&compilation.copies);
+}
+
 void compile_end(CUgraphExec exec)
 {
+    announce_copies(exec != NULL);
     markers_remove(&compilation.markers);
     if (exec && compilation.updates)
         finish_update(exec);

@@ -5,6 +5,7 @@
 #ifndef GTRACE_RECORD_CALLS_COMPILE_H
 #define GTRACE_RECORD_CALLS_COMPILE_H
 
+#include "record/stack/site.h"
 #include "record/state/context.h"
 
 #include <stdbool.h>
@@ -17,6 +18,10 @@ void compile_begin_update(CUgraphExec exec, CUgraphNode child, CUgraph graph);
 
 /* For a node that the driver names in an error. Takes NULL. */
 void compile_translate_node(CUgraphNode *node);
+
+/* The driver has copied a node that was made at this site, or is destroying a node. */
+void compile_note_copy(CUgraph graph, CUgraphNode copy, struct site *site);
+void compile_forget_copy(CUgraphNode copy);
 
 /* The executable graph that was made or updated, or NULL if the call failed. */
 void compile_end(CUgraphExec exec);

@@ -34,12 +34,14 @@ static void module_unloading(const CUpti_ResourceData *data)
 }
 
 /* The nodes that the driver makes for an executable graph are known only to the profile. */
-static void note_node(CUgraphNode node, struct site *site)
+static void note_node(const CUpti_GraphData *graph, struct site *site)
 {
     if (site)
-        ADAPTERS_CALL(node_created, node, site);
-    if (!compile_is_open())
-        origin_set(node, site);
+        ADAPTERS_CALL(node_created, graph->node, site);
+    if (compile_is_open())
+        compile_note_copy(graph->graph, graph->node, site);
+    else
+        origin_set(graph->node, site);
     site_release(site);
 }
 
@@ -47,18 +49,20 @@ static void node_created(const CUpti_ResourceData *data)
 {
     const CUpti_GraphData *graph = data->resourceDescriptor;
     if (!compile_is_open())
-        note_node(graph->node, dispatch_node_created());
+        note_node(graph, dispatch_node_created());
 }
 
 static void node_cloned(const CUpti_ResourceData *data)
 {
     const CUpti_GraphData *graph = data->resourceDescriptor;
-    note_node(graph->node, origin_get(graph->originalNode));
+    note_node(graph, origin_get(graph->originalNode));
 }
 
 static void node_ending(const CUpti_ResourceData *data)
 {
-    origin_set(((const CUpti_GraphData *)data->resourceDescriptor)->node, NULL);
+    const CUpti_GraphData *graph = data->resourceDescriptor;
+    compile_forget_copy(graph->node);
+    origin_set(graph->node, NULL);
 }
 
 static void graph_ending(const CUpti_ResourceData *data)

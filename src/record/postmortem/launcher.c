@@ -6,6 +6,7 @@
  */
 #include "record/postmortem/launcher.h"
 
+#include "analyze/common/names.h"
 #include "capsule/channel.h"
 #include "record/host/own_thread.h"
 #include "support/array.h"
@@ -83,13 +84,8 @@ static void find_program(void)
 /* No tool may start in the helper: the driver refuses core dumps beside one. */
 static bool is_passed_on(const char *variable)
 {
-    static const char *const dropped[] = {"CUDA_INJECTION", "NVTX_INJECTION", "LD_PRELOAD=",
-                                          "CUDA_COREDUMP_", "CUDA_ENABLE_",   "CUDA_DEVICE_WAITS_"};
-    for (size_t i = 0; i < COUNT_OF(dropped); i++) {
-        if (strncmp(variable, dropped[i], strlen(dropped[i])) == 0)
-            return false;
-    }
-    return true;
+    return !name_starts_with_any(variable, "CUDA_INJECTION|NVTX_INJECTION|LD_PRELOAD=|"
+                                           "CUDA_COREDUMP_|CUDA_ENABLE_|CUDA_DEVICE_WAITS_");
 }
 
 void launcher_prepare(void)

@@ -10,12 +10,26 @@ struct CUgraphExec_st {
     struct task *last_replay;
 };
 
+/* As in the real driver, with no callback. */
+static void renumber_children(CUgraph graph, uint64_t *last_id)
+{
+    list_for_each(struct CUgraphNode_st, node, &graph->nodes) {
+        if (!node->child)
+            continue;
+        list_for_each(struct CUgraphNode_st, inner, &node->child->nodes)
+            inner->id = ++*last_id;
+        renumber_children(node->child, last_id);
+    }
+}
+
 DRIVER_CALL(cuGraphInstantiateWithFlags, IN_CONTEXT,
             (CUgraphExec * out, CUgraph graph, unsigned long long flags), out, graph, flags)
 {
     REQUIRE(out && graph, CUDA_ERROR_INVALID_VALUE);
     *out = allocate_zeroed(sizeof(**out));
     (*out)->graph = graph_clone(graph);
+    uint64_t last_id = (uint64_t)(*out)->graph->id << 32 | (*out)->graph->nodes_created;
+    renumber_children((*out)->graph, &last_id);
     return CUDA_SUCCESS;
 }
 

@@ -107,7 +107,7 @@ static void replay(Bench &b, cudaGraphExec_t exec, int times)
 }
 
 // expect *: kernel=^node error=illegal-address with=marked+postmortem
-// expect *unmarked: confidence=likely most=likely
+// expect *unmarked: confidence=likely most=likely user=unprivileged
 // expect all+healthy all+healthy+queued all+healthy+sparse all+healthy+memory all+healthy+timing:
 // expect all+healthy+unmarked:
 // expect long long+queued long+memory long+timing long+blocking: node=317 replay=7

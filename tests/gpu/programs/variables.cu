@@ -9,6 +9,7 @@ __global__ void steered()
 }
 
 // expect steered: kernel=steered error=illegal-address rerun=not-replayable with=postmortem
+// expect steered: user=unprivileged
 static void run_steered()
 {
     unsigned *bad = (unsigned *)0x800;

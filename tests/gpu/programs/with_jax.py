@@ -143,7 +143,7 @@ def layers(x, small, large):
 def slowest():
     require_gpu()
     x, small, large = jnp.ones((4096, 64)), jnp.eye(64), jnp.eye(4096)
-    for _ in range(500):
+    for _ in range(3000):
         x = layers(x, small, large)
     x.block_until_ready()
 

@@ -78,6 +78,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
 	src/analyze/diagnosis/memory_answer.c src/analyze/diagnosis/memory_answer.h \
 	src/analyze/diagnosis/postmortem.c src/analyze/diagnosis/postmortem.h \
+	src/analyze/diagnosis/rejection.c src/analyze/diagnosis/rejection.h \
 	src/analyze/diagnosis/sanitizer.c src/analyze/diagnosis/sanitizer.h \
 	src/analyze/findings/accusation.c src/analyze/findings/accusation.h \
 	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
@@ -268,6 +269,7 @@ librecord_la_SOURCES = \
 	src/record/calls/copies.c \
 	src/record/calls/dispatch.c src/record/calls/dispatch.h \
 	src/record/calls/failure.c src/record/calls/failure.h \
+	src/record/calls/images.c src/record/calls/images.h \
 	src/record/calls/graphs.c \
 	src/record/calls/launches.c \
 	src/record/calls/lifecycle.c src/record/calls/lifecycle.h \
@@ -279,6 +281,8 @@ librecord_la_SOURCES = \
 	src/record/cuda/cubin.c src/record/cuda/cubin.h \
 	src/record/cuda/devices.c src/record/cuda/devices.h \
 	src/record/cuda/driver.c src/record/cuda/driver.h \
+	src/record/cuda/driver_log.c src/record/cuda/driver_log.h \
+	src/record/cuda/fatbin.c src/record/cuda/fatbin.h \
 	src/record/cuda/nvml/health.c src/record/cuda/nvml/health.h \
 	src/record/cuda/nvml/utilization.c src/record/cuda/nvml/utilization.h \
 	src/record/cuda/nvml/xids.c src/record/cuda/nvml/xids.h \
@@ -325,6 +329,8 @@ librecord_la_SOURCES = \
 	src/record/state/communicators.c src/record/state/communicators.h \
 	src/record/state/connections.c src/record/state/connections.h \
 	src/record/state/context.c src/record/state/context.h \
+	src/record/state/error_details.c src/record/state/error_details.h \
+	src/record/state/forks.c src/record/state/forks.h \
 	src/record/state/exporter.c src/record/state/exporter.h \
 	src/record/state/graph/exec.c src/record/state/graph/exec.h \
 	src/record/state/graph/layout.c src/record/state/graph/layout.h \

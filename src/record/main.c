@@ -15,6 +15,7 @@
 #include "record/progress/watcher.h"
 #include "record/stack/capture.h"
 #include "record/state/connections.h"
+#include "record/state/forks.h"
 #include "record/state/thread.h"
 #include "record/writer/collector.h"
 #include "record/writer/output.h"
@@ -24,6 +25,7 @@
 #include "record/cuda/assertions.h"
 #include "record/cuda/core_dumps.h"
 #include "record/cuda/driver.h"
+#include "record/cuda/driver_log.h"
 #include "record/progress/sampler.h"
 
 #include <errno.h>
@@ -86,12 +88,14 @@ static bool start_tracing(void)
     }
     site_start();
     assertions_start();
+    driver_log_start();
     postmortem_prepare();
     connections_start();
     dispatch_start();
     signals_install();
     subscription_enable();
     ADAPTERS_CALL(start);
+    forks_start();
     return true;
 }
 

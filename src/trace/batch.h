@@ -36,7 +36,8 @@ struct trace_batch {
     ARRAY(struct trace_note) notes;          /* new; all, at the start of a segment */
     struct trace_status status;
     struct trace_census census;
-    trace_communicators communicators; /* all or none */
+    trace_communicators communicators;              /* all or none */
+    ARRAY(struct trace_error_detail) error_details; /* as the notes */
     struct trace_columns events;
 };
 

@@ -238,6 +238,29 @@ struct trace_error_total {
     uint64_t last_ns;
 };
 
+/* The call of an ERROR that stands for a forked child's. Its site is that of the fork. */
+#define TRACE_FORK_CALL "fork"
+/* That of an ERROR for a launch that the runtime failed with no call of the driver. */
+#define TRACE_RUNTIME_LAUNCH_CALL "cudaLaunchKernel"
+
+/* More about the first time that one call failed with one code from one site. */
+struct trace_error_detail {
+    uint32_t signature;
+    uint32_t code;
+    const char *explanation; /* the driver's own */
+    uint32_t capture;        /* the signature of the call that began the capture that it broke */
+
+    /* For a launch with too many threads for its registers. */
+    uint32_t max_threads;
+    uint32_t registers;
+
+    /* For code that does not fit the GPU. */
+    const char *kernel;           /* mangled */
+    const char *library;          /* the file that holds it */
+    const char *architectures;    /* "sm_75, compute_80" */
+    uint32_t needed_architecture; /* 90 for sm_90 */
+};
+
 /* The tensors that a framework's own allocator gave to one site on one device. */
 struct trace_tensor_total {
     uint32_t site; /* 0 for those with no stack, and those that did not fit in the table */

@@ -176,6 +176,22 @@ static const struct field device_fields[] = {
 static const struct schema device_schema = SCHEMA(device_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_error_detail
+static const struct field error_detail_fields[] = {
+    [1] = NUMBER(signature),
+    [2] = NUMBER(code),
+    [3] = STRING(explanation),
+    [4] = NUMBER(capture),
+    [5] = NUMBER(max_threads),
+    [6] = NUMBER(registers),
+    [7] = STRING(kernel),
+    [8] = STRING(library),
+    [9] = STRING(architectures),
+    [10] = NUMBER(needed_architecture),
+};
+static const struct schema error_detail_schema = SCHEMA(error_detail_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_note
 static const struct field note_fields[] = {
     [1] = ENUM(kind, GTRACE_NOTE_PROFILE),
@@ -642,6 +658,7 @@ static const struct field batch_fields[] = {
     [9] = RECORD(events, columns),
     [10] = RECORD(census, census),
     [11] = RECORDS(communicators, communicator),
+    [12] = RECORDS(error_details, error_detail),
 };
 const struct schema batch_schema = SCHEMA(batch_fields, NULL);
 const struct schema batch_head_schema = HEAD_SCHEMA(batch_fields, 3);

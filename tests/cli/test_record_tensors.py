@@ -73,8 +73,10 @@ def test_mem_names_the_line_that_leaks_and_not_the_one_that_grew_the_pool(double
 def test_tensors_that_python_frees_as_it_exits_were_live_at_the_end(doubles):
     def program():
         class Tensor:
-            def __del__(self, free=gpu.torch().fake_tensor_free):
-                free(self.address)
+            free = staticmethod(gpu.torch().fake_tensor_free)
+
+            def __del__(self):
+                self.free(self.address)
 
         gpu.kept = Tensor()
         gpu.kept.address = gpu.WORD(gpu.new_tensor(4 * KIB))

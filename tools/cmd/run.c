@@ -147,7 +147,7 @@ static void report_run(struct run run, const char *output, const struct child *c
     bool command_failed = child->status != 0;
     if ((!loaded.job.focus && !command_failed) || !loaded_job_finish(&loaded, path, 0))
         return;
-    if (loaded.chosen.diagnosis.incident ||
+    if (loaded.chosen.diagnosis.incident || loaded.chosen.diagnosis.rejection.kind ||
         (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);
         print(&out, "\n");

@@ -8,10 +8,13 @@
 /* The CUresult values that analysis reasons about. */
 enum {
     ERROR_OUT_OF_MEMORY = 2,
+    ERROR_NO_IMAGE = 209,
     ERROR_ECC = 214,
     ERROR_NVLINK = 220,
+    ERROR_NEWER_PTX = 222,
     ERROR_CONTAINED = 226,
     ERROR_ILLEGAL_ADDRESS = 700,
+    ERROR_RESOURCES = 701,
     ERROR_TIMEOUT = 702,
     ERROR_ASSERT = 710,
     ERROR_STACK = 714,
@@ -20,6 +23,12 @@ enum {
     ERROR_ADDRESS_SPACE = 717,
     ERROR_INVALID_PC = 718,
     ERROR_LAUNCH_FAILED = 719,
+    ERROR_COOPERATIVE = 720,
+    ERROR_CAPTURE_UNSUPPORTED = 900,
+    ERROR_CAPTURE_INVALIDATED = 901,
+    ERROR_CAPTURE_UNJOINED = 904,
+    ERROR_CAPTURE_ISOLATION = 905,
+    ERROR_CAPTURE_IMPLICIT = 906,
 };
 
 struct error_info {
@@ -30,7 +39,8 @@ struct error_info {
     bool outside;      /* hardware or another process can cause it, with no guilty work here */
     bool hardware;
     bool kernels_only; /* a copy or a memset cannot raise it */
-    bool bad_pointer;  /* a bad pointer argument can raise it */
+    bool breaks_capture;
+    bool bad_pointer; /* a bad pointer argument can raise it */
 };
 
 /* Never NULL. A code that is not in the table gets a row with code 0 and a general name. */

@@ -183,6 +183,11 @@ bool launch_is_vendors(const struct trace_dictionary *dictionary,
            !site_has_file(dictionary, launch->site, "/triton/runtime/jit.py");
 }
 
+bool site_is_autotuning(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    return site_has_file(dictionary, site, "/_inductor/runtime/benchmarking.py|/triton/testing.py");
+}
+
 bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *parts)
 {
     array_for_each(id, &trace_site(dictionary, site)->python) {

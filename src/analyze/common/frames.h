@@ -30,6 +30,9 @@ bool launch_is_vendors(const struct trace_dictionary *dictionary,
 /* Whether one of the site's Python frames is in a file whose path has one of these parts. */
 bool site_has_file(const struct trace_dictionary *dictionary, uint32_t site, const char *parts);
 
+/* Whether an autotuner was trying a kernel out. */
+bool site_is_autotuning(const struct trace_dictionary *dictionary, uint32_t site);
+
 /* Whether one of the site's native frames is in a module whose file name starts like this. */
 bool site_passes_through(const struct trace_dictionary *dictionary, uint32_t site,
                          const char *module);

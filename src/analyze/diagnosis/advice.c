@@ -1,6 +1,7 @@
 #include "analyze/diagnosis/advice.h"
 
 #include "analyze/blame/rank.h"
+#include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/common/operators.h"
@@ -9,6 +10,7 @@
 #include "analyze/diagnosis/memory_answer.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/work.h"
+#include "support/clock.h"
 #include "trace/lookup.h"
 
 #include <signal.h>
@@ -41,6 +43,8 @@ static const char *const for_finding_in_pytorch[] = {
          "on the tensors used@, or wait_stream() before dropping them."),
     [FINDING_LATE_COPY] =
         "Call wait_stream() on the stream of the copy#, before the tensor is used@.",
+    [FINDING_NULL_POINTER] = ("Look for a tensor used@ whose storage was freed or resized to 0, as "
+                              "sharding wrappers do."),
 };
 
 static const char for_freed_in_graph[] =
@@ -49,14 +53,26 @@ static const char for_freed_in_graph[] =
 static const char for_big_buffer[] =
     "A buffer of this kernel is over 2 GiB, so a 32-bit offset may have overflowed. Compute the "
     "offsets in 64 bits in the kernel launched@.";
+static const char for_vendors_big_buffer[] =
+    "A buffer of this kernel is over 2 GiB, so a 32-bit offset may have overflowed. Try the call@ "
+    "on smaller pieces.";
 static const char for_hardware[] =
     "Suspect the card. Run on another GPU, and give this report to its administrator.";
+
+/* Who wrote a kernel, and so whether the user can change it. */
+enum author {
+    AUTHOR_ANY,
+    AUTHOR_USER,
+    AUTHOR_VENDOR,
+    AUTHOR_LIBRARY_CALLED_BY_HAND, /* rather than by a framework, which works out the sizes */
+};
 
 /* The first row that fits wins. Names are sought in the kernel's name and in its operator's. */
 static const struct {
     uint32_t error;
     const char *names;
     const char *text;
+    enum author author;
 } for_error[] = {
     {ERROR_ASSERT, "binary_cross_entropy",
      "An input or a target is probably outside 0 to 1, or NaN. Apply a sigmoid before the loss@, "
@@ -77,26 +93,37 @@ static const struct {
     {ERROR_ASSERT, "triton_poi_|triton_red_|triton_per_",
      "An index is probably outside its table. Check the indices passed to the compiled function@."},
     {ERROR_ASSERT, NULL, "Check the inputs passed@ against the kernel's assertion."},
-    {ERROR_ILLEGAL_ADDRESS, "gemm|gemv|nvjet|cutlass",
-     "Check the sizes, leading dimensions and devices of the matrices passed@."},
+    {ERROR_ILLEGAL_ADDRESS, "gemm|gemv|nvjet",
+     "Check the sizes, leading dimensions and devices of the matrices passed@.",
+     AUTHOR_LIBRARY_CALLED_BY_HAND},
     {ERROR_ILLEGAL_ADDRESS, NULL,
-     "An access probably ran outside its buffer. Check the sizes, indices and grid passed@."},
+     "An access probably ran outside its buffer. Check the sizes, indices and grid passed@.",
+     AUTHOR_USER},
+    {ERROR_ILLEGAL_ADDRESS, NULL,
+     "Check that the arrays used@ still have their memory, and that their shapes and any indices "
+     "fit it."},
     {ERROR_MISALIGNED, NULL,
      "A pointer was probably cast to a wider type than its offset allows. Check the slices and "
      "strides passed@."},
     {ERROR_TIMEOUT, NULL,
      "A watchdog ended a long kernel. Split the work launched@, or use a GPU without a display."},
     {ERROR_STACK, NULL,
-     "Look for deep recursion or an overrun local array in the kernel launched@."},
+     "Look for deep recursion or an overrun local array in the kernel launched@.", AUTHOR_USER},
     {ERROR_ILLEGAL_INSTRUCTION, NULL,
-     "Look for a trap, a misused barrier or code built for another GPU in the kernel launched@."},
+     "Look for a trap, a misused barrier or code built for another GPU in the kernel launched@.",
+     AUTHOR_USER},
+    {ERROR_ADDRESS_SPACE, "atomic|Atomic",
+     "Look for an atomic on local memory in the kernel launched@.", AUTHOR_USER},
     {ERROR_ADDRESS_SPACE, NULL,
-     "Look for an atomic or a copy on the wrong kind of memory in the kernel launched@."},
+     "An address was in the wrong kind of memory for its instruction. Check the pointers and "
+     "indices used in the kernel launched@.",
+     AUTHOR_USER},
     {ERROR_INVALID_PC, NULL,
      "Look for a bad function pointer, or an object with virtual functions built on the host, in "
-     "the kernel launched@."},
+     "the kernel launched@.",
+     AUTHOR_USER},
     {ERROR_LAUNCH_FAILED, NULL,
-     "Look for a trap, or an access outside shared memory, in the kernel launched@."},
+     "Look for a trap, or an access outside shared memory, in the kernel launched@.", AUTHOR_USER},
 };
 
 static const char *const for_stalled[] = {
@@ -111,28 +138,26 @@ static const char *const for_stalled[] = {
 
 static const char *place_for(char slot, const struct diagnosis *diagnosis, struct arena *arena)
 {
-    const struct blame *blame = &diagnosis->blame;
-    const struct suspect *first = blame->suspects.items;
+    const struct suspect *first = diagnosis->blame.suspects.items;
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
     if (slot == '#') {
         const struct finding *finding = first->findings.items;
         return site_at(arena, dictionary, finding->places.count ? finding->places.items->site : 0);
     }
-    if (blame->confidence == CONFIDENCE_RANGE && blame->suspects.count > 1 &&
-        !first->findings.count)
-        return " at the suspects' lines";
     uint32_t site = first->signature->site;
     if (site_compiled_from(dictionary, site).count)
         return words_format(arena, " at %s", site_source_location(dictionary, site, arena));
     return site_at(arena, dictionary, site_source(dictionary, site));
 }
 
-static const char *fill(const char *advice, const struct diagnosis *diagnosis, struct arena *arena)
+/* `place` stands in for every slot, unless it is NULL. */
+static const char *fill(const char *advice, const char *place, const struct diagnosis *diagnosis,
+                        struct arena *arena)
 {
     const char *text = "";
     for (const char *slot; (slot = strpbrk(advice, "@#")); advice = slot + 1)
         text = words_format(arena, "%s%.*s%s", text, (int)(slot - advice), advice,
-                            place_for(*slot, diagnosis, arena));
+                            place ? place : place_for(*slot, diagnosis, arena));
     return words_format(arena, "%s%s", text, advice);
 }
 
@@ -165,41 +190,106 @@ static bool has_big_buffer(const struct trace_incident *incident, const struct s
     return false;
 }
 
-static const char *for_fault(const struct trace_incident *incident, const struct suspect *suspect,
-                             struct arena *arena)
+static enum author author_of(const struct trace_incident *incident, const struct suspect *suspect)
 {
-    const struct finding *finding = suspect->findings.count ? suspect->findings.items : NULL;
-    if (finding && finding->kind == FINDING_FREED_POINTER && suspect->node)
+    const struct trace_dictionary *dictionary = &incident->dictionary;
+    uint32_t site = suspect->signature->site;
+    if (!launch_is_vendors(dictionary, suspect->signature) &&
+        !site_compiled_from(dictionary, site).count)
+        return AUTHOR_USER;
+    return trace_site(dictionary, site)->python.count ||
+                   site_passes_through(dictionary, site, "libtorch")
+               ? AUTHOR_VENDOR
+               : AUTHOR_LIBRARY_CALLED_BY_HAND;
+}
+
+static const struct finding *accusation_of(const struct suspect *suspect)
+{
+    const struct finding *finding = suspect->findings.items;
+    return suspect->findings.count && finding_accuses(finding->kind) ? finding : NULL;
+}
+
+static const char *for_accusation(const struct trace_incident *incident,
+                                  const struct suspect *suspect)
+{
+    enum finding_kind kind = accusation_of(suspect)->kind;
+    if (kind == FINDING_FREED_POINTER && suspect->node)
         return for_freed_in_graph;
-    if (finding && finding->kind < COUNT_OF(for_finding_in_pytorch) &&
-        for_finding_in_pytorch[finding->kind] &&
-        (incident->tensors.count ||
-         site_passes_through(&incident->dictionary, suspect->signature->site, "libtorch")))
-        return for_finding_in_pytorch[finding->kind];
-    if (finding && finding_accuses(finding->kind))
-        return for_finding[finding->kind];
+    bool in_pytorch =
+        site_passes_through(&incident->dictionary, suspect->signature->site, "libtorch") ||
+        (incident->tensors.count && kind != FINDING_NULL_POINTER);
+    if (in_pytorch && kind < COUNT_OF(for_finding_in_pytorch) && for_finding_in_pytorch[kind])
+        return for_finding_in_pytorch[kind];
+    return for_finding[kind];
+}
+
+/* What the error and the kind of kernel say, with no look at its arguments. */
+static const char *for_kind_of_fault(const struct trace_incident *incident,
+                                     const struct suspect *suspect, struct arena *arena)
+{
     if (suspect->signature->kind == GTRACE_KIND_COPY ||
         suspect->signature->kind == GTRACE_KIND_MEMSET)
         return "Check the addresses and the size passed@, and that the buffers outlive the work.";
-    if (incident->error == ERROR_ILLEGAL_ADDRESS && has_big_buffer(incident, suspect))
-        return for_big_buffer;
     const char *kernel = trace_kernel(&incident->dictionary, suspect->signature->kernel)->name;
     const char *called = site_operator(&incident->dictionary, suspect->signature->site, arena);
+    /* Template arguments name what a kernel is built from, and not what it does. */
+    struct name own = name_qualified(kernel);
+    enum author author = author_of(incident, suspect);
     for (size_t i = 0; i < COUNT_OF(for_error); i++) {
         const char *names = for_error[i].names;
         if (for_error[i].error == incident->error &&
-            (!names || name_contains_any(kernel, names) || name_contains_any(called, names)))
+            (!for_error[i].author || for_error[i].author == author) &&
+            (!names || name_contains_any(for_error[i].author ? own.text : kernel, names) ||
+             name_contains_any(called, names)))
             return for_error[i].text;
     }
     return NULL;
 }
 
-static const char *for_hang(const struct trace_incident *incident, const struct suspect *suspect)
+static const char *for_fault(const struct trace_incident *incident, const struct suspect *suspect,
+                             struct arena *arena)
 {
+    if (accusation_of(suspect))
+        return for_accusation(incident, suspect);
+    if (incident->error == ERROR_ILLEGAL_ADDRESS &&
+        suspect->signature->kind == GTRACE_KIND_LAUNCH && has_big_buffer(incident, suspect))
+        return author_of(incident, suspect) == AUTHOR_USER ? for_big_buffer
+                                                           : for_vendors_big_buffer;
+    return for_kind_of_fault(incident, suspect, arena);
+}
+
+static const char *for_hang(const struct trace_incident *incident, const struct suspect *suspect,
+                            struct arena *arena)
+{
+    (void)arena;
     uint32_t kind = suspect->signature->kind;
     if (work_waits_for_peers(&incident->dictionary, suspect->signature))
         return "Run gtrace show on the folder of all ranks' traces, to see which did not arrive.";
+    if (kind == GTRACE_KIND_LAUNCH && author_of(incident, suspect) != AUTHOR_USER)
+        return "If the work launched@ is only slow, raise GTRACE_HANG_SECONDS.";
     return kind < COUNT_OF(for_stalled) ? for_stalled[kind] : NULL;
+}
+
+/* Advice for a range must hold whichever suspect it is, or say which it assumes. */
+static const char *for_range(const struct diagnosis *diagnosis, struct arena *arena)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    const struct suspect *first = diagnosis->blame.suspects.items;
+    size_t count = diagnosis->blame.suspects.count;
+    bool hung = diagnosis->verdict == VERDICT_HANG;
+    const char *advice = (hung ? for_hang : for_fault)(incident, first, arena);
+    if (!advice || !strpbrk(advice, "@#"))
+        return advice;
+    const char *general = hung ? advice : for_kind_of_fault(incident, first, arena);
+    if (count == 1 || advice != general || rerun_reproduces(first->rerun, incident))
+        return words_format(arena, "If it was %s: %s", count == 1 ? "this suspect" : "suspect 1",
+                            fill(advice, NULL, diagnosis, arena));
+    for (size_t i = 1; i < count; i++) {
+        if (first[i].signature != first[i - 1].signature &&
+            (hung ? for_hang : for_kind_of_fault)(incident, &first[i], arena) != advice)
+            return NULL;
+    }
+    return fill(advice, " at the suspects' lines", diagnosis, arena);
 }
 
 static const char *for_crash(const struct trace_incident *incident)
@@ -215,11 +305,16 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
     const struct trace_incident *incident = diagnosis->incident;
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
         return memory_advice(diagnosis->facts.summary, arena);
+    const struct rejection *rejection = &diagnosis->rejection;
     if (!verdict_is_failure(diagnosis->verdict))
-        return NULL;
+        return incident ? NULL : rejection->advice;
     if (remarks_blame_hardware(&diagnosis->hardware) ||
         (diagnosis->error && diagnosis->error->hardware))
         return for_hardware;
+    /* A program that checks its calls aborts at once. */
+    if (diagnosis->verdict == VERDICT_CRASH && incident->signal == SIGABRT && rejection->advice &&
+        incident->time_ns - rejection->error->last_ns < NS_PER_SECOND)
+        return rejection->advice;
     if (diagnosis->verdict == VERDICT_CRASH)
         return for_crash(incident);
     if (incident->error == ERROR_CONTAINED)
@@ -230,8 +325,9 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
                "or its links.";
     if (!diagnosis->blame.suspects.count)
         return NULL;
-    const struct suspect *suspect = diagnosis->blame.suspects.items;
-    const char *advice = diagnosis->verdict == VERDICT_HANG ? for_hang(incident, suspect)
-                                                            : for_fault(incident, suspect, arena);
-    return advice ? fill(advice, diagnosis, arena) : NULL;
+    if (diagnosis->blame.confidence == CONFIDENCE_RANGE)
+        return for_range(diagnosis, arena);
+    const char *advice = (diagnosis->verdict == VERDICT_HANG ? for_hang : for_fault)(
+        incident, diagnosis->blame.suspects.items, arena);
+    return advice ? fill(advice, NULL, diagnosis, arena) : NULL;
 }

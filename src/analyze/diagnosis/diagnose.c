@@ -253,6 +253,18 @@ static void diagnose_failure(struct diagnosis *diagnosis, struct arena *arena)
                     "checks it on this GPU.",
                     arena);
     hardware_remarks(incident, &diagnosis->hardware, arena);
+    diagnosis->hardware_in_brief = hardware_in_brief(incident, arena);
+}
+
+static void add_rejection(struct diagnosis *diagnosis, struct arena *arena)
+{
+    diagnosis->rejection = rejection_find(diagnosis->facts.summary, arena);
+    if (!diagnosis->rejection.kind || diagnosis->incident ||
+        diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
+        return;
+    if (diagnosis->verdict == VERDICT_INCOMPLETE)
+        remark_fact(&diagnosis->remarks, words_format(arena, "%s.", diagnosis->headline), arena);
+    diagnosis->headline = diagnosis->rejection.headline;
 }
 
 void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, struct arena *arena)
@@ -275,6 +287,7 @@ void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, stru
         diagnosis->headline =
             words_format(arena, "Out of memory %s into the run; no sticky error was seen",
                          words_duration(arena, facts->summary->refusal.time_ns));
+    add_rejection(diagnosis, arena);
     diagnosis->advice = advice_for(diagnosis, arena);
     diagnosis->sanitizer_command = sanitizer_command_for(diagnosis, arena);
 }

@@ -8,6 +8,7 @@
 #include "analyze/blame/blame.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/remark.h"
+#include "analyze/diagnosis/rejection.h"
 #include "analyze/usage/launch_counts.h"
 #include "analyze/usage/summary.h"
 
@@ -62,8 +63,15 @@ struct diagnosis {
     const char *postmortem_remark; /* what it lacks, or that nothing failed again; may be NULL */
     const char *replay_command;    /* runs the first suspect from the capsule; quoted, or NULL */
 
+    /* With no other failure, its headline is the diagnosis's. */
+    struct rejection rejection;
+
     enum out_of_memory out_of_memory;
     const char *memory_answer; /* never NULL: one line that answers "is it out of memory?" */
+
+    /* Clauses for one shared line. NULL if there is more to say than they can. */
+    const char *memory_in_brief;
+    const char *hardware_in_brief;
 
     remark_list remarks;           /* on a crash, a withdrawn hang, an unfinished trace */
     remark_list hardware;          /* on Xid events, ECC errors, rows and temperature */

@@ -62,6 +62,9 @@ static const char *describe_null(const struct work *work, const struct accusatio
     (void)work;
     if (accusation->type.class != TYPE_POINTER && !accusation->was_good)
         return "is zero: if the kernel takes it as a pointer, it is null.";
+    if (accusation->facts.class != ADDRESS_NULL)
+        return words_format(arena, "looks like a null pointer plus %s.",
+                            words_bytes(arena, accusation->word.value));
     return words_format(
         arena, "is %s.%s",
         accusation->word.value ? "a small offset from a null pointer" : "a null pointer",

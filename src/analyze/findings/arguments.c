@@ -181,7 +181,8 @@ static enum judgement judge_host(const struct argument_check *check, struct accu
 static enum judgement judge_null(const struct argument_check *check, struct accusation *accusation,
                                  struct grounds grounds)
 {
-    if (accusation->word.value && !grounds.declared)
+    if (accusation->word.value && !grounds.declared &&
+        !(grounds.habit && accusation->facts.class != ADDRESS_NULL))
         return INNOCENT;
     if (grounds.habit)
         return check->librarys ? GUESS : FACT;
@@ -260,6 +261,23 @@ static bool gpu_can_read(const struct argument_check *check, struct address_fact
            memory_of(check, facts.allocation) == GTRACE_MEMORY_REGISTERED;
 }
 
+/*
+ * A view into storage that was freed is null plus its offset. A program that is not
+ * position-independent, as Python often is not, lies at such addresses too. But a framework gives
+ * its own kernels no host memory, and nobody gives a kernel the interpreter's image.
+ */
+static bool is_offset_from_null(const struct argument_check *check,
+                                const struct accusation *accusation)
+{
+    const struct trace_dictionary *dictionary = check->work.index->dictionary;
+    const struct trace_signature *launch = check->work.signature;
+    struct address_facts facts = accusation->facts;
+    if (accusation->word.value > UINT32_MAX || facts.allocation)
+        return false;
+    return site_passes_through(dictionary, launch->site, "libtorch_cuda") ||
+           (facts.mapping && name_starts_with(name_of_file(facts.mapping->path), "python"));
+}
+
 /* Sets the kind of bad pointer that the word looks like, if any. */
 static bool looks_bad(const struct argument_check *check, struct accusation *accusation)
 {
@@ -272,7 +290,9 @@ static bool looks_bad(const struct argument_check *check, struct accusation *acc
     struct address_facts facts = accusation->facts;
     if (facts.class == ADDRESS_UNKNOWN || gpu_can_read(check, facts))
         return false;
-    if (facts.class != ADDRESS_LIVE)
+    if (is_offset_from_null(check, accusation))
+        accusation->kind = FINDING_NULL_POINTER;
+    else if (facts.class != ADDRESS_LIVE)
         accusation->kind = kinds[facts.class];
     else if (is_on_another_gpu(check, facts.allocation))
         accusation->kind = FINDING_WRONG_DEVICE;

@@ -1,6 +1,7 @@
 #include "analyze/findings/changes.h"
 
 #include "analyze/common/words.h"
+#include "analyze/incident/prototype.h"
 #include "support/units.h"
 #include "trace/lookup.h"
 
@@ -86,15 +87,30 @@ static bool read_integer(const trace_bytes *arguments, const struct trace_parame
     return narrow > -(1 << 29) && narrow < 1 << 29;
 }
 
+/* A pointer that has become null, or nearly, would pass for a count. */
+static bool may_be_pointer(const struct work *work, const struct prototype *prototype, size_t index,
+                           int64_t value)
+{
+    if (work->kernel->parameters.items[index].size != sizeof(value))
+        return false;
+    enum type_class class = index < PROTOTYPE_LENGTH ? prototype->parameters[index].class : 0;
+    struct address_facts facts = work_address(work, &(struct word){.value = (uint64_t)value});
+    return class == TYPE_POINTER ||
+           (class != TYPE_NUMBER && (facts.allocation || facts.class == ADDRESS_HOST));
+}
+
 static void compare_integers(struct comparison *comparison)
 {
     const struct trace_kernel *kernel = comparison->now->kernel;
     struct arena *arena = comparison->arena;
+    struct prototype prototype;
+    prototype_read(&prototype, kernel);
     for (size_t i = 0; i < kernel->parameters.count && comparison->count < MAX_CHANGES; i++) {
         int64_t then, now;
         if (read_integer(comparison->then.arguments, &kernel->parameters.items[i], &then) &&
             read_integer(comparison->now->arguments, &kernel->parameters.items[i], &now) &&
-            then != now)
+            then != now && !may_be_pointer(&comparison->then, &prototype, i, then) &&
+            !may_be_pointer(comparison->now, &prototype, i, now))
             add_change(comparison, words_format(arena, "parameter %zu", i + 1),
                        words_format(arena, "%" PRId64, then), words_format(arena, "%" PRId64, now));
     }

@@ -1,5 +1,6 @@
 #include "analyze/findings/hardware.h"
 
+#include "analyze/common/errors.h"
 #include "analyze/common/words.h"
 
 #include <inttypes.h>
@@ -55,7 +56,25 @@ static struct xid xid_of(uint32_t number)
     return (struct xid){number, ORIGIN_UNCLEAR, "see NVIDIA's catalogue"};
 }
 
-static const char *list_xids(const struct trace_health *health, enum origin origin,
+/* NVML gives the Xids of every process on the GPU, so one that this error cannot raise is not its.
+ */
+static bool xid_fits(uint32_t xid, uint32_t error)
+{
+    switch (xid) {
+    case 13:
+        return error && error != ERROR_ASSERT;
+    case 31:
+        return error == ERROR_ILLEGAL_ADDRESS;
+    case 43:
+        return error != 0;
+    case 137:
+        return error == ERROR_CONTAINED || error == ERROR_ILLEGAL_ADDRESS;
+    default:
+        return true;
+    }
+}
+
+static const char *list_xids(const struct trace_health *health, enum origin origin, uint32_t error,
                              struct arena *arena)
 {
     const char *list = "";
@@ -63,7 +82,7 @@ static const char *list_xids(const struct trace_health *health, enum origin orig
     size_t count = 0;
     array_for_each(number, &health->xids) {
         struct xid xid = xid_of(*number);
-        bool skipped = xid.origin != origin || count == MAX_XIDS;
+        bool skipped = xid.origin != origin || !xid_fits(xid.number, error) || count == MAX_XIDS;
         for (size_t i = 0; i < count; i++)
             skipped |= listed[i] == xid.number;
         if (skipped)
@@ -98,15 +117,16 @@ static const char *add_memory_defects(const char *list, const struct trace_healt
 
 static const char *list_defects(const struct trace_health *health, struct arena *arena)
 {
-    return add_memory_defects(list_xids(health, ORIGIN_HARDWARE, arena), health, true, arena);
+    return add_memory_defects(list_xids(health, ORIGIN_HARDWARE, 0, arena), health, true, arena);
 }
 
-static const char *list_readings(const struct trace_health *health, struct arena *arena)
+static const char *list_readings(const struct trace_health *health, uint32_t error,
+                                 struct arena *arena)
 {
-    const char *list = list_xids(health, ORIGIN_PROGRAM, arena);
+    const char *list = list_xids(health, ORIGIN_PROGRAM, error, arena);
     if (*list)
         list = words_join(arena, list, ", ", "usually a program's doing");
-    const char *unclear = list_xids(health, ORIGIN_UNCLEAR, arena);
+    const char *unclear = list_xids(health, ORIGIN_UNCLEAR, 0, arena);
     if (*unclear)
         list = words_join(arena, list, "; ", unclear);
     const char *earlier = add_memory_defects("", health, false, arena);
@@ -148,13 +168,51 @@ void hardware_remarks(const struct trace_incident *incident, remark_list *remark
     }
     array_for_each(health, &incident->health) {
         const char *readings =
-            health->device == incident->device ? list_readings(health, arena) : "";
+            health->device == incident->device ? list_readings(health, incident->error, arena) : "";
         if (*readings)
             remark_fact(remarks,
                         words_format(arena, "On cuda:%" PRIu32 ": %s.%s", health->device, readings,
                                      health->xids.count ? " An Xid may be another process's." : ""),
                         arena);
     }
+}
+
+static const char *fitting_xids(const struct trace_health *health, uint32_t error,
+                                struct arena *arena)
+{
+    const char *list = "";
+    for (size_t i = 0; i < COUNT_OF(xids); i++) {
+        bool seen = false;
+        array_for_each(number, &health->xids)
+            seen |= *number == xids[i].number;
+        if (seen && xid_fits(xids[i].number, error))
+            list =
+                words_join(arena, list, ", ", words_format(arena, "Xid %" PRIu32, xids[i].number));
+    }
+    return *list ? words_format(arena, "%s, as usual for this error", list) : "";
+}
+
+const char *hardware_in_brief(const struct trace_incident *incident, struct arena *arena)
+{
+    const char *list = "";
+    array_for_each(health, &incident->health) {
+        if (*list_defects(health, arena))
+            return NULL;
+        if (health->device != incident->device)
+            continue;
+        if (*list_xids(health, ORIGIN_UNCLEAR, 0, arena) ||
+            *add_memory_defects("", health, false, arena) || health->celsius >= HOT_CELSIUS)
+            return NULL;
+        list = fitting_xids(health, incident->error, arena);
+        if (health->has_ecc)
+            list = words_join(arena, list, "; ",
+                              health->corrected_errors ? "no uncorrected ECC errors"
+                                                       : "no ECC errors");
+        if (health->celsius)
+            list = words_join(arena, list, "; ",
+                              words_format(arena, "%" PRIu32 " C", health->celsius));
+    }
+    return list;
 }
 
 bool remarks_blame_hardware(const remark_list *remarks)

@@ -9,6 +9,9 @@
 void hardware_remarks(const struct trace_incident *incident, remark_list *remarks,
                       struct arena *arena);
 
+/* The failed GPU's readings in a few words, perhaps none. NULL if some GPU's deserve more. */
+const char *hardware_in_brief(const struct trace_incident *incident, struct arena *arena);
+
 bool remarks_blame_hardware(const remark_list *remarks);
 
 #endif

@@ -62,7 +62,7 @@ static struct member_group group_where(const struct job *job, enum job_role role
 
 static bool has_failed(const struct job_member *member)
 {
-    return verdict_is_failure(member->verdict) || member->out_of_memory;
+    return verdict_is_failure(member->verdict) || member->out_of_memory || member->rejected;
 }
 
 /* Its error is one that another's failure causes. */
@@ -260,7 +260,7 @@ static const char *advice_on(const struct job *job, struct arena *arena)
         return "Find why the ranks took different branches, or have tensors of different sizes.";
     if (job->stall == JOB_STALL_ORDER)
         return "Make every rank call its collectives, sends and receives in a matching order.";
-    if (!absent.count)
+    if (!absent.first)
         return NULL;
     return words_format(arena, "Find what %s did after its last CUDA call.",
                         name_of(absent.first, arena));

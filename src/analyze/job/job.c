@@ -72,6 +72,7 @@ static struct job_member describe(const char *path, const struct diagnosis *diag
         .verdict = diagnosis->verdict,
         .confidence = diagnosis->blame.confidence,
         .out_of_memory = diagnosis->out_of_memory == OUT_OF_MEMORY_YES,
+        .rejected = diagnosis->headline == diagnosis->rejection.headline,
         .ended = facts->status.ended,
         .running = facts->running,
         .collectives = diagnosis->counts.collectives,
@@ -86,6 +87,8 @@ static struct job_member describe(const char *path, const struct diagnosis *diag
         member.gpu_uuid = arena_strdup(arena, facts->devices[0].uuid);
     if (member.out_of_memory)
         member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
+    if (member.rejected)
+        member.failed_unix_ns = member.started_unix_ns + diagnosis->rejection.error->last_ns;
     if (facts->summary && facts->summary->last_call)
         describe_last_call(&member, facts->summary, arena);
     waits_describe(&member, diagnosis, arena);

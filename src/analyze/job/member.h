@@ -42,6 +42,7 @@ struct job_member {
     uint32_t error;
     uint32_t signal;
     bool out_of_memory;
+    bool rejected; /* its headline is an error that was not sticky */
     bool ended;
     bool running;
     bool waits_for_peers;

@@ -23,7 +23,7 @@ static uint64_t site_key(const struct trace_dictionary *dictionary, uint32_t sit
     const struct trace_frame *frame = site_line_frame(dictionary, source);
     /* An autotuner's hundreds of trial runs would hide the step. */
     if (!frame || frame->module || !frame->file || !frame->line ||
-        site_has_file(dictionary, site, "/_inductor/runtime/benchmarking.py|/triton/testing.py"))
+        site_is_autotuning(dictionary, site))
         return NO_PYTHON_LINE;
     return hash_mix(line_key(dictionary, source), source != site);
 }

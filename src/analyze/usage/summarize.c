@@ -175,6 +175,7 @@ static bool take_errors(struct summary *summary, const struct trace_checkpoint *
 {
     bool refused = false;
     summary->errors.count = 0;
+    summary->error_details.count = 0;
     map_deinit(&summary->state->errors);
     array_for_each(error, &checkpoint->errors) {
         const struct trace_error_total *total = add_error(summary, *error);
@@ -243,6 +244,18 @@ static void take_communicators(struct summary *summary, const trace_communicator
     }
 }
 
+static void add_error_detail(struct summary *summary, struct trace_error_detail detail)
+{
+    struct dictionary_merge *merge = &summary->state->merge;
+    detail.signature = dictionary_merge_signature(merge, detail.signature);
+    detail.capture = detail.capture ? dictionary_merge_signature(merge, detail.capture) : 0;
+    detail.explanation = dictionary_merge_text(merge, detail.explanation);
+    detail.kernel = dictionary_merge_text(merge, detail.kernel);
+    detail.library = dictionary_merge_text(merge, detail.library);
+    detail.architectures = dictionary_merge_text(merge, detail.architectures);
+    (void)array_append(&summary->arena, &summary->error_details, detail);
+}
+
 void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
 {
     struct summary_state *state = summary->state;
@@ -252,6 +265,8 @@ void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
         take_census(summary, batch);
     if (batch->communicators.count)
         take_communicators(summary, &batch->communicators);
+    array_for_each(detail, &batch->error_details)
+        add_error_detail(summary, *detail);
     if (state->last_call)
         summary->last_call = dictionary_merge_signature(&state->merge, state->last_call);
     state->last_call = 0;

@@ -52,6 +52,7 @@ extern const struct call copy_calls[];
 extern const struct call memory_calls[];
 extern const struct call ordering_calls[];
 extern const struct call graph_calls[];
+extern const struct call image_calls[];
 extern const struct call lifecycle_calls[];
 
 #endif

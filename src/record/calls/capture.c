@@ -2,11 +2,51 @@
 
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
+#include "record/host/locks.h"
 #include "record/host/settings.h"
 
 #include <stdatomic.h>
 
+enum {
+    MAX_ORIGINS = 16
+};
+
 static atomic_int open_captures, open_graphics_captures;
+
+/* The latest captures, in a ring. */
+static struct mutex lock = MUTEX_INIT(RANK_CAPTURES);
+static struct origin {
+    CUstream stream;
+    struct signature *call;
+    bool open;
+} origins[MAX_ORIGINS];
+static size_t origin_count;
+
+void capture_set_origin(CUstream stream, struct signature *call)
+{
+    HOLD(&lock);
+    for (size_t i = 0; i < MAX_ORIGINS; i++)
+        origins[i].open &= origins[i].stream != stream;
+    if (!call)
+        return;
+    struct origin *oldest = &origins[origin_count++ % MAX_ORIGINS];
+    signature_release(oldest->call);
+    *oldest = (struct origin){stream, signature_retain(call), true};
+}
+
+struct signature *capture_origin(uint32_t tid, bool ending)
+{
+    HOLD(&lock);
+    struct signature *other = NULL;
+    for (size_t age = 1; age <= MAX_ORIGINS && age <= origin_count; age++) {
+        const struct origin *origin = &origins[(origin_count - age) % MAX_ORIGINS];
+        if ((origin->open || ending) && origin->call->shape.tid == tid)
+            return signature_retain(origin->call);
+        if (origin->open)
+            other = origin->call;
+    }
+    return other && open_captures == 1 ? signature_retain(other) : NULL;
+}
 
 void capture_note(bool begins)
 {

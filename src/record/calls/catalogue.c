@@ -43,7 +43,8 @@ static const struct {
 };
 
 const struct call *const call_tables[] = {
-    launch_calls, copy_calls, memory_calls, ordering_calls, graph_calls, lifecycle_calls, NULL,
+    launch_calls, copy_calls,  memory_calls,    ordering_calls,
+    graph_calls,  image_calls, lifecycle_calls, NULL,
 };
 
 static const struct call *find_call(const char *name, size_t length)

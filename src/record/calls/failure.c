@@ -1,11 +1,16 @@
 #include "record/calls/failure.h"
 
 #include "analyze/common/errors.h"
+#include "record/calls/capture.h"
+#include "record/calls/images.h"
+#include "record/cuda/driver.h"
+#include "record/cuda/driver_log.h"
 #include "record/host/notice.h"
 #include "record/incident/incident.h"
 #include "record/progress/graph_markers.h"
 #include "record/progress/query.h"
 #include "record/stack/capture.h"
+#include "record/state/error_details.h"
 #include "record/state/history.h"
 #include "record/state/tensors.h"
 #include "support/clock.h"
@@ -27,10 +32,47 @@ COLD void failure_in_own_call(CUresult result, const struct context *context, ui
     incident_raise_fault(result, context, now_ns);
 }
 
+/* A launch takes either kind of handle. 0 if the driver does not tell. */
+static uint32_t kernel_attribute(const struct call_frame *launch, CUfunction_attribute attribute)
+{
+    int value = 0;
+    if (DRIVER(cuKernelGetAttribute, &value, attribute, (CUkernel)launch->function,
+               (CUdevice)launch->shape.device) != CUDA_SUCCESS)
+        DRIVER(cuFuncGetAttribute, &value, attribute, launch->function);
+    return (uint32_t)value;
+}
+
+static void record_detail(CUresult result, const struct thread *thread,
+                          const struct operation *error)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    const struct call_frame *frame = &thread->call;
+    struct error_detail detail = {
+        .call = error->signature,
+        .facts = {.code = result,
+                  .explanation = arena_strdup(&arena, driver_log_since(error->entered_ns))},
+    };
+    if (error_info(result)->breaks_capture) {
+        const char *call = error->signature->shape.call;
+        detail.capture =
+            capture_origin(thread->tid, call && strcmp(call, "cuStreamEndCapture") == 0);
+    }
+    if (frame->record && image_is_missing(result))
+        image_describe(frame, &detail.facts, &arena);
+    if (frame->record && frame->function && result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) {
+        detail.facts.max_threads = kernel_attribute(frame, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        detail.facts.registers = kernel_attribute(frame, CU_FUNC_ATTRIBUTE_NUM_REGS);
+    }
+    error_details_add(&detail);
+    signature_release(detail.capture);
+}
+
 static void record_refusal(CUresult result, struct thread *thread, const struct operation *error)
 {
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         tensors_mark_refusal();
+    else
+        record_detail(result, thread, error);
     history_append(&thread->ring, error);
     const char *call = error->signature->shape.call;
     if (markers_were_used() && call && strncmp(call, "cuGraph", strlen("cuGraph")) == 0 &&

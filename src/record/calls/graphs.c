@@ -20,9 +20,17 @@ static void begin_capture(struct call_frame *frame)
     capture_note(true);
 }
 
+/* It is the first parameter of each of these calls. */
+static CUstream captured_stream(const struct call_frame *frame)
+{
+    return *(const CUstream *)frame->parameters;
+}
+
 static void began_capture(struct call_frame *frame)
 {
-    if (!frame->succeeded)
+    if (frame->succeeded)
+        capture_set_origin(captured_stream(frame), frame->record->signature);
+    else
         capture_note(false);
 }
 
@@ -30,8 +38,10 @@ static void ended_capture(struct call_frame *frame)
 {
     CUresult result = frame->data->result;
     if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-        result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+        result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
+        capture_set_origin(captured_stream(frame), NULL);
         capture_note(false);
+    }
 }
 
 /* A graphics API runs the captured work later, where no callback shows it. */

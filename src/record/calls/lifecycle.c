@@ -130,25 +130,6 @@ static void destroy_stream(struct call_frame *frame)
     stream_forget(((const cuStreamDestroy_v2_params *)frame->parameters)->hStream);
 }
 
-static void begin_load(struct call_frame *frame)
-{
-    frame->loaded_code = 0;
-}
-
-/* Kernels of one name can then be told apart by their modules. All four calls start alike. */
-static void end_load(struct call_frame *frame)
-{
-    if (frame->succeeded)
-        cubin_set_module(*((const cuModuleLoadData_params *)frame->parameters)->module,
-                         frame->loaded_code);
-}
-
-static void unload_code(struct call_frame *frame)
-{
-    (void)frame;
-    kernel_forget_functions();
-}
-
 static void start_profiler(struct call_frame *frame)
 {
     (void)frame;
@@ -182,8 +163,6 @@ static void check_for_profiler(struct call_frame *frame)
 
 #define ENDS(function, begin, end)                                                                 \
     CALL(function, CALL, .before = begin, .after = end, .spares_context = true)
-#define LOADS(function)                                                                            \
-    CALL(function, CALL, .before = begin_load, .after = end_load, .spares_context = true)
 
 const struct call lifecycle_calls[] = {
     ENDS(CtxDestroy, destroy_context, finish_end),
@@ -196,12 +175,6 @@ const struct call lifecycle_calls[] = {
     ENDS(DevicePrimaryCtxRelease_v2, release_primary, unpark_watcher),
     ENDS(StreamDestroy, destroy_stream, NULL),
     ENDS(StreamDestroy_v2, destroy_stream, NULL),
-    LOADS(ModuleLoad),
-    LOADS(ModuleLoadData),
-    LOADS(ModuleLoadDataEx),
-    LOADS(ModuleLoadFatBinary),
-    ENDS(ModuleUnload, unload_code, unload_code),
-    ENDS(LibraryUnload, unload_code, unload_code),
     CALL(DevicePrimaryCtxRetain, CALL, .after = retained_primary, .spares_context = true),
     CALL(DeviceGetCount, CALL, .after = check_for_profiler, .spares_context = true),
     CALL(StreamCreate, CALL, .before = create_stream, .spares_context = true),

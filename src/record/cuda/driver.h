@@ -31,6 +31,7 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuEventRecordWithFlags_ptsz)                                                                 \
+    X(cuFuncGetAttribute)                                                                          \
     X(cuFuncGetModule)                                                                             \
     X(cuFuncGetName)                                                                               \
     X(cuFuncGetParamInfo)                                                                          \
@@ -49,6 +50,7 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuGraphNodeGetType)                                                                          \
     X(cuGraphRemoveDependencies_v2)                                                                \
     X(cuIpcGetMemHandle)                                                                           \
+    X(cuKernelGetAttribute)                                                                        \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
     X(cuMemExportToShareableHandle)                                                                \

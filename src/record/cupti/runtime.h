@@ -10,4 +10,11 @@ bool runtime_wants(uint32_t callback_id);
 
 void runtime_dispatch(uint32_t callback_id, const CUpti_CallbackData *data);
 
+/* These cost every launch, so runtime_wants() leaves them out until some code has failed to load.
+ */
+bool runtime_is_launch(uint32_t callback_id);
+
+/* For when tracing has stopped, as in a forked child. Takes no lock. */
+void runtime_dispatch_untraced(uint32_t callback_id, const CUpti_CallbackData *data);
+
 #endif

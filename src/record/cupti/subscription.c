@@ -2,6 +2,7 @@
 
 #include "record/calls/catalogue.h"
 #include "record/calls/dispatch.h"
+#include "record/calls/images.h"
 #include "record/cuda/driver.h"
 #include "record/cupti/resources.h"
 #include "record/cupti/runtime.h"
@@ -61,6 +62,19 @@ COLD static void enable_mark_callback(void)
     mark_callback = 0;
 }
 
+COLD static void enable_runtime_launches(void)
+{
+    static atomic_bool enabled;
+    if (atomic_exchange(&enabled, true))
+        return;
+    NO_CANCELLATION();
+    HOLD(&lock);
+    for (uint32_t id = 0; id < CATALOGUE_SIZE; id++) {
+        if (runtime_is_launch(id))
+            enable(true, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+    }
+}
+
 static void driver_called(struct thread_locals *self, CUpti_CallbackId id,
                           const CUpti_CallbackData *data)
 {
@@ -73,6 +87,8 @@ static void driver_called(struct thread_locals *self, CUpti_CallbackId id,
     } else {
         call.result = *(const CUresult *)data->functionReturnValue;
         dispatch_leave(self, id, &call);
+        if (UNLIKELY(image_is_missing(call.result)))
+            enable_runtime_launches();
     }
 }
 
@@ -100,8 +116,13 @@ HOT static void CUPTIAPI callback(void *unused, CUpti_CallbackDomain domain, CUp
     (void)unused;
     struct thread_locals *self = thread_locals();
     bool was_inside = self->inside_gtrace;
-    if ((was_inside && !is_wanted_inside_gtrace(domain, id)) || !tracing_is_active)
+    if (was_inside && !is_wanted_inside_gtrace(domain, id))
         return;
+    if (UNLIKELY(!tracing_is_active)) {
+        if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
+            runtime_dispatch_untraced(id, data);
+        return;
+    }
     int saved_errno = errno;
     self->inside_gtrace = true;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)

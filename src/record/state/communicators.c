@@ -147,7 +147,8 @@ static void export_history(struct exporter *exporter, trace_communicators *expor
         const struct kept_call *latest =
             communicator ? map_get_pointer(&communicator->latest, collective_channel(&kept->call))
                          : NULL;
-        if (latest && latest->call.sequence > kept->call.sequence)
+        if (latest && latest->call.sequence > kept->call.sequence &&
+            communicator->exported < exported->count)
             export_call(exporter, &exported->items[communicator->exported], kept, arena);
     }
 }

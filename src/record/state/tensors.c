@@ -233,6 +233,6 @@ void tensors_take_census(struct exporter *exporter, struct trace_census *census,
             break;
     }
     mutex_unlock(&lock);
-    for (size_t i = 0; i < census->totals.count; i++)
+    for (size_t i = 0; i < census->totals.count && i < sites.count; i++)
         census->totals.items[i].site = export_site(exporter, sites.items[i]);
 }

@@ -7,6 +7,8 @@
 #include "record/host/settings.h"
 #include "record/state/allocations.h"
 #include "record/state/communicators.h"
+#include "record/state/error_details.h"
+#include "record/state/forks.h"
 #include "record/state/history.h"
 #include "record/state/profile_window.h"
 #include "record/state/tensors.h"
@@ -48,6 +50,7 @@ static struct {
     uint64_t events;
     size_t checkpoint_bytes;
     size_t notes;
+    size_t error_details;
     uint64_t devices_revision;
 } segment;
 
@@ -158,6 +161,8 @@ static bool dictionary_is_full(void)
 
 static void write_batch(bool ended)
 {
+    segment.error_details =
+        error_details_export(&exporter, &batch, &batch_arena, segment.error_details);
     struct trace_table_sizes defined = take_definitions();
     ADAPTERS_CALL(frames_seen, &batch.definitions);
     segment.notes = notice_export(&batch, &batch_arena, segment.notes);
@@ -242,6 +247,7 @@ static void collect_once(bool due, bool flushes, bool ended)
     HOLD(&lock);
     call_counts = history_drain(add_call);
     drain_samples(add_sample);
+    forks_drain(add_sample);
     if ((due || ended) && census_is_due(flushes || ended))
         take_census();
     if ((due || ended) && communicators_are_due(flushes || ended))

@@ -41,14 +41,19 @@ static size_t count_characters(const char *text, size_t size)
 
 static void write_text(struct printer *out, const char *text, size_t size)
 {
-    fwrite(text, 1, size, out->file);
+    if (out->file)
+        fwrite(text, 1, size, out->file);
     out->column += count_characters(text, size);
 }
 
 static void write_newlines(struct printer *out, size_t count)
 {
     for (; count; count--) {
-        fputc('\n', out->file);
+        if (out->tight && !out->column)
+            return;
+        if (out->file)
+            fputc('\n', out->file);
+        out->lines++;
         out->column = 0;
     }
 }

@@ -20,9 +20,11 @@ enum style {
 
 /* Write errors are left in the FILE, for its owner to notice. */
 struct printer {
-    FILE *file;
+    FILE *file; /* NULL to count lines only */
     bool colour;
+    bool tight;    /* leave out empty lines */
     size_t column; /* characters on the current line */
+    size_t lines;
 };
 
 /* True for a terminal that understands escape sequences. */

@@ -21,7 +21,9 @@ enum {
 static void write_header(struct html *html, const struct diagnosis *diagnosis)
 {
     const char *verdict = verdict_name(diagnosis->verdict);
-    html_markup(html, "<header><span class=\"badge %s\">%s</span>", verdict, verdict);
+    bool is_error = diagnosis->headline == diagnosis->rejection.headline;
+    html_markup(html, "<header><span class=\"badge %s\">%s</span>", is_error ? "fault" : verdict,
+                is_error ? "error" : verdict);
     html_element(html, "h1", NULL, diagnosis->headline);
     if (diagnosis->device)
         html_element(
@@ -185,6 +187,22 @@ static void write_cause(struct html *html, const struct diagnosis *diagnosis)
                        &incident->dictionary, incident->signal_site);
 }
 
+static void write_rejection(struct html *html, const struct diagnosis *diagnosis)
+{
+    const struct rejection *rejection = &diagnosis->rejection;
+    const struct trace_dictionary *dictionary = &diagnosis->facts.summary->dictionary;
+    write_site_section(html, "The call that failed", rejection->call, dictionary,
+                       trace_signature(dictionary, rejection->detail.signature)->site);
+    write_sentence(html, "finding", "The driver says", rejection->explanation);
+    write_sentence(html, "finding", NULL, rejection->cause);
+    if (!rejection->detail.capture)
+        return;
+    const struct trace_signature *capture = trace_signature(dictionary, rejection->detail.capture);
+    const char *thread = words_thread(&html->arena, dictionary, capture->thread);
+    write_site_section(html, "Where the capture began",
+                       words_format(&html->arena, "In %s.", thread), dictionary, capture->site);
+}
+
 static void write_holders(struct html *html, const struct summary *summary)
 {
     html_markup(html, "<table><tr><th>held</th><th>allocations</th><th>line</th></tr>\n");
@@ -202,14 +220,16 @@ static void write_holders(struct html *html, const struct summary *summary)
 }
 
 /* The errors that a program can survive, the latest first. */
-static void write_other_errors(struct html *html, const struct summary *summary)
+static void write_other_errors(struct html *html, const struct diagnosis *diagnosis)
 {
+    const struct summary *summary = diagnosis->facts.summary;
     const struct trace_dictionary *dictionary = &summary->dictionary;
     size_t count = 0;
     for (size_t i = summary->errors.count; i-- > 0;) {
         const struct trace_error_total *error = &summary->errors.items[i];
         const struct error_info *info = error_info(error->code);
-        if (info->sticky || count++ >= MAX_ERRORS)
+        if (info->sticky || !error_is_other_news(summary, &diagnosis->rejection, error) ||
+            count++ >= MAX_ERRORS)
             continue;
         const struct trace_signature *call = trace_signature(dictionary, error->signature);
         write_sentence(html, "plain", "Not a fault",
@@ -240,7 +260,7 @@ static void write_conclusions(struct html *html, const struct diagnosis *diagnos
     write_sentence(html, "plain", NULL, diagnosis->memory_answer);
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
         write_holders(html, diagnosis->facts.summary);
-    write_other_errors(html, diagnosis->facts.summary);
+    write_other_errors(html, diagnosis);
     html_markup(html, "</section>\n");
 }
 
@@ -263,6 +283,8 @@ void html_verdict(struct html *html, const struct report *report)
     if (diagnosis->incident)
         write_cause(html, diagnosis);
     html_allow(html, CONCLUSION_BYTES);
+    if (diagnosis->rejection.kind)
+        write_rejection(html, diagnosis);
     write_conclusions(html, diagnosis);
     if (diagnosis->incident && diagnosis->reported) {
         const struct trace_incident *incident = diagnosis->incident;

@@ -5,6 +5,7 @@
 #include "report/common/wording.h"
 #include "report/json/parts.h"
 #include "support/demangle.h"
+#include "trace/lookup.h"
 
 static json_t *error_json(uint32_t code)
 {
@@ -31,6 +32,35 @@ static json_t *errors_json(const struct summary *summary)
         json_array_append_new(list, object);
     }
     return list;
+}
+
+static json_t *rejection_json(const struct diagnosis *diagnosis)
+{
+    const struct rejection *rejection = &diagnosis->rejection;
+    const struct trace_error_detail *detail = &rejection->detail;
+    if (!rejection->kind)
+        return json_null();
+    CLEANUP(json_source_deinit)
+    struct json_source source = {.dictionary = &diagnosis->facts.summary->dictionary};
+    json_t *object = json_object(), *call = json_object();
+    json_t *capture = detail->capture ? json_object() : json_null();
+    json_put_call(call, &source, detail->signature);
+    if (detail->capture)
+        json_put_caller(capture, &source, trace_signature(source.dictionary, detail->capture));
+    json_put(object, "kind", json_text(rejection_kind_name(rejection->kind)));
+    json_put(object, "headline", json_text(rejection->headline));
+    json_put(object, "error", error_json(detail->code));
+    json_put(object, "time", json_seconds(rejection->error->first_ns));
+    json_put(object, "count", json_count(rejection->count));
+    json_put(object, "call", call);
+    json_put(object, "capture", capture);
+    json_put(object, "explanation", json_text(detail->explanation));
+    json_put(object, "cause", json_text(rejection->cause));
+    json_put(object, "library", json_text(detail->library));
+    json_put(object, "architectures", json_text(detail->architectures));
+    json_put(object, "needed_architecture", json_count_or_null(detail->needed_architecture));
+    json_put(object, "advice", json_text(rejection->advice));
+    return object;
 }
 
 static json_t *counts_json(const struct trace_counts *counts)
@@ -263,6 +293,7 @@ json_t *report_json(const struct report *report)
     json_put(object, "counts", counts_json(&diagnosis->counts));
     json_put(object, "memory", memory_json(diagnosis));
     json_put(object, "errors", errors_json(facts->summary));
+    json_put(object, "rejection", rejection_json(diagnosis));
     json_put(object, "remarks", remarks_json(&diagnosis->remarks));
     json_put(object, "hardware", remarks_json(&diagnosis->hardware));
     json_put(object, "advice", json_text(diagnosis->advice));

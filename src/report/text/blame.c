@@ -3,6 +3,7 @@
 
 #include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
+#include "analyze/common/operators.h"
 #include "report/common/wording.h"
 #include "support/demangle.h"
 #include "support/units.h"
@@ -13,6 +14,7 @@
 enum {
     MAX_SUSPECTS = 6,
     MAX_BACKGROUND_FINDINGS = 2,
+    MAX_ACCUSATIONS = 4,
 };
 
 static const struct trace_signature *call_of(const struct trace_dictionary *dictionary,
@@ -32,7 +34,7 @@ static void print_finding(const struct page *page, size_t indent,
                      finding->guess ? " (a guess)" : "");
     print_wrapped(out, indent + 2, "%s%s", finding->guess && !accuses ? "A guess: " : "",
                   finding->text);
-    if (!accuses && !page->full)
+    if ((!accuses && !page->full) || page->brevity >= BREVITY_ONE_LINERS)
         return;
     array_for_each(place, &finding->places) {
         uint32_t site = place->site;
@@ -55,10 +57,18 @@ static void print_findings(const struct page *page, size_t indent,
                            const struct trace_dictionary *dictionary, const struct suspect *suspect,
                            size_t max_background)
 {
-    size_t background = 0;
+    size_t background = 0, accusations = 0;
+    if (page->brevity >= BREVITY_NO_BACKGROUND)
+        max_background = 0;
     array_for_each(finding, &suspect->findings) {
-        if (finding_accuses(finding->kind) || background++ < max_background || page->full)
-            print_finding(page, indent, dictionary, finding);
+        bool shown = finding_accuses(finding->kind)
+                         ? accusations++ < page_limit(page, MAX_ACCUSATIONS, MAX_ACCUSATIONS)
+                         : finding->kind != FINDING_SHARED_BUFFER && background++ < max_background;
+        if (!shown && !page->full)
+            continue;
+        if (!indent && finding == suspect->findings.items)
+            print(page->out, "\n");
+        print_finding(page, indent, dictionary, finding);
     }
 }
 
@@ -71,28 +81,6 @@ static void print_evidence(const struct page *page, size_t indent, const struct 
         buffer_printf(&text, "%s%s", text.size ? "; " : "", *item);
     print_padding(page->out, indent);
     print_wrapped(page->out, indent + 2, "evidence: %s", buffer_text(&text));
-}
-
-static void print_in_full(const struct page *page, size_t indent,
-                          const struct trace_dictionary *dictionary, const struct suspect *suspect)
-{
-    struct printer *out = page->out;
-    const char *symbol = trace_kernel(dictionary, suspect->signature->kernel)->name;
-    if (page->full && symbol) {
-        print_padding(out, indent);
-        print(out, "%s\n", name_demangle(page->arena, symbol));
-    }
-    print_padding(out, indent);
-    print_wrapped(out, indent + 2, "%s", suspect_details(dictionary, suspect, page->arena));
-    if (suspect->node) {
-        print_padding(out, indent);
-        print(out, "captured at\n");
-        print_stack(page, indent + 2, dictionary, suspect->signature->site);
-        print_padding(out, indent);
-        print(out, "replayed at\n");
-    }
-    print_stack(page, indent + (suspect->node ? 2 : 0), dictionary,
-                call_of(dictionary, suspect)->site);
 }
 
 static void print_briefly(const struct page *page, size_t indent,
@@ -109,36 +97,141 @@ static void print_briefly(const struct page *page, size_t indent,
     print_place(page, dictionary, call_of(dictionary, suspect)->site);
 }
 
-static void print_position(const struct page *page, const struct trace_dictionary *dictionary,
-                           const struct suspect *suspect)
+static void print_in_full(const struct page *page, size_t indent,
+                          const struct trace_dictionary *dictionary, const struct suspect *suspect)
 {
+    struct printer *out = page->out;
+    const char *symbol = trace_kernel(dictionary, suspect->signature->kernel)->name;
+    if (page->full && symbol) {
+        print_padding(out, indent);
+        print(out, "%s\n", name_demangle(page->arena, symbol));
+    }
+    if (page->brevity < BREVITY_NO_BACKGROUND) {
+        print_padding(out, indent);
+        print_wrapped(out, indent + 2, "%s", suspect_details(dictionary, suspect, page->arena));
+    }
+    if (suspect->node && page->brevity) {
+        print_briefly(page, indent, dictionary, suspect);
+        return;
+    }
+    struct page below = *page;
+    below.operator_is_named = suspect->signature->kind == GTRACE_KIND_LAUNCH;
+    page = &below;
+    if (suspect->node) {
+        print_padding(out, indent);
+        print(out, "captured at\n");
+        print_stack(page, indent + 2, dictionary, suspect->signature->site);
+        print_padding(out, indent);
+        print(out, "replayed at\n");
+    }
+    print_stack(page, indent + (suspect->node ? 2 : 0), dictionary,
+                call_of(dictionary, suspect)->site);
+}
+
+static bool is_accused(const struct suspect *suspect)
+{
+    return suspect->findings.count && finding_accuses(suspect->findings.items->kind);
+}
+
+static bool has_same_evidence(const struct suspect *a, const struct suspect *b)
+{
+    for (size_t i = 0; i < a->evidence.count && a->evidence.count == b->evidence.count; i++) {
+        if (strcmp(a->evidence.items[i], b->evidence.items[i]) != 0)
+            return false;
+    }
+    return a->evidence.count == b->evidence.count;
+}
+
+/* They differ only in their launch number, as far as a brief entry shows. */
+static bool are_alike(const struct trace_dictionary *dictionary, const struct suspect *a,
+                      const struct suspect *b)
+{
+    return a->launch && b->launch && a->node == b->node && a->stream == b->stream &&
+           a->signature->kind == b->signature->kind &&
+           a->signature->kernel == b->signature->kernel &&
+           a->signature->site == b->signature->site &&
+           call_of(dictionary, a)->site == call_of(dictionary, b)->site && !is_accused(a) &&
+           !is_accused(b) && has_same_evidence(a, b);
+}
+
+/* Suspects that share an entry. */
+struct entry {
+    const struct suspect *first;
+    size_t count;
+    uint64_t lowest_launch;
+    uint64_t highest_launch;
+};
+
+static void print_position(const struct page *page, const struct trace_dictionary *dictionary,
+                           const struct entry *entry)
+{
+    const struct suspect *suspect = entry->first;
     print(page->out, " (");
     if (suspect->node)
-        print(page->out, "node %s, replay %s, ", format_count(suspect->node->number).text,
-              format_count(suspect->replay).text);
+        print(page->out, "node %s, ", format_count(suspect->node->number).text);
+    if (entry->count > 1)
+        print(page->out, "%s launches from %s to %s, ", format_count(entry->count).text,
+              format_count(entry->lowest_launch).text, format_count(entry->highest_launch).text);
+    else if (suspect->node)
+        print(page->out, "replay %s, ", format_count(suspect->replay).text);
     else if (suspect->launch)
         print(page->out, "launch %s, ", format_count(suspect->launch).text);
     print(page->out, "stream %u)", trace_stream(dictionary, suspect->stream->stream)->number);
 }
 
-static void print_numbered(const struct page *page, const struct diagnosis *diagnosis, size_t first)
+static void print_entry(const struct page *page, const struct diagnosis *diagnosis, size_t number,
+                        const struct entry *entry)
 {
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
-    size_t count = diagnosis->blame.suspects.count, shown = page_limit(page, count, MAX_SUSPECTS);
-    for (size_t i = first; i < shown; i++) {
-        const struct suspect *suspect = &diagnosis->blame.suspects.items[i];
-        bool whole = page->full || count == 1;
-        print(page->out, "  %zu. ", i + 1);
-        size_t indent = page->out->column;
-        print_styled(page->out, STYLE_BOLD, "%s", suspect_name(dictionary, suspect, page->arena));
-        if (!whole)
-            print_position(page, dictionary, suspect);
+    const struct suspect *suspect = entry->first;
+    bool whole = page->full || diagnosis->blame.suspects.count == 1;
+    bool is_first = suspect == diagnosis->blame.suspects.items;
+    print(page->out, "  %zu. ", number);
+    size_t indent = page->out->column;
+    print_styled(page->out, STYLE_BOLD, "%s", suspect_name(dictionary, suspect, page->arena));
+    if (!whole)
+        print_position(page, dictionary, entry);
+    if (!whole && page->brevity >= BREVITY_ONE_LINERS) {
+        const char *place = site_source_location(dictionary, suspect->signature->site, page->arena);
+        print_styled(page->out, STYLE_PLACE, "%s%s\n", place ? " at " : "", place ? place : "");
+        if (!is_first && (!is_accused(suspect) || page->brevity >= BREVITY_SHORT_LISTS))
+            return;
+    } else {
         print(page->out, "\n");
         (whole ? print_in_full : print_briefly)(page, indent, dictionary, suspect);
-        print_evidence(page, indent, suspect);
-        if (whole || (i == 0 && rerun_matches(suspect->rerun, diagnosis->incident)))
-            print_rerun(page, indent, diagnosis->incident, suspect->rerun);
-        print_findings(page, indent, dictionary, suspect, diagnosis->verdict == VERDICT_HANG);
+    }
+    print_evidence(page, indent, suspect);
+    if (whole || (is_first && rerun_matches(suspect->rerun, diagnosis->incident)))
+        print_rerun(page, indent, diagnosis->incident, suspect->rerun);
+    print_findings(page, indent, dictionary, suspect, diagnosis->verdict == VERDICT_HANG);
+}
+
+static void add_to_entry(struct entry *entry, const struct suspect *suspect)
+{
+    if (!entry->count++)
+        *entry = (struct entry){suspect, 1, suspect->launch, suspect->launch};
+    if (suspect->launch < entry->lowest_launch)
+        entry->lowest_launch = suspect->launch;
+    if (suspect->launch > entry->highest_launch)
+        entry->highest_launch = suspect->launch;
+}
+
+static void print_numbered(const struct page *page, const struct diagnosis *diagnosis, size_t first)
+{
+    const struct suspect *suspects = diagnosis->blame.suspects.items;
+    size_t count = diagnosis->blame.suspects.count, shown = first;
+    size_t room = page_limit(page, count - first, MAX_SUSPECTS - first);
+    struct entry *entries = arena_alloc(page->arena, room + 1, sizeof(*entries));
+    for (size_t i = first; entries && i < count; i++) {
+        size_t slot = page->full ? i - first : 0;
+        while (slot < room && entries[slot].count &&
+               !are_alike(&diagnosis->incident->dictionary, entries[slot].first, &suspects[i]))
+            slot++;
+        add_to_entry(&entries[slot], &suspects[i]);
+    }
+    for (size_t slot = 0; entries && slot < room && entries[slot].count; slot++) {
+        print_entry(page, diagnosis, first + slot + 1, &entries[slot]);
+        shown += entries[slot].count;
     }
     print_left_out(page, count, shown);
 }
@@ -147,7 +240,7 @@ static void print_debug_hint(const struct page *page, const struct trace_diction
                              const struct suspect *suspect)
 {
     const struct trace_frame *frame = site_user_frame(dictionary, suspect->signature->site);
-    if (frame && frame->module && !frame->file)
+    if (frame && frame->module && !frame->file && page->brevity < BREVITY_SHORT_LISTS)
         print_styled(page->out, STYLE_DIM,
                      "  (for lines, build with -g and read the trace where that build is)\n");
 }
@@ -162,18 +255,17 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
     print(page->out, "%s\n", occurrence_words(diagnosis, page->arena));
     print_in_full(page, 2, dictionary, best);
     print_debug_hint(page, dictionary, best);
-    if (blame->confidence != CONFIDENCE_EXACT)
+    if (blame->confidence != CONFIDENCE_EXACT && page->brevity < BREVITY_NO_GAPS)
         print_evidence(page, 2, best);
     print_cause(page, diagnosis);
-    if (best->findings.count) {
-        print(page->out, "\n");
-        print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);
-    }
+    print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);
     if (blame->confidence != CONFIDENCE_EXACT || page->full) {
         print(page->out, "\n");
         print_wrapped(page->out, 0, "%s", blame->why);
     }
-    if (blame->suspects.count > 1) {
+    if (blame->suspects.count > 1 && page->brevity == BREVITY_MOST) {
+        print_left_out(page, blame->suspects.count, 1);
+    } else if (blame->suspects.count > 1) {
         print(page->out, "Other suspects:\n");
         print_numbered(page, diagnosis, 1);
     }

@@ -4,6 +4,8 @@
 
 size_t page_limit(const struct page *page, size_t count, size_t most)
 {
+    if (page->brevity >= BREVITY_SHORT_LISTS)
+        most = page->brevity == BREVITY_MOST ? 1 : (most + 1) / 2;
     return page->full || count <= most ? count : most;
 }
 

@@ -4,10 +4,23 @@
 
 #include "report/common/report.h"
 
+/* What a page gives up in order to fit. Each gives up what the earlier ones do. */
+enum brevity {
+    BREVITY_NONE,
+    BREVITY_NO_REPEATS, /* lines that only add detail to another */
+    BREVITY_ONE_LINERS, /* for other suspects */
+    BREVITY_NO_GAPS,
+    BREVITY_SHORT_LISTS,
+    BREVITY_NO_BACKGROUND,
+    BREVITY_MOST,
+};
+
 struct page {
     struct printer *out;
     struct arena *arena; /* for phrases */
     bool full;           /* fold and leave out nothing */
+    enum brevity brevity;
+    bool operator_is_named; /* above the stack */
 };
 
 /* The user's frames with their source, and the operator. On a full page, every frame. */
@@ -53,9 +66,12 @@ void print_memory(const struct page *page, const struct summary *summary,
 /* All of `gtrace show --address`. */
 void print_address(const struct page *page, const struct summary *summary);
 
+/* The error that was not sticky. */
+void print_rejection(const struct page *page, const struct diagnosis *diagnosis);
+
 /* The counts, the other errors and the top kernels of a run. */
 void print_counts(const struct page *page, const struct report *report);
-void print_errors(const struct page *page, const struct summary *summary);
+void print_errors(const struct page *page, const struct diagnosis *diagnosis);
 void print_top_kernels(const struct page *page, const struct report *report);
 
 #endif

@@ -1,6 +1,7 @@
 /* The order of the text report: the answer first, then why, then what to do. */
 #include "report/text/page.h"
 
+#include "analyze/common/frames.h"
 #include "analyze/common/words.h"
 #include "report/common/gaps.h"
 #include "report/common/wording.h"
@@ -14,13 +15,15 @@ enum {
     MAX_THREADS = 6,
     MAX_NOTES = 5,
     MAX_DEVICES = 2,
+    MAX_LINES = 20, /* of the default report of one failure */
 };
 
 static void print_headline(const struct page *page, const struct diagnosis *diagnosis)
 {
     const struct trace_facts *facts = &diagnosis->facts;
     enum style style = diagnosis->verdict == VERDICT_CLEAN ? STYLE_GOOD : STYLE_WARNING;
-    if (verdict_is_failure(diagnosis->verdict) || diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
+    if (verdict_is_failure(diagnosis->verdict) || diagnosis->out_of_memory == OUT_OF_MEMORY_YES ||
+        diagnosis->rejection.kind)
         style = STYLE_BAD;
     print_styled(page->out, style, "%s\n", diagnosis->headline);
     if (diagnosis->device) {
@@ -91,23 +94,20 @@ static void print_reporter(const struct page *page, const struct diagnosis *diag
         return;
     print(page->out, "\n");
     print_wrapped(page->out, 0, "%s", diagnosis->reported);
-    if (site && page->full) {
+    if (site)
         print_stack(page, 2, dictionary, site);
-    } else if (site) {
-        print_padding(page->out, 2);
-        print_place(page, dictionary, site);
-    }
 }
 
 static void print_failure(const struct page *page, const struct diagnosis *diagnosis)
 {
     if (diagnosis->verdict != VERDICT_CRASH) {
         print_blame(page, diagnosis);
-        print_reporter(page, diagnosis);
+        if (page->full)
+            print_reporter(page, diagnosis);
     }
     if (diagnosis->verdict == VERDICT_CRASH || (page->full && diagnosis->incident->signal))
         print_signal(page, diagnosis->incident);
-    if (diagnosis->verdict != VERDICT_FAULT || page->full)
+    if ((diagnosis->verdict != VERDICT_FAULT && page->brevity < BREVITY_MOST) || page->full)
         print_threads(page, diagnosis->incident);
 }
 
@@ -118,7 +118,7 @@ static void print_next_step(const struct page *page, const struct diagnosis *dia
     print_styled(page->out, STYLE_BOLD, "\nNext:");
     if (diagnosis->advice)
         print_wrapped(page->out, 2, " %s", diagnosis->advice);
-    if (diagnosis->sanitizer_command) {
+    if (diagnosis->sanitizer_command && (!diagnosis->advice || page->brevity < BREVITY_MOST)) {
         print(page->out, "%s%s:\n", diagnosis->advice ? "  " : " ",
               diagnosis->replay_command
                   ? "To find any bad address, run the saved launch with its accesses checked"
@@ -187,38 +187,94 @@ static void print_process(const struct page *page, const struct trace_facts *fac
     }
 }
 
+/* What is not the cause, unless one of these says more than its short form can. */
+static void print_circumstances(const struct page *page, const struct diagnosis *diagnosis)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    if (!page->full && diagnosis->reported && page->brevity < BREVITY_NO_BACKGROUND) {
+        uint32_t site =
+            trace_signature(&incident->dictionary, incident->reported_by.signature)->site;
+        const char *place = site_location(&incident->dictionary, site, page->arena);
+        print_wrapped(page->out, 2, "%s%s%s.", diagnosis->reported, place ? ", at " : "",
+                      place ? place : "");
+    }
+    print_remarks(page, &diagnosis->remarks);
+    const char *line = "";
+    if (page->full || !diagnosis->memory_in_brief)
+        print_wrapped(page->out, 2, "%s", diagnosis->memory_answer);
+    else
+        line = diagnosis->memory_in_brief;
+    if (page->full || !diagnosis->hardware_in_brief)
+        print_remarks(page, &diagnosis->hardware);
+    else if (*diagnosis->hardware_in_brief)
+        line = words_join(page->arena, line, "; ", diagnosis->hardware_in_brief);
+    if (*line && page->brevity < BREVITY_MOST)
+        print_wrapped(page->out, 2, "%s.", words_capital(page->arena, line));
+}
+
+static bool is_healthy(const struct diagnosis *diagnosis)
+{
+    return !diagnosis->incident && diagnosis->out_of_memory != OUT_OF_MEMORY_YES &&
+           !diagnosis->rejection.kind;
+}
+
+static void print_process_report(const struct page *page, const struct report *report)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    bool full = page->full, starved = diagnosis->out_of_memory == OUT_OF_MEMORY_YES;
+    bool healthy = is_healthy(diagnosis);
+    bool is_rejection = diagnosis->headline == diagnosis->rejection.headline;
+
+    print_headline(page, diagnosis);
+    if (diagnosis->incident)
+        print_failure(page, diagnosis);
+    if (diagnosis->rejection.kind && (is_rejection || full || diagnosis->verdict == VERDICT_CRASH))
+        print_rejection(page, diagnosis);
+
+    if (!is_rejection || full || diagnosis->remarks.count)
+        print(page->out, "\n");
+    if (healthy || full)
+        print_counts(page, report);
+    if (is_rejection && !full)
+        print_remarks(page, &diagnosis->remarks);
+    else
+        print_circumstances(page, diagnosis);
+
+    if (starved || full)
+        print_refusal(page, diagnosis->facts.summary);
+    if (healthy || full ||
+        ((is_rejection || diagnosis->verdict == VERDICT_CRASH) && page->brevity < BREVITY_MOST))
+        print_errors(page, diagnosis);
+    if (healthy || full)
+        print_top_kernels(page, report);
+    print_next_step(page, diagnosis);
+    print_notes(page, report);
+    if (full)
+        print_process(page, &diagnosis->facts);
+}
+
+static size_t count_lines(const struct report *report, enum brevity brevity)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    struct printer counter = {.tight = brevity >= BREVITY_NO_GAPS};
+    print_process_report(&(struct page){.out = &counter, .arena = &arena, .brevity = brevity},
+                         report);
+    return counter.lines;
+}
+
 void report_print(struct printer *out, const struct report *report, bool full)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
-    const struct page page = {.out = out, .arena = &arena, .full = full};
-    const struct diagnosis *diagnosis = report->diagnosis;
-    const struct summary *summary = diagnosis->facts.summary;
-    bool starved = diagnosis->out_of_memory == OUT_OF_MEMORY_YES;
-    bool healthy = !diagnosis->incident && !starved;
-
+    struct page page = {.out = out, .arena = &arena, .full = full};
     if (report->newer_run)
         print_styled(out, STYLE_WARNING, "%s\n\n", report->newer_run);
     if (report->job)
         print_job(&page, report->job, report->path);
-    print_headline(&page, diagnosis);
-    if (diagnosis->incident)
-        print_failure(&page, diagnosis);
 
-    print(out, "\n");
-    if (healthy || full)
-        print_counts(&page, report);
-    print_remarks(&page, &diagnosis->remarks);
-    print_wrapped(out, 2, "%s", diagnosis->memory_answer);
-    print_remarks(&page, &diagnosis->hardware);
-
-    if (starved || full)
-        print_refusal(&page, summary);
-    if (healthy || full || diagnosis->verdict == VERDICT_CRASH)
-        print_errors(&page, summary);
-    if (healthy || full)
-        print_top_kernels(&page, report);
-    print_next_step(&page, diagnosis);
-    print_notes(&page, report);
-    if (full)
-        print_process(&page, &diagnosis->facts);
+    while (!full && !is_healthy(report->diagnosis) && page.brevity < BREVITY_MOST &&
+           count_lines(report, page.brevity) > MAX_LINES)
+        page.brevity++;
+    out->tight = page.brevity >= BREVITY_NO_GAPS;
+    print_process_report(&page, report);
+    out->tight = false;
 }

@@ -1,4 +1,4 @@
-/* What a run did, as text: its counts, its other errors and its top kernels. */
+/* What a run did, as text: its counts, its errors that were not sticky, and its top kernels. */
 #include "report/text/page.h"
 
 #include "analyze/common/words.h"
@@ -54,11 +54,45 @@ static void print_error(const struct page *page, const struct trace_dictionary *
     }
 }
 
-void print_errors(const struct page *page, const struct summary *summary)
+void print_rejection(const struct page *page, const struct diagnosis *diagnosis)
 {
+    const struct rejection *rejection = &diagnosis->rejection;
+    const struct trace_dictionary *dictionary = &diagnosis->facts.summary->dictionary;
+    print(page->out, "\n");
+    if (diagnosis->headline != rejection->headline)
+        print_styled(page->out, STYLE_BOLD, "%s\n", rejection->headline);
+    print_wrapped(page->out, 2, "%s", rejection->call);
+    print_stack(page, 2, dictionary,
+                trace_signature(dictionary, rejection->detail.signature)->site);
+    if (rejection->detail.capture) {
+        const struct trace_signature *capture =
+            trace_signature(dictionary, rejection->detail.capture);
+        print(page->out, "The capture began in %s\n",
+              words_thread(page->arena, dictionary, capture->thread));
+        print_stack(page, 2, dictionary, capture->site);
+    }
+    if (rejection->explanation || rejection->cause)
+        print(page->out, "\n");
+    if (rejection->explanation)
+        print_wrapped(page->out, 2, "The driver says: %s", rejection->explanation);
+    if (rejection->cause)
+        print_wrapped(page->out, 2, "%s", rejection->cause);
+}
+
+static bool is_listed(const struct page *page, const struct diagnosis *diagnosis,
+                      const struct trace_error_total *error)
+{
+    return !error_info(error->code)->sticky &&
+           (page->full ||
+            error_is_other_news(diagnosis->facts.summary, &diagnosis->rejection, error));
+}
+
+void print_errors(const struct page *page, const struct diagnosis *diagnosis)
+{
+    const struct summary *summary = diagnosis->facts.summary;
     size_t count = 0, seen = 0;
     array_for_each(error, &summary->errors)
-        count += !error_info(error->code)->sticky;
+        count += is_listed(page, diagnosis, error);
     if (!count)
         return;
     /* The last errors are the likeliest to be why the program stopped. */
@@ -66,7 +100,7 @@ void print_errors(const struct page *page, const struct summary *summary)
     print(page->out, "\nOther errors, which left CUDA usable:\n");
     print_left_out(page, count, shown);
     array_for_each(error, &summary->errors) {
-        if (!error_info(error->code)->sticky && seen++ >= count - shown)
+        if (is_listed(page, diagnosis, error) && seen++ >= count - shown)
             print_error(page, &summary->dictionary, error);
     }
 }

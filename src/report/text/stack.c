@@ -43,7 +43,8 @@ static void print_users_frames(const struct page *page, size_t indent,
                                const struct trace_dictionary *dictionary, uint32_t site)
 {
     frame_refs frames = shown_frames(dictionary, site, page->arena);
-    size_t first = frames.count > MAX_FRAMES + 1 ? frames.count - MAX_FRAMES : 0, width = 0;
+    size_t most = page_limit(page, MAX_FRAMES, MAX_FRAMES), width = 0;
+    size_t first = frames.count > most + 1 ? frames.count - most : 0;
     for (size_t i = first; i < frames.count; i++) {
         size_t own = printed_width(frame_title(dictionary, frames.items[i], page->arena));
         width = own > width && own <= WIDEST_TITLE ? own : width;
@@ -100,7 +101,9 @@ static void print_operator(const struct page *page, size_t indent,
 {
     const char *function = site_operator(dictionary, site, page->arena);
     const char *node = site_autograd_node(dictionary, site, page->arena);
-    if (!function && !node)
+    if (!page->full && page->operator_is_named)
+        function = NULL;
+    if ((!function && !node) || page->brevity >= BREVITY_NO_BACKGROUND)
         return;
     print_padding(page->out, indent);
     if (node) {
@@ -114,7 +117,7 @@ static void print_operator(const struct page *page, size_t indent,
 
 static void print_lender(const struct page *page, size_t indent, const struct trace_site *site)
 {
-    if (!site->lender_tid)
+    if (!site->lender_tid || (page->brevity && site->lender_count <= 1))
         return;
     print_padding(page->out, indent);
     print_styled(page->out, STYLE_DIM, "(Python stack borrowed from thread %u, %s)\n",
@@ -164,6 +167,10 @@ static void print_compiled(const struct page *page, size_t indent,
         return;
     if (!page->full)
         sources = site_source_lines(dictionary, site);
+    if (page->brevity >= (sources.count > 1 ? BREVITY_SHORT_LISTS : BREVITY_NO_REPEATS)) {
+        print_compiled_lines(page, indent, dictionary, site);
+        return;
+    }
     print_padding(page->out, indent);
     print(page->out, "compiled from\n");
     for (size_t i = 0; i < sources.count; i++) {
@@ -185,8 +192,13 @@ void print_stack(const struct page *page, size_t indent, const struct trace_dict
     uint32_t forward = site_forward(dictionary, site);
     if (forward) {
         print_padding(page->out, indent);
-        print(page->out, "the backward of\n");
-        print_frames(page, indent + 2, dictionary, forward);
+        if (page->brevity) {
+            print(page->out, "the backward of ");
+            print_place(page, dictionary, forward);
+        } else {
+            print(page->out, "the backward of\n");
+            print_frames(page, indent + 2, dictionary, forward);
+        }
     }
     print_compiled(page, indent, dictionary, site);
 }

@@ -1,7 +1,8 @@
 # expect: verdict=leak user=unprivileged
 # says: Tensors grew steadily
 # never: names no line
-# One line keeps 16 MiB a step. A larger evaluation pass, which keeps nothing, is what makes the pools grow.
+# One line keeps 16 MiB a step. A larger evaluation pass, which keeps nothing, is what makes the
+# pools grow.
 import torch
 from torch import nn
 

@@ -1,0 +1,22 @@
+/* What is known of an error that is not sticky, from its first time at a site. Thread-safe. */
+#ifndef GTRACE_RECORD_STATE_ERROR_DETAILS_H
+#define GTRACE_RECORD_STATE_ERROR_DETAILS_H
+
+#include "record/state/exporter.h"
+#include "trace/batch.h"
+
+/* The ids in `facts` are not read. */
+struct error_detail {
+    struct signature *call;
+    struct signature *capture; /* may be NULL */
+    struct trace_error_detail facts;
+};
+
+/* Copies the strings and takes references, unless the error is known or the table is full. */
+void error_details_add(const struct error_detail *detail);
+
+/* Appends those from the `first` on, and gives how many there are in all. */
+size_t error_details_export(struct exporter *exporter, struct trace_batch *batch,
+                            struct arena *arena, size_t first);
+
+#endif

@@ -1,0 +1,110 @@
+#include "record/state/forks.h"
+
+#include "record/host/locks.h"
+#include "record/stack/capture.h"
+#include "record/state/thread.h"
+#include "support/clock.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+enum {
+    MAX_FORKS = 64
+};
+
+/* Shared with the children, which have no trace to write to. */
+struct report {
+    atomic_uint_fast64_t time_ns;
+    atomic_uint children;
+};
+
+static struct mutex lock = MUTEX_INIT(RANK_FORKS);
+static struct report *reports;
+static struct signature *forks[MAX_FORKS];
+static atomic_size_t fork_count; /* those below it never change */
+static unsigned drained[MAX_FORKS];
+
+/* Indices plus one. */
+static __thread size_t forking_at;
+static atomic_size_t forked_at;
+
+/* The last place stands for all that did not fit, and so has no site. */
+static size_t place_of(const struct operation_shape *shape, struct site *site)
+{
+    HOLD(&lock);
+    for (size_t i = 0; i < fork_count; i++) {
+        if (forks[i]->site == site)
+            return i + 1;
+    }
+    if (fork_count < MAX_FORKS) {
+        forks[fork_count] = signature_create(shape, fork_count + 1 < MAX_FORKS ? site : NULL, NULL);
+        fork_count++;
+    }
+    return fork_count;
+}
+
+static void note_site(struct thread_locals *self)
+{
+    NO_CANCELLATION();
+    struct thread *thread = thread_current(self);
+    if (!thread)
+        return;
+    struct operation_shape shape;
+    thread_begin_shape(thread, &shape, TRACE_FORK_CALL, clock_now());
+    shape.kind = GTRACE_KIND_ERROR;
+    struct site *site =
+        stacks_identify_python(self, false) ? stacks_python_site(self) : site_capture();
+    forking_at = place_of(&shape, site);
+    site_release(site);
+}
+
+static void before_fork(void)
+{
+    struct thread_locals *self = thread_locals();
+    forking_at = 0;
+    if (self->inside_gtrace || !tracing_is_active)
+        return;
+    int saved_errno = errno;
+    self->inside_gtrace = true;
+    note_site(self);
+    self->inside_gtrace = false;
+    errno = saved_errno;
+}
+
+/* A grandchild goes by the fork that made its parent. */
+static void in_child(void)
+{
+    if (forking_at)
+        forked_at = forking_at;
+}
+
+void forks_start(void)
+{
+    void *page = mmap(NULL, MAX_FORKS * sizeof(*reports), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return;
+    reports = page;
+    pthread_atfork(before_fork, NULL, in_child);
+}
+
+void forks_note_cuda_error(void)
+{
+    size_t place = atomic_exchange(&forked_at, 0);
+    if (!place)
+        return;
+    reports[place - 1].time_ns = clock_now();
+    reports[place - 1].children++;
+}
+
+void forks_drain(void (*visit)(const struct operation *operation))
+{
+    for (size_t i = 0; i < fork_count; i++) {
+        unsigned children = reports[i].children;
+        struct operation error = {.signature = forks[i],
+                                  .entered_ns = reports[i].time_ns,
+                                  .error = {.code = CUDA_ERROR_NOT_INITIALIZED}};
+        for (; drained[i] < children; drained[i]++)
+            visit(&error);
+    }
+}

@@ -66,6 +66,11 @@ START_TEST(a_map_agrees_with_a_plain_table_under_churn)
 }
 END_TEST
 
+static bool parse_markers(const char *text, uint64_t *index)
+{
+    return parse_choice(text, (const char *[]){"events", "memory", "off", NULL}, index);
+}
+
 static const struct {
     bool (*parse)(const char *text, uint64_t *value);
     const char *text;
@@ -85,6 +90,39 @@ static const struct {
     {parse_seconds, "250ms", true, 250 * NS_PER_MS},
     {parse_seconds, "2m", true, 120 * NS_PER_SECOND},
     {parse_seconds, ".", false, 0},
+    {parse_number, "\t42 \r\n", true, 42},
+    {parse_number, "4 2", false, 0},
+    {parse_number, "off", false, 0},
+    {parse_size, " 1 Gi ", true, 1 << 30},
+    {parse_size, "512 bytes", true, 512},
+    {parse_size, "1.5", false, 0},
+    {parse_size, "1 G B", false, 0},
+    {parse_size, "1G1", false, 0},
+    {parse_size, "Gi", false, 0},
+    {parse_seconds, "5min", true, 300 * NS_PER_SECOND},
+    {parse_seconds, " 5 Minutes\n", true, 300 * NS_PER_SECOND},
+    {parse_seconds, "5M", true, 300 * NS_PER_SECOND},
+    {parse_seconds, "1.5 \u00b5s", true, 1500},
+    {parse_seconds, "2d", true, 172800 * NS_PER_SECOND},
+    {parse_seconds, "1h 30m15s", true, 5415 * NS_PER_SECOND},
+    {parse_seconds, "1h30", false, 0},
+    {parse_seconds, "1 2s", false, 0},
+    {parse_seconds, "1.2.3s", false, 0},
+    {parse_seconds, "5 mi", false, 0},
+    {parse_seconds, "100000d 100000d", false, 0},
+    {parse_seconds, "off", false, 0},
+    {parse_number_or_off, "none", true, 0},
+    {parse_number_or_off, "1", true, 1},
+    {parse_size_or_off, " OFF ", true, 0},
+    {parse_size_or_off, "on", false, 0},
+    {parse_seconds_or_off, "never", true, 0},
+    {parse_seconds_or_off, "off 5", false, 0},
+    {parse_seconds_or_off, " ", false, 0},
+    {parse_markers, " Memory ", true, 1},
+    {parse_markers, "false", true, 2},
+    {parse_markers, "on", false, 0},
+    {parse_markers, "mem", false, 0},
+    {parse_address, " 7f00 ", true, 0x7f00},
     {parse_address, "0x7F00", true, 0x7f00},
     {parse_address, "0x", false, 0},
     {parse_address, "10000000000000000", false, 0},

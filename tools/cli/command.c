@@ -115,22 +115,24 @@ static const struct {
 } value_types[] = {
     [OPTION_NUMBER] = {parse_number, "a whole number"},
     [OPTION_COUNT] = {parse_count, "a whole number above 0"},
-    [OPTION_SECONDS] = {parse_seconds, "a number of seconds, such as 2.5"},
-    [OPTION_SIZE] = {parse_size, "a size, such as 500M or 2G"},
+    [OPTION_NUMBER_OR_OFF] = {parse_number_or_off, "a whole number, or off"},
+    [OPTION_SECONDS] = {parse_seconds, "a number of seconds or a time, such as 2.5 or 5min"},
+    [OPTION_SECONDS_OR_OFF] = {parse_seconds_or_off,
+                               "a number of seconds or a time, such as 2.5 or 5min, or off"},
+    [OPTION_SIZE_OR_OFF] = {parse_size_or_off, "a size, such as 500M or 2G, or off"},
     [OPTION_ADDRESS] = {parse_address, "a hexadecimal address, such as 0x7f3a00200000"},
 };
 
 static bool take_choice(const struct command *command, const struct option_spec *option,
                         struct option_value *value)
 {
-    CLEANUP(buffer_deinit) struct buffer choices = {0};
-    for (size_t i = 0; option->choices[i]; i++) {
-        if (strcmp(option->choices[i], value->text) == 0) {
-            value->number = i;
-            return true;
-        }
-        buffer_printf(&choices, "%s%s", i ? ", " : "", option->choices[i]);
+    if (parse_choice(value->text, option->choices, &value->number)) {
+        value->text = option->choices[value->number];
+        return true;
     }
+    CLEANUP(buffer_deinit) struct buffer choices = {0};
+    for (size_t i = 0; option->choices[i]; i++)
+        buffer_printf(&choices, "%s%s", i ? ", " : "", option->choices[i]);
     usage_error(command, "--%s takes one of %s; not '%s'", option->name, buffer_text(&choices),
                 value->text);
     return false;
@@ -146,6 +148,12 @@ static bool take_value(struct arguments *arguments, const struct option_spec *op
         if (text)
             usage_error(command, "--%s takes no value", option->name);
         return !text;
+    }
+    if (option->type == OPTION_SWITCH) {
+        bool is_on, is_valid = !text || parse_switch(text, &is_on);
+        if (!is_valid)
+            usage_error(command, "--%s takes on or off; not '%s'", option->name, text);
+        return is_valid;
     }
     if (!text || !*text) {
         usage_error(command, "--%s needs a value: %s", option->name, option->value_name);
@@ -201,7 +209,7 @@ static size_t take_option(struct arguments *arguments, char **words)
         refuse_option(arguments->command, words[0]);
         return 0;
     }
-    bool takes_next = option->type != OPTION_FLAG && !value;
+    bool takes_next = option->type != OPTION_FLAG && option->type != OPTION_SWITCH && !value;
     if (!take_value(arguments, option, takes_next ? words[1] : value))
         return 0;
     return takes_next ? 2 : 1;

@@ -20,13 +20,16 @@ enum {
 /* The comments say what an option's `number` holds. */
 enum option_type {
     OPTION_FLAG,
-    OPTION_TEXT,    /* nothing; the text is not empty */
-    OPTION_NUMBER,  /* a whole number from 0 */
-    OPTION_COUNT,   /* a whole number from 1 */
-    OPTION_SECONDS, /* nanoseconds */
-    OPTION_SIZE,    /* bytes, from a number with K, M, G or T */
-    OPTION_ADDRESS, /* from hexadecimal */
-    OPTION_CHOICE,  /* the index in choices */
+    OPTION_SWITCH,         /* nothing; a flag that also takes =on or =off */
+    OPTION_TEXT,           /* nothing; the text is not empty */
+    OPTION_NUMBER,         /* a whole number from 0 */
+    OPTION_NUMBER_OR_OFF,  /* the same, and 0 for off */
+    OPTION_COUNT,          /* a whole number from 1 */
+    OPTION_SECONDS,        /* nanoseconds */
+    OPTION_SECONDS_OR_OFF, /* the same, and 0 for off */
+    OPTION_SIZE_OR_OFF,    /* bytes, and 0 for off */
+    OPTION_ADDRESS,        /* from hexadecimal */
+    OPTION_CHOICE,         /* the index in choices, whose spelling the text takes */
 };
 
 struct option_spec {

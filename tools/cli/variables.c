@@ -3,8 +3,10 @@
 #include "cli/library.h"
 
 #include "record/host/export_policy.h"
+#include "support/parse.h"
 
 #include <ctype.h>
+#include <gtrace/format.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,16 +20,16 @@ const struct option_spec setting_options[] = {
                         "where the trace goes (trace.zst); %p is the process id, %h the host and "
                         "%r the rank",
                         NULL},
-    [SETTING_MAX_SIZE] = {"max-size", 0, OPTION_SIZE, "SIZE",
-                          "drop the oldest detail beyond this size (1G); 0 for no limit", NULL},
+    [SETTING_MAX_SIZE] = {"max-size", 0, OPTION_SIZE_OR_OFF, "SIZE",
+                          "drop the oldest detail beyond this size (1G); off for no limit", NULL},
     [SETTING_JOB] = {"job", 0, OPTION_TEXT, "ID", "the id that ties one job's traces together",
                      NULL},
     [SETTING_MARKERS] = {"markers", 0, OPTION_CHOICE, "KIND",
                          "how each stream's progress is followed (events)", markers},
-    [SETTING_GRAPH_STRIDE] = {"graph-stride", 0, OPTION_NUMBER, "N",
-                              "mark every Nth node of a graph; 0 for none (0)", NULL},
-    [SETTING_HANG_SECONDS] = {"hang-seconds", 0, OPTION_SECONDS, "SECONDS",
-                              "report a stream that stands still this long (60); 0 for never",
+    [SETTING_GRAPH_STRIDE] = {"graph-stride", 0, OPTION_NUMBER_OR_OFF, "N",
+                              "mark every Nth node of a graph; off for none (off)", NULL},
+    [SETTING_HANG_SECONDS] = {"hang-seconds", 0, OPTION_SECONDS_OR_OFF, "SECONDS",
+                              "report a stream that stands still this long (60); off for never",
                               NULL},
     [SETTING_POSTMORTEM] = {"postmortem", 0, OPTION_CHOICE, "WHEN",
                             "at a fault, read the GPU's memory and run the suspects again; auto "
@@ -35,25 +37,25 @@ const struct option_spec setting_options[] = {
                             postmortem_modes},
     [SETTING_POSTMORTEM_SECONDS] = {"postmortem-seconds", 0, OPTION_SECONDS, "SECONDS",
                                     "hold a failed job this long at most for that (10)", NULL},
-    [SETTING_CAPSULE_SIZE] = {"capsule-size", 0, OPTION_SIZE, "SIZE",
-                              "save at most this much of a fault (256M); 0 to keep no capsule",
+    [SETTING_CAPSULE_SIZE] = {"capsule-size", 0, OPTION_SIZE_OR_OFF, "SIZE",
+                              "save at most this much of a fault (256M); off to keep no capsule",
                               NULL},
-    [SETTING_AUDIT] = {"audit", 0, OPTION_FLAG, NULL,
+    [SETTING_AUDIT] = {"audit", 0, OPTION_SWITCH, NULL,
                        "check the pointer arguments of every launch; slow", NULL},
     [SETTING_PROFILE] = {"profile", 0, OPTION_CHOICE, "TIER",
                          "the profile to take, or the best below it that is allowed (sampled)",
                          tiers},
     [SETTING_PROFILE_FROM] = {"profile-from", 0, OPTION_CHOICE, "WHEN",
                               "profile from the start, or from cudaProfilerStart", profile_starts},
-    [SETTING_PROFILE_DELAY] = {"profile-delay", 0, OPTION_SECONDS, "SECONDS",
+    [SETTING_PROFILE_DELAY] = {"profile-delay", 0, OPTION_SECONDS_OR_OFF, "SECONDS",
                                "wait this long before profiling", NULL},
-    [SETTING_PROFILE_DURATION] = {"profile-duration", 0, OPTION_SECONDS, "SECONDS",
+    [SETTING_PROFILE_DURATION] = {"profile-duration", 0, OPTION_SECONDS_OR_OFF, "SECONDS",
                                   "stop profiling after this long", NULL},
     [SETTING_COUNTERS_KERNEL] = {"counters-kernel", 0, OPTION_TEXT, "TEXT",
                                  "take counters only of kernels whose name holds this", NULL},
     [SETTING_COUNTERS_LIMIT] = {"counters-limit", 0, OPTION_COUNT, "N",
                                 "take counters of at most this many launches", NULL},
-    [SETTING_HANDOVER] = {"handover", 0, OPTION_FLAG, NULL,
+    [SETTING_HANDOVER] = {"handover", 0, OPTION_SWITCH, NULL,
                           "give CUPTI up to another profiler at cudaProfilerStart", NULL},
     [SETTING_CUPTI] = {"cupti", 0, OPTION_TEXT, "FILE",
                        "the libcupti to load if the program has none", NULL},
@@ -76,7 +78,8 @@ static bool wants_nvtx(const struct arguments *arguments)
         return false;
     const struct option_value *option = &arguments->options[SETTING_PROFILE];
     const char *tier = option->given ? option->text : getenv("GTRACE_PROFILE");
-    return tier && (strcmp(tier, "timing") == 0 || strcmp(tier, "counters") == 0);
+    uint64_t index;
+    return tier && parse_choice(tier, tiers, &index) && index != GTRACE_TIER_SAMPLED;
 }
 
 bool variables_collect(variable_list *variables, const struct arguments *arguments,

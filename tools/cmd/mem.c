@@ -22,7 +22,7 @@ enum {
 static const struct option_spec options[] = {
     [JSON] = {"json", 0, OPTION_FLAG, NULL, "write JSON, with memory over time", NULL},
     [FULL] = {"full", 0, OPTION_FLAG, NULL, "show each line's whole stack", NULL},
-    [LIMIT] = {"limit", 'n', OPTION_NUMBER, "N",
+    [LIMIT] = {"limit", 'n', OPTION_NUMBER_OR_OFF, "N",
                "list this many lines (15, or all in JSON); 0 for all", NULL},
 };
 

@@ -17,7 +17,7 @@ static const struct option_spec options[] = {
     [FULL] = {"full", 0, OPTION_FLAG, NULL, "show every suspect and every buffer", NULL},
     [LAUNCH] = {"launch", 0, OPTION_COUNT, "N", "run only this launch, in this process", NULL},
     [NODE] = {"node", 0, OPTION_COUNT, "N", "run only this graph node, in this process", NULL},
-    [TIMEOUT] = {"timeout", 0, OPTION_SECONDS, "SECONDS",
+    [TIMEOUT] = {"timeout", 0, OPTION_SECONDS_OR_OFF, "SECONDS",
                  "end the runs in other processes after this long", NULL},
 };
 

@@ -25,7 +25,7 @@ static const struct option_spec options[] = {
             profile_grouping_names},
     [FROM] = WINDOW_FROM_OPTION,
     [TO] = WINDOW_TO_OPTION,
-    [LIMIT] = {"limit", 'n', OPTION_NUMBER, "N",
+    [LIMIT] = {"limit", 'n', OPTION_NUMBER_OR_OFF, "N",
                "show N rows, or all for 0; by default 20 as text, and all as JSON or CSV", NULL},
     [JSON] = {"json", 0, OPTION_FLAG, NULL, "write JSON", NULL},
     [CSV] = {"csv", 0, OPTION_FLAG, NULL, "write the main table as CSV", NULL},

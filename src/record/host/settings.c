@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 struct settings settings = {
@@ -15,16 +14,6 @@ struct settings settings = {
     .postmortem_ns = 10 * NS_PER_SECOND,
     .capsule_size = DEFAULT_CAPSULE_SIZE,
 };
-
-/* The word's place in the list, or -1. */
-static int find_word(const char *text, const char *const *words)
-{
-    for (int i = 0; words[i]; i++) {
-        if (strcasecmp(text, words[i]) == 0)
-            return i;
-    }
-    return -1;
-}
 
 static bool read_text(const char *text, void *setting)
 {
@@ -37,14 +26,24 @@ static bool read_count(const char *text, void *setting)
     return parse_number(text, setting);
 }
 
-static bool read_size(const char *text, void *setting)
+static bool read_count_or_off(const char *text, void *setting)
 {
-    return parse_size(text, setting);
+    return parse_number_or_off(text, setting);
+}
+
+static bool read_size_or_off(const char *text, void *setting)
+{
+    return parse_size_or_off(text, setting);
 }
 
 static bool read_seconds(const char *text, void *setting)
 {
     return parse_seconds(text, setting);
+}
+
+static bool read_seconds_or_off(const char *text, void *setting)
+{
+    return parse_seconds_or_off(text, setting);
 }
 
 static bool read_switch(const char *text, void *setting)
@@ -54,31 +53,42 @@ static bool read_switch(const char *text, void *setting)
 
 static bool read_markers(const char *text, void *setting)
 {
-    int index = find_word(text, (const char *[]){"events", "memory", "off", NULL});
-    if (index >= 0)
-        *(enum gtrace_markers *)setting = (enum gtrace_markers)index;
-    return index >= 0;
+    uint64_t index;
+    if (!parse_choice(text, (const char *[]){"events", "memory", "off", NULL}, &index))
+        return false;
+    *(enum gtrace_markers *)setting = (enum gtrace_markers)index;
+    return true;
 }
 
 static bool read_tier(const char *text, void *setting)
 {
-    int index = find_word(text, (const char *[]){"sampled", "timing", "counters", NULL});
-    if (index >= 0)
-        *(enum gtrace_tier *)setting = (enum gtrace_tier)index;
-    return index >= 0;
+    uint64_t index;
+    if (!parse_choice(text, (const char *[]){"sampled", "timing", "counters", NULL}, &index))
+        return false;
+    *(enum gtrace_tier *)setting = (enum gtrace_tier)index;
+    return true;
 }
 
 static bool read_postmortem(const char *text, void *setting)
 {
-    return postmortem_mode_parse(text, setting);
+    uint64_t index;
+    if (!parse_choice(text, postmortem_modes, &index))
+        return false;
+    *(enum postmortem_mode *)setting = (enum postmortem_mode)index;
+    return true;
 }
 
 static bool read_profile_start(const char *text, void *setting)
 {
-    int index = find_word(text, (const char *[]){"start", "api", NULL});
+    uint64_t index;
+    if (!parse_choice(text, (const char *[]){"start", "api", NULL}, &index))
+        return false;
     *(bool *)setting = index == 1;
-    return index >= 0;
+    return true;
 }
+
+#define A_SIZE "a size such as 500M"
+#define A_TIME "a number of seconds or a time such as 5min"
 
 static const struct setting {
     const char *name;
@@ -89,19 +99,20 @@ static const struct setting {
     {"GTRACE_OUTPUT", read_text, &settings.output, NULL},
     {"GTRACE_JOB", read_text, &settings.job, NULL},
     {"GTRACE_CUPTI", read_text, &settings.cupti, NULL},
-    {"GTRACE_MAX_SIZE", read_size, &settings.max_size, "a size such as 500M, or 0"},
+    {"GTRACE_MAX_SIZE", read_size_or_off, &settings.max_size, A_SIZE ", or off"},
     {"GTRACE_MARKERS", read_markers, &settings.markers, "events, memory or off"},
-    {"GTRACE_GRAPH_STRIDE", read_count, &settings.graph_stride, "a whole number"},
-    {"GTRACE_HANG_SECONDS", read_seconds, &settings.hang_ns, "a number of seconds"},
+    {"GTRACE_GRAPH_STRIDE", read_count_or_off, &settings.graph_stride, "a whole number, or off"},
+    {"GTRACE_HANG_SECONDS", read_seconds_or_off, &settings.hang_ns, A_TIME ", or off"},
     {"GTRACE_POSTMORTEM", read_postmortem, &settings.postmortem, "auto, on or off"},
-    {"GTRACE_POSTMORTEM_SECONDS", read_seconds, &settings.postmortem_ns, "a number of seconds"},
-    {"GTRACE_CAPSULE_SIZE", read_size, &settings.capsule_size, "a size such as 500M, or 0"},
-    {"GTRACE_AUDIT", read_switch, &settings.audit, "0 or 1"},
-    {"GTRACE_HANDOVER", read_switch, &settings.hand_over, "0 or 1"},
+    {"GTRACE_POSTMORTEM_SECONDS", read_seconds, &settings.postmortem_ns, A_TIME},
+    {"GTRACE_CAPSULE_SIZE", read_size_or_off, &settings.capsule_size, A_SIZE ", or off"},
+    {"GTRACE_AUDIT", read_switch, &settings.audit, "on or off"},
+    {"GTRACE_HANDOVER", read_switch, &settings.hand_over, "on or off"},
     {"GTRACE_PROFILE", read_tier, &settings.tier, "sampled, timing or counters"},
     {"GTRACE_PROFILE_FROM", read_profile_start, &settings.profile_on_request, "start or api"},
-    {"GTRACE_PROFILE_DELAY", read_seconds, &settings.profile_delay_ns, "a number of seconds"},
-    {"GTRACE_PROFILE_DURATION", read_seconds, &settings.profile_length_ns, "a number of seconds"},
+    {"GTRACE_PROFILE_DELAY", read_seconds_or_off, &settings.profile_delay_ns, A_TIME ", or off"},
+    {"GTRACE_PROFILE_DURATION", read_seconds_or_off, &settings.profile_length_ns,
+     A_TIME ", or off"},
     {"GTRACE_COUNTERS_KERNEL", read_text, &settings.counters_kernel, NULL},
     {"GTRACE_COUNTERS_LIMIT", read_count, &settings.counters_limit, "a whole number"},
 };
@@ -114,7 +125,8 @@ static void read_variable(const char *name, const char *text)
         names[i] = variable->name;
         if (strcmp(name, variable->name) != 0)
             continue;
-        if (*text && !variable->read(text, variable->setting))
+        bool is_unset = variable->read == read_text ? !*text : parse_is_blank(text);
+        if (!is_unset && !variable->read(text, variable->setting))
             notice(GTRACE_NOTE_GENERAL, "ignoring %s=%.80s: expected %s", name, text,
                    variable->expected);
         return;

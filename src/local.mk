@@ -38,6 +38,7 @@ libtrace_la_SOURCES = \
 	src/trace/reading.h \
 	src/trace/schema.c src/trace/schema.h \
 	src/trace/segment.c src/trace/segment.h \
+	src/trace/sniff.c src/trace/sniff.h \
 	src/trace/source.c src/trace/source.h \
 	src/trace/spool.c src/trace/spool.h \
 	src/trace/validate.c src/trace/validate.h \
@@ -100,6 +101,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/job/job.c src/analyze/job/job.h \
 	src/analyze/job/member.h \
 	src/analyze/job/peers.c src/analyze/job/peers.h \
+	src/analyze/job/prune.c src/analyze/job/prune.h \
 	src/analyze/job/runs.c src/analyze/job/runs.h \
 	src/analyze/job/waits.c src/analyze/job/waits.h \
 	src/analyze/usage/histogram.c src/analyze/usage/histogram.h \

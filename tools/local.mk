@@ -38,6 +38,7 @@ gtrace_SOURCES = \
 	tools/load/operands.c tools/load/operands.h \
 	tools/load/profiling.c tools/load/profiling.h \
 	tools/load/trace.c tools/load/trace.h \
+	tools/load/wrapped.c tools/load/wrapped.h \
 	tools/main.c
 
 completiondir = $(datadir)/bash-completion/completions

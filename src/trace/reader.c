@@ -42,6 +42,7 @@ static bool refuse(struct trace_refusal *refusal, enum trace_refusal_cause cause
     va_list arguments;
     va_start(arguments, format);
     refusal->cause = cause;
+    refusal->wrapping = NULL;
     vsnprintf(refusal->text, sizeof(refusal->text), format, arguments);
     va_end(arguments);
     return false;
@@ -95,6 +96,14 @@ static bool attach_unpacked(struct trace_reader *reader, struct trace_refusal *r
     return refuse_for_errno(refusal, "unpack it to a temporary file");
 }
 
+static bool refuse_wrapped(struct trace_refusal *refusal, const struct wrapping *wrapping)
+{
+    refuse(refusal, TRACE_WRAPPED, "it is %s; unpack it first, with %s", wrapping->description,
+           wrapping->program);
+    refusal->wrapping = wrapping;
+    return false;
+}
+
 /* Decides from the first block whether this is a trace at all. */
 static bool recognize(struct trace_reader *reader, struct trace_refusal *refusal)
 {
@@ -115,7 +124,11 @@ static bool recognize(struct trace_reader *reader, struct trace_refusal *refusal
         return true;
     if (block.state == BLOCK_OVERRUN)
         return attach_unpacked(reader, refusal);
-    if (block.state == BLOCK_FOREIGN || source->size < GTRACE_BLOCK_MAGIC_SIZE)
+    struct content content = sniff_descriptor(source->fd);
+    if (content.wrapping)
+        return refuse_wrapped(refusal, content.wrapping);
+    if (block.state == BLOCK_FOREIGN || content.kind == CONTENT_OTHER_ZSTD ||
+        source->size < GTRACE_BLOCK_MAGIC_SIZE)
         return refuse(refusal, TRACE_FOREIGN, "it is not a gtrace trace");
     return true;
 }

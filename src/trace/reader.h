@@ -16,19 +16,22 @@
 #define GTRACE_TRACE_READER_H
 
 #include "trace/reading.h"
+#include "trace/sniff.h"
 
 enum trace_refusal_cause {
     TRACE_MISSING,
     TRACE_UNREADABLE, /* no permission, a folder, a terminal, an I/O error, no memory */
     TRACE_EMPTY,
     TRACE_FOREIGN,
+    TRACE_WRAPPED, /* compressed or archived by another program */
     TRACE_TOO_NEW,
     TRACE_DAMAGED, /* no block at all could be read */
 };
 
 struct trace_refusal {
     enum trace_refusal_cause cause;
-    char text[200]; /* printable, to follow "PATH: " */
+    char text[200];                  /* printable, to follow "PATH: " */
+    const struct wrapping *wrapping; /* NULL for the other causes */
 };
 
 enum trace_start {

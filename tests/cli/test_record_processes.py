@@ -1,6 +1,7 @@
 """Workers and ranks, and programs that do much at once or go on for long."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -9,6 +10,10 @@ import pytest
 from verdicts import assert_clean, await_report, kernel_of
 
 NOT_INITIALIZED = 3
+
+
+def idle():
+    pass
 
 
 @pytest.mark.parametrize("ending", ["exit", "_exit"])
@@ -45,6 +50,16 @@ def test_a_clean_parent_points_to_its_failed_worker(doubles):
     assert run.report["trace"]["path"].endswith(f"trace.pid{run.expected['worker']}.zst")
     parent = doubles.gtrace.report("--only", "trace.zst")
     assert (parent["verdict"], parent["counts"]["launches"]) == ("clean", 1)
+
+
+def test_run_reports_no_job_for_an_idle_helper(doubles):
+    helper = shlex.join(map(str, doubles.function_command(idle)))
+    worker = shlex.join(map(str, doubles.scenario_command("fault", gpu.ASSERT)))
+    command = [doubles.gtrace.path, "run", "sh", "-c", f"{helper} && {worker}"]
+    run = doubles.run(command, status=None, preload=True)
+    (failed,) = doubles.folder.glob("trace.pid*.zst")
+    assert run.trace.exists()
+    assert run.stderr.endswith("\n\n" + doubles.gtrace.output("show", "--only", failed.name))
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -1,7 +1,9 @@
 """Which trace `gtrace show` reports when a job left several."""
 
+import shutil
+
 import pytest
-from sketch import FAILED_AT, SECOND, failed_embedding, healthy
+from sketch import FAILED_AT, SECOND, Sketch, failed_embedding, healthy
 
 STARTED = 1_700_000_000 * SECOND
 
@@ -101,3 +103,79 @@ def test_runs_that_fail_alike_on_every_gpu_blame_the_code(gtrace, build, tmp_pat
     text = gtrace.output("show", ".")
     assert text.count("another run ") == 2
     assert job["cause_text"] in " ".join(text.split())
+
+
+@pytest.mark.parametrize("real", [healthy, failed_embedding])
+@pytest.mark.parametrize("helper_is_first", [False, True])
+def test_an_idle_helper_makes_no_job(gtrace, build, tmp_path, real, helper_is_first):
+    names = ["trace.zst", "trace.pid2.zst"]
+    helper = Sketch(pid=1, started_unix_ns=STARTED + (-1 if helper_is_first else 1))
+    helper.ended = helper_is_first
+    helper.save(build, tmp_path / names.pop(0 if helper_is_first else 1))
+    real(pid=2, started_unix_ns=STARTED).save(build, tmp_path / names[0])
+    assert gtrace.output("show", ".") == gtrace.output("show", "--only", f"./{names[0]}")
+    assert gtrace.output("show") == gtrace.output("show", "--only", names[0])
+    assert gtrace.report(".")["job"] is None
+
+
+def test_a_named_helper_gets_its_own_report_and_a_pointer(gtrace, build, tmp_path):
+    failed_embedding(pid=1).save(build, tmp_path / "trace.zst")
+    Sketch(pid=2).save(build, tmp_path / "trace.pid2.zst")
+    report = gtrace.report("trace.pid2.zst")
+    assert (report["process"]["pid"], report["job"]["failed_path"]) == (2, "trace.zst")
+
+
+def test_an_idle_rank_stays_and_its_idle_worker_goes(gtrace, build, tmp_path):
+    failed_embedding(**rank(0)).save(build, tmp_path / "trace.rank0.zst")
+    Sketch(**rank(1)).save(build, tmp_path / "trace.rank1.zst")
+    Sketch(**{**rank(1), "pid": 7, "parent_pid": 101}).save(build, tmp_path / "trace.pid7.zst")
+    assert [member["pid"] for member in gtrace.report(".")["job"]["members"]] == [100, 101]
+
+
+def test_a_process_with_an_error_or_without_tracing_is_not_idle(gtrace, build, tmp_path):
+    healthy(pid=1).save(build, tmp_path / "trace.zst")
+    refused, untraced = Sketch(pid=2), Sketch(pid=3)
+    refused.error(1, "cuMemFree", 0)
+    untraced.batch["notes"] = [{"kind": 1, "text": "another tool has CUPTI"}]
+    refused.save(build, tmp_path / "trace.pid2.zst")
+    untraced.save(build, tmp_path / "trace.pid3.zst")
+    assert len(gtrace.report(".")["job"]["members"]) == 3
+
+
+def test_an_idle_run_does_not_give_way_to_an_older_failure(gtrace, build, tmp_path):
+    failed_embedding(job="old", started_unix_ns=STARTED).save(build, tmp_path / "trace.zst.old")
+    Sketch(pid=1).save(build, tmp_path / "trace.zst")
+    assert gtrace.report(".")["verdict"] == "clean"
+
+
+def test_a_process_that_only_allocates_is_preferred_to_its_helper(gtrace, build, tmp_path):
+    Sketch(pid=1).save(build, tmp_path / "trace.zst")
+    allocator = Sketch(pid=2)
+    allocator.allocate(1 << 40, 4096, 0)
+    allocator.save(build, tmp_path / "trace.pid2.zst")
+    report = gtrace.report(".")
+    assert (report["process"]["pid"], report["job"]) == (2, None)
+
+
+def test_a_copy_makes_no_job(gtrace, build, tmp_path):
+    trace = failed_embedding().save(build, tmp_path / "trace.zst")
+    shutil.copy(trace, tmp_path / "backup")
+    (tmp_path / "latest.zst").symlink_to(trace)
+    assert gtrace.report(".")["job"] is None
+    for name in ("trace.zst", "backup", "latest.zst"):
+        assert gtrace.output("show", name) == gtrace.output("show", "--only", name)
+
+
+@pytest.mark.parametrize("early", ["a.zst", "z.zst"])
+def test_the_fullest_copy_is_reported(gtrace, build, tmp_path, early):
+    failed_embedding(started_unix_ns=STARTED).save(build, tmp_path / "trace.zst")
+    healthy(started_unix_ns=STARTED).save(build, tmp_path / early)
+    for operand in (".", early):
+        report = gtrace.report(operand)
+        assert (report["verdict"], report["job"]) == ("fault", None)
+
+
+def test_a_copy_of_a_rank_does_not_fail_twice(gtrace, tmp_path, ranks):
+    shutil.copy(tmp_path / "trace.rank2.zst", tmp_path / "saved.zst")
+    roles = [member["role"] for member in gtrace.report(".")["job"]["members"]]
+    assert roles == ["healthy", "followed", "first"]

@@ -114,10 +114,10 @@ static trace_strings list_candidates(const char *output, struct arena *arena)
     trace_strings paths = {0};
     glob_t folders = {0};
     if (!*folder)
-        folder_list(&paths, "", stem, false, arena);
+        folder_list(&paths, "", stem, arena);
     else if (glob(folder_pattern(folder, arena), 0, NULL, &folders) == 0) {
         for (size_t i = 0; i < folders.gl_pathc; i++)
-            folder_list(&paths, folders.gl_pathv[i], stem, false, arena);
+            folder_list(&paths, folders.gl_pathv[i], stem, arena);
     }
     globfree(&folders);
     return paths;

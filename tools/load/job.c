@@ -5,6 +5,7 @@
 #include "analyze/common/words.h"
 
 #include "analyze/job/conclude.h"
+#include "analyze/job/prune.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -56,7 +57,7 @@ static struct trace_reader *admit(struct loaded_job *loaded, const char *path, t
 {
     struct trace_refusal refusal;
     struct trace_reader *reader = trace_reader_open(path, &refusal);
-    if (!reader && !filter && refusal.cause != TRACE_FOREIGN)
+    if (!reader && !filter && refusal.cause != TRACE_FOREIGN && refusal.cause != TRACE_WRAPPED)
         (void)array_append(&loaded->arena, &loaded->report.asides,
                            words_format(&loaded->arena, "%s was left out: %s", path, refusal.text));
     if (reader && (!filter || filter(trace_reader_process(reader), context)) &&
@@ -130,13 +131,17 @@ static void read_calls(struct loaded_job *loaded)
 const char *loaded_job_choose(struct loaded_job *loaded, const char *anchor)
 {
     struct job *job = &loaded->job;
+    anchor = job_drop_copies(job, anchor, loaded->keeps_anchor, &loaded->arena);
     read_calls(loaded);
+    struct job_member *named = job_member_at(job, anchor);
+    if (named)
+        named->was_asked_for = loaded->keeps_anchor;
     job_conclude(job, anchor, &loaded->arena);
     if (job->members.count > 1)
         loaded->report.job = job;
     if (job->focus)
         return job->focus->path;
-    if (anchor)
+    if (job_member_at(job, anchor))
         return anchor;
     for (size_t i = 0; i < job->current_count; i++) {
         if (job->members.items[i].verdict != VERDICT_CLEAN)

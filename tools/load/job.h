@@ -14,6 +14,7 @@ struct loaded_job {
     struct job job;
     struct map seen; /* files, by device and inode */
     size_t deep_reads;
+    bool keeps_anchor; /* it stays in the job even if it is a helper's, or a shorter copy */
     struct loaded_trace chosen;
     struct report report; /* valid after loaded_job_finish() */
 };

@@ -1,6 +1,7 @@
 #include "load/operands.h"
 
 #include "load/folder.h"
+#include "load/wrapped.h"
 
 #include "analyze/common/words.h"
 #include "support/shell.h"
@@ -8,6 +9,11 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+
+/* One trace was asked for, so a data set in its folder must not hold the answer up. */
+enum {
+    MAX_SNIFFED_SIBLINGS = 1000
+};
 
 struct kinship {
     const struct trace_process *anchor;
@@ -47,14 +53,22 @@ static void mention_newer_run(struct loaded_job *loaded, const char *folder)
                      buffer_text(&quoted));
 }
 
-static void add_siblings(struct loaded_job *loaded, const char *path,
+static bool is_same_file(const char *path, const struct stat *file)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+static void add_siblings(struct loaded_job *loaded, const char *path, const struct stat *file,
                          const struct trace_process *anchor)
 {
     const char *folder = folder_of(path, &loaded->arena);
     trace_strings listed = {0}, others = {0};
-    folder_list(&listed, folder, name_stem(path, &loaded->arena), true, &loaded->arena);
+    folder_find_traces(&listed, folder, name_stem(path, &loaded->arena), MAX_SNIFFED_SIBLINGS,
+                       &loaded->arena);
     array_for_each(other, &listed) {
-        if (strcmp(*other, path) != 0 && !strstr(basename(*other), ".zst."))
+        if (!is_same_file(*other, file) && !strstr(basename(*other), ".zst."))
             (void)array_append(&loaded->arena, &others, *other);
     }
     bool saw_newer_run = false;
@@ -83,12 +97,13 @@ const char *load_file(struct loaded_job *loaded, const char *path)
     CLEANUP(input_deinit) struct input anchor = {0};
     if (!input_open(&anchor, path))
         return NULL;
-    add_siblings(loaded, path, trace_reader_process(anchor.reader));
+    add_siblings(loaded, path, &status, trace_reader_process(anchor.reader));
     if (!loaded->job.members.count)
         return path;
     loaded_job_add(loaded, &(trace_strings){.items = &path, .count = 1}, NULL, NULL);
+    loaded->keeps_anchor = names_one_process(path) || has_own_fault(anchor.reader);
     const char *chosen = loaded_job_choose(loaded, path);
-    return names_one_process(path) || has_own_fault(anchor.reader) ? path : chosen;
+    return loaded->keeps_anchor ? path : chosen;
 }
 
 static bool list_operand(trace_strings *paths, const char *operand, struct arena *arena)
@@ -102,10 +117,35 @@ static bool list_operand(trace_strings *paths, const char *operand, struct arena
         CLEANUP(input_deinit) struct input input = {0};
         return input_open(&input, operand) && array_append(arena, paths, operand);
     }
-    bool listed = folder_list(paths, operand, "trace", true, arena);
+    bool listed = folder_find_traces(paths, operand, "trace", SIZE_MAX, arena);
     if (!listed)
         fail("%s: %s", operand, strerror(errno));
     return listed;
+}
+
+/* With no trace to report, any wrapped file may be the one that was meant. */
+static void explain_empty_folders(struct loaded_job *loaded, char *const *folders)
+{
+    array_for_each(aside, &loaded->report.asides)
+        warn("%s", *aside);
+    trace_strings files = {0};
+    for (char *const *folder = folders; *folder; folder++)
+        folder_list(&files, *folder, "", &loaded->arena);
+    bool has_wrapped = wrapped_warn(&files, &loaded->arena);
+    fail("%s: there is no readable trace in this folder%s", folders[0],
+         has_wrapped ? ", but its compressed or archived files may hold some" : "");
+}
+
+static void mention_wrapped(struct loaded_job *loaded, const trace_strings *paths)
+{
+    struct arena *arena = &loaded->arena;
+    array_for_each(path, paths) {
+        const struct wrapping *wrapping = sniff_path(*path).wrapping;
+        if (wrapping && wrapped_hides_trace(*path, wrapping, arena))
+            (void)array_append(arena, &loaded->report.asides,
+                               words_format(arena, "%s was left out: %s", *path,
+                                            wrapped_words(*path, wrapping, arena)));
+    }
 }
 
 const char *load_operands(struct loaded_job *loaded, char *const *operands, bool *all_read)
@@ -114,12 +154,11 @@ const char *load_operands(struct loaded_job *loaded, char *const *operands, bool
     for (char *const *operand = operands; *operand; operand++)
         *all_read &= list_operand(&paths, *operand, &loaded->arena);
     loaded_job_add(loaded, &paths, NULL, NULL);
-    if (loaded->job.members.count)
+    if (loaded->job.members.count) {
+        mention_wrapped(loaded, &paths);
         return loaded_job_choose(loaded, NULL);
-    if (*all_read) {
-        array_for_each(aside, &loaded->report.asides)
-            warn("%s", *aside);
-        fail("%s: there is no readable trace in this folder", operands[0]);
     }
+    if (*all_read)
+        explain_empty_folders(loaded, operands);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "analyze/incident/collectives.h"
 #include "analyze/job/cause.h"
 #include "analyze/job/peers.h"
+#include "analyze/job/prune.h"
 #include "analyze/job/runs.h"
 
 #include <inttypes.h>
@@ -323,6 +324,7 @@ void job_conclude(struct job *job, const char *anchor_path, struct arena *arena)
 {
     *job = (struct job){.members = job->members};
     job_select_run(job, anchor_path, arena);
+    job_drop_helpers(job);
     spread_waiting(job);
     order_failures(job);
     struct standstill standstill = peers_compare(job);

@@ -9,6 +9,8 @@
 #include "analyze/job/waits.h"
 #include "trace/lookup.h"
 
+#include <string.h>
+
 static void describe_failure(struct job_member *member, const struct diagnosis *diagnosis,
                              struct arena *arena)
 {
@@ -16,6 +18,7 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
     uint64_t stalled_ns = 0;
     member->error = incident->error;
     member->signal = incident->signal;
+    member->has_postmortem = incident->postmortem.capsule || incident->postmortem.reruns.count;
     member->blames_hardware = remarks_blame_hardware(&diagnosis->hardware) ||
                               (diagnosis->error && diagnosis->error->hardware);
     member->gpu_uuid = diagnosis->device ? arena_strdup(arena, diagnosis->device->uuid) : NULL;
@@ -49,6 +52,23 @@ static void describe_last_call(struct job_member *member, const struct summary *
     member->last_call_ns = summary->last_call_ns;
 }
 
+/* A trace that is damaged, or whose process was not traced, is empty for another reason. */
+static bool is_idle(const struct diagnosis *diagnosis)
+{
+    const struct trace_facts *facts = &diagnosis->facts;
+    const struct trace_counts *counts = &diagnosis->counts;
+    if (!facts->summary || facts->incident || facts->cut_off || facts->status.world.size)
+        return false;
+    for (size_t i = 0; i < facts->note_count; i++) {
+        if (facts->notes[i].kind == GTRACE_NOTE_NOT_TRACING)
+            return false;
+    }
+    /* A process that was killed before its first batch may have done anything. */
+    bool has_batch = facts->status.ended || facts->status.time_ns;
+    return has_batch && !counts->launches && !counts->copies && !counts->memsets &&
+           !counts->errors && !counts->lost;
+}
+
 static struct job_member describe(const char *path, const struct diagnosis *diagnosis,
                                   struct arena *arena)
 {
@@ -74,6 +94,9 @@ static struct job_member describe(const char *path, const struct diagnosis *diag
         .out_of_memory = diagnosis->out_of_memory == OUT_OF_MEMORY_YES,
         .ended = facts->status.ended,
         .running = facts->running,
+        .cut_off = facts->cut_off,
+        .is_idle = is_idle(diagnosis),
+        .allocations = diagnosis->counts.allocations,
         .collectives = diagnosis->counts.collectives,
         .world = facts->status.world,
         .headline = arena_strdup(arena, diagnosis->headline),
@@ -103,6 +126,15 @@ bool job_replace(struct job_member *member, const struct diagnosis *diagnosis, s
 {
     *member = describe(member->path, diagnosis, arena);
     return !arena->failed;
+}
+
+struct job_member *job_member_at(struct job *job, const char *path)
+{
+    array_for_each(member, &job->members) {
+        if (path && member->path && strcmp(member->path, path) == 0)
+            return member;
+    }
+    return NULL;
 }
 
 const struct job_call *job_awaited_call(const struct job_member *member)

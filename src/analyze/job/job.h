@@ -44,6 +44,9 @@ bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosi
 /* The same in place of a member, whose trace has been read further. */
 bool job_replace(struct job_member *member, const struct diagnosis *diagnosis, struct arena *arena);
 
+/* The member that was read from this path, or NULL. Accepts NULL. */
+struct job_member *job_member_at(struct job *job, const char *path);
+
 /* The call that a member waits in, or NULL. */
 const struct job_call *job_awaited_call(const struct job_member *member);
 

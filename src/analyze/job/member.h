@@ -44,10 +44,15 @@ struct job_member {
     bool out_of_memory;
     bool ended;
     bool running;
+    bool cut_off;
+    bool has_postmortem;
+    bool is_idle;       /* it gave a GPU no work, and met no error */
+    bool was_asked_for; /* the user named it, so it stays even if it is idle */
     bool waits_for_peers;
     bool is_stalled;     /* in a kernel that waits for peers, though perhaps not for long */
     bool failed_in_wait; /* its fault is in such a kernel, whose peer may have gone */
     bool blames_hardware;
+    uint64_t allocations;
     uint64_t collectives; /* NCCL kernels launched */
     uint64_t waiting_in;  /* the number of the one that it is stalled in, or 0 */
     struct trace_membership world;

@@ -12,6 +12,7 @@ dist_doc_DATA = \
 	docs/architecture.md \
 	docs/attribution.md \
 	docs/findings.md \
+	docs/frameworks.md \
 	docs/graphs.md \
 	docs/install.md \
 	docs/json.md \
@@ -21,7 +22,7 @@ dist_doc_DATA = \
 	docs/recipes.md \
 	docs/robustness.md \
 	docs/stacks.md \
-	docs/tiers.md
+	docs/symptoms.md
 
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy autogen.sh packaging ruff.toml scripts

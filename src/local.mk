@@ -271,6 +271,7 @@ librecord_la_SOURCES = \
 	src/record/calls/copies.c \
 	src/record/calls/dispatch.c src/record/calls/dispatch.h \
 	src/record/calls/failure.c src/record/calls/failure.h \
+	src/record/calls/fatbin.c src/record/calls/fatbin.h \
 	src/record/calls/images.c src/record/calls/images.h \
 	src/record/calls/graphs.c \
 	src/record/calls/launches.c \
@@ -284,7 +285,6 @@ librecord_la_SOURCES = \
 	src/record/cuda/devices.c src/record/cuda/devices.h \
 	src/record/cuda/driver.c src/record/cuda/driver.h \
 	src/record/cuda/driver_log.c src/record/cuda/driver_log.h \
-	src/record/cuda/fatbin.c src/record/cuda/fatbin.h \
 	src/record/cuda/nvml/health.c src/record/cuda/nvml/health.h \
 	src/record/cuda/nvml/utilization.c src/record/cuda/nvml/utilization.h \
 	src/record/cuda/nvml/xids.c src/record/cuda/nvml/xids.h \

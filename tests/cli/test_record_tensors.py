@@ -193,7 +193,9 @@ def test_a_recycled_address_links_no_kernels(doubles):
         gpu.synchronize()
 
     run = exactly(doubles.call(program))
-    assert "before it by producer" in prose(run.text) and "unrelated" not in run.text
+    full = prose(run.gtrace.output("show", "--full"))
+    assert "before it by producer" in full and "by unrelated" not in full
+    assert "before it by" not in prose(run.text)
 
 
 @pytest.mark.parametrize(

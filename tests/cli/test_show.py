@@ -25,10 +25,10 @@ def test_a_fault_fits_one_screen_with_the_answer_first(show):
         "  model.py:19 in forward    hidden = self.table(positions)",
         "  in at::native::embedding_symint",
         "",
-        "Reported 3 launches later by cuMemFree, which is not at fault",
-        "  model.py:22 in forward    torch.mm(hidden, weight)",
+        "Reported 3 launches later by cuMemFree, which is not at fault, at model.py:22.",
+        "Not out of memory.",
     ]
-    assert len(text.splitlines()) <= 24
+    assert len(text.splitlines()) <= 20
     assert "\nNext: " in text
     assert "out of memory" in text.lower()
     assert "_call_impl" not in text
@@ -83,6 +83,21 @@ def test_a_range_lists_its_suspects_and_blames_none(show):
     assert "Failed kernel" not in text
     assert "(3 more; --full lists all)" in text
     assert len(re.findall(r"^  \d\. kernel", show(sketch, "--full")[0], re.M)) == 9
+
+
+def test_suspects_that_differ_only_in_their_launch_number_share_a_line(show):
+    sketch = Sketch()
+    same = sketch.call("launch", sketch.site(("a.py", 1, "f")), "again")
+    other = sketch.call("launch", sketch.site(("a.py", 2, "f")), "other", stream=8)
+    sketch.fail(same, other)
+    stream = sketch.incident["streams"][0]
+    (first,) = stream["pending"]
+    stream["pending"] = [{**first, "id": 100 + n, "values": [10 + n]} for n in range(30)]
+    stream["frontier"] = 29
+    text, report = show(sketch)
+    assert len(report["suspects"]) == 31
+    assert "again (30 launches from 10 to 39, stream 7)" in text
+    assert "other (launch" in text and "more; --full" not in text
 
 
 def test_with_nothing_running_nobody_is_blamed(show):

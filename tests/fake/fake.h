@@ -133,6 +133,13 @@ FAKE_EXPORT CUresult fake_copy_with_attributes(CUdeviceptr to, CUdeviceptr from,
 FAKE_EXPORT CUresult fake_launch_host_function(CUstream stream, CUhostFn function, void *data);
 FAKE_EXPORT CUresult fake_begin_recapture(CUstream stream);
 
+/* The runtime's cudaGetErrorString. Unlike the driver's calls, it has callbacks in a forked child.
+ */
+FAKE_EXPORT void fake_name_error(CUresult error);
+
+/* The runtime's cudaLaunchKernel of a kernel that did not load, which makes no driver call. */
+FAKE_EXPORT CUresult fake_fail_runtime_launch(CUresult error);
+
 /* The runtime's cudaSetDevice: a runtime callback around making a primary context current. */
 FAKE_EXPORT CUresult fake_set_device(int device);
 

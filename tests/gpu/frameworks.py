@@ -9,6 +9,7 @@ from trial import require
 
 CENSUS_TOLERANCE = 0.01
 LEAST_AUDITED = 300
+MAX_LINES = 20
 
 
 def judge_text(text, expected):
@@ -20,6 +21,12 @@ def judge_text(text, expected):
     for place in expected.places("NAMED"):
         require(blame.names_line(text, [place]), f"the text does not give {blame.spell([place])}")
     require(expected.fields.get("hint", "") in text, "the text report lacks its hint")
+
+
+def judge_length(text):
+    """A job's table comes before the report of its failure."""
+    lines = re.split(r"^From .*\n\n?", text, flags=re.MULTILINE)[-1].count("\n")
+    require(lines <= MAX_LINES, f"the text report has {lines} lines")
 
 
 def judge_compiled(culprit, text, expected):
@@ -39,7 +46,21 @@ def start(trial, expected, **settings):
 
 def described(trial, expected):
     start(trial, expected).wait()
+    judge_length(trial.text_report())
     judge_text(trial.text_report(), expected)
+
+
+def rejected(trial, expected):
+    start(trial, expected).wait()
+    kind = (trial.report()["rejection"] or {}).get("kind")
+    require(kind == expected.fields["kind"], f"the rejection is {kind}")
+    judge_length(trial.text_report())
+    judge_text(trial.text_report(), expected)
+
+
+def clean(trial, expected):
+    start(trial, expected).succeed()
+    blame.judge_clean(trial.report())
 
 
 def leak(trial, expected):
@@ -102,4 +123,4 @@ def stuck(trial, expected):
     judge_text(trial.text_report(".").partition("\nFrom ")[0], expected)
 
 
-JUDGES = (described, leak, census, audited, slowest, ranges, stuck)
+JUDGES = (described, rejected, clean, leak, census, audited, slowest, ranges, stuck)

@@ -115,6 +115,7 @@ def judge_failed(trial, process, expected):
             require(shown, f"the text report does not give {blame.spell(places)}")
     postmortem.judge(report, expected)
     frameworks.judge_compiled(blame.find_culprit(report, expected), text, expected)
+    frameworks.judge_length(text)
     frameworks.judge_text(text, expected)
     return report
 

@@ -27,6 +27,7 @@ unit_tests += \
 	tests/unit/test_claim \
 	tests/unit/test_codec \
 	tests/unit/test_cubin \
+	tests/unit/test_advice \
 	tests/unit/test_diagnosis \
 	tests/unit/test_export_policy \
 	tests/unit/test_findings \
@@ -52,6 +53,7 @@ tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 ANALYZE_LDADD = libanalyzetests.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_blame_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_blame_simulated_LDADD = $(ANALYZE_LDADD)
+tests_unit_test_advice_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_diagnosis_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_findings_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_frames_LDADD = $(ANALYZE_LDADD)

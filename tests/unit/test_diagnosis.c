@@ -219,6 +219,20 @@ START_TEST(only_hardware_xids_blame_the_card)
 }
 END_TEST
 
+START_TEST(an_xid_that_does_not_fit_the_error_is_left_out)
+{
+    uint32_t xids[] = {31, 43};
+    start(ERROR_ASSERT);
+    CALL(.line = 1);
+    struct trace_health health = {.xids = {xids, 2, 0}, .has_ecc = true, .celsius = 40};
+    (void)array_append(&scene.arena, &scene.incident.health, health);
+    ck_assert_str_eq(scene_diagnose(NULL).hardware_in_brief,
+                     "Xid 43, as usual for this error; no ECC errors; 40 C");
+    scene.incident.health.items->celsius = 95;
+    ck_assert_ptr_null(scene_diagnose(NULL).hardware_in_brief);
+}
+END_TEST
+
 START_TEST(a_crash_on_a_device_address_says_so)
 {
     start(0);
@@ -242,5 +256,6 @@ Suite *test_suite(void)
         a_real_refusal_names_its_holders_and_no_kernel, a_refusal_that_was_got_over_is_no_failure,
         an_unchecked_refusal_explains_a_null_pointer, clean_needs_a_whole_trace_of_a_whole_run,
         a_fault_says_who_reported_it_and_what_to_do, the_sanitizer_command_is_quoted,
-        only_hardware_xids_blame_the_card, a_crash_on_a_device_address_says_so);
+        only_hardware_xids_blame_the_card, an_xid_that_does_not_fit_the_error_is_left_out,
+        a_crash_on_a_device_address_says_so);
 }

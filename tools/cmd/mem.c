@@ -60,8 +60,8 @@ static int run_mem(const struct arguments *arguments)
         return json_write_document(stdout, json_memory(&summary, status, most)) ? EXIT_SUCCESS
                                                                                 : EXIT_FAILURE;
     struct printer out = printer_for(stdout);
-    print_memory(&(struct page){&out, &arena, given[FULL].given}, &summary, status,
-                 given[LIMIT].given ? most : DEFAULT_LIMIT);
+    print_memory(&(struct page){.out = &out, .arena = &arena, .full = given[FULL].given}, &summary,
+                 status, given[LIMIT].given ? most : DEFAULT_LIMIT);
     return EXIT_SUCCESS;
 }
 

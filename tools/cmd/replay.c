@@ -74,7 +74,7 @@ static bool write_report(struct capsule *capsule, const struct option_value *giv
     if (given[JSON].given)
         return json_write_document(stdout, json_failure(&diagnosis));
     struct printer out = printer_for(stdout);
-    print_fault(&(struct page){&out, arena, given[FULL].given}, &diagnosis);
+    print_fault(&(struct page){.out = &out, .arena = arena, .full = given[FULL].given}, &diagnosis);
     return true;
 }
 

@@ -45,8 +45,9 @@ static int write_report(struct loaded_job *loaded, const struct option_value *gi
         return write_json(&loaded->report);
     struct printer out = printer_for(stdout);
     if (given[ADDRESS].given) {
-        print_address(&(struct page){&out, &loaded->arena, given[FULL].given},
-                      &loaded->chosen.summary);
+        print_address(
+            &(struct page){.out = &out, .arena = &loaded->arena, .full = given[FULL].given},
+            &loaded->chosen.summary);
         input_warn_of_gaps(&loaded->chosen.input);
     } else {
         report_print(&out, &loaded->report, given[FULL].given);

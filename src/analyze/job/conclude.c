@@ -63,7 +63,7 @@ static struct member_group group_where(const struct job *job, enum job_role role
 
 static bool has_failed(const struct job_member *member)
 {
-    return verdict_is_failure(member->verdict) || member->out_of_memory || member->rejected;
+    return verdict_is_failure(member->verdict) || member->out_of_memory;
 }
 
 /* Its error is one that another's failure causes. */
@@ -101,10 +101,15 @@ static void spread_waiting(struct job *job)
 static void order_failures(struct job *job)
 {
     member_list current = current_of(job);
+    /* A rank may live through an error that is not sticky, so that counts only if nothing else
+     * does. */
+    bool is_quiet = true;
+    array_for_each(member, &current)
+        is_quiet &= !member->waits_for_peers && !has_failed(member);
     array_for_each(member, &current) {
         if (member->waits_for_peers)
             member->role = JOB_ROLE_WAITING;
-        else if (has_failed(member))
+        else if (has_failed(member) || (is_quiet && member->rejected))
             member->role = JOB_ROLE_FOLLOWED;
         if (member->role != JOB_ROLE_FOLLOWED)
             continue;

@@ -111,7 +111,7 @@ static struct job_member describe(const char *path, const struct diagnosis *diag
     if (member.out_of_memory)
         member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
     if (member.rejected)
-        member.failed_unix_ns = member.started_unix_ns + diagnosis->rejection.error->last_ns;
+        member.failed_unix_ns = member.started_unix_ns + diagnosis->rejection.error->first_ns;
     if (facts->summary && facts->summary->last_call)
         describe_last_call(&member, facts->summary, arena);
     waits_describe(&member, diagnosis, arena);

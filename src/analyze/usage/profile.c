@@ -1,5 +1,6 @@
 #include "analyze/usage/profile.h"
 
+#include "support/parse.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>
@@ -289,7 +290,9 @@ static const char *setting_after(const char *text, const char *prefix)
 bool profile_was_partial(const struct trace_process *process)
 {
     array_for_each(setting, &process->environment) {
-        if (!strcmp(setting_after(*setting, "GTRACE_PROFILE_FROM="), "api") ||
+        uint64_t choice;
+        if (parse_choice(setting_after(*setting, "GTRACE_PROFILE_FROM="),
+                         (const char *const[]){"api", NULL}, &choice) ||
             strtod(setting_after(*setting, "GTRACE_PROFILE_DELAY="), NULL) > 0 ||
             strtod(setting_after(*setting, "GTRACE_PROFILE_DURATION="), NULL) > 0)
             return true;

@@ -15,7 +15,7 @@ static atomic_int open_captures, open_graphics_captures;
 
 /* The latest captures, in a ring. */
 static struct mutex lock = MUTEX_INIT(RANK_CAPTURES);
-static struct origin {
+static struct capture_start {
     CUstream stream;
     struct signature *call;
     bool open;
@@ -29,9 +29,9 @@ void capture_set_origin(CUstream stream, struct signature *call)
         origins[i].open &= origins[i].stream != stream;
     if (!call)
         return;
-    struct origin *oldest = &origins[origin_count++ % MAX_ORIGINS];
+    struct capture_start *oldest = &origins[origin_count++ % MAX_ORIGINS];
     signature_release(oldest->call);
-    *oldest = (struct origin){stream, signature_retain(call), true};
+    *oldest = (struct capture_start){stream, signature_retain(call), true};
 }
 
 struct signature *capture_origin(uint32_t tid, bool ending)
@@ -39,7 +39,7 @@ struct signature *capture_origin(uint32_t tid, bool ending)
     HOLD(&lock);
     struct signature *other = NULL;
     for (size_t age = 1; age <= MAX_ORIGINS && age <= origin_count; age++) {
-        const struct origin *origin = &origins[(origin_count - age) % MAX_ORIGINS];
+        const struct capture_start *origin = &origins[(origin_count - age) % MAX_ORIGINS];
         if ((origin->open || ending) && origin->call->shape.tid == tid)
             return signature_retain(origin->call);
         if (origin->open)

@@ -373,6 +373,8 @@ static void leave(struct thread_locals *self, const struct api_call *data)
         failure_in_call(data->result, entry->name, data->context, frame->entered_ns, launch_count);
     }
     frame->entry = NULL;
+    if (UNLIKELY(data->result != CUDA_SUCCESS))
+        failure_save();
 }
 
 HOT void dispatch_leave(struct thread_locals *self, uint32_t callback_id,

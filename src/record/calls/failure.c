@@ -2,6 +2,7 @@
 
 #include "analyze/common/errors.h"
 #include "record/calls/capture.h"
+#include "record/calls/catalogue.h"
 #include "record/calls/images.h"
 #include "record/cuda/driver.h"
 #include "record/cuda/driver_log.h"
@@ -13,9 +14,15 @@
 #include "record/state/error_details.h"
 #include "record/state/history.h"
 #include "record/state/tensors.h"
+#include "record/writer/collector.h"
+#include "record/writer/output.h"
 #include "support/clock.h"
 
 #include <string.h>
+
+#define SAVE_TIMEOUT_NS (200 * NS_PER_MS)
+
+static __thread bool is_unsaved;
 
 bool failure_is_sticky(CUresult result)
 {
@@ -63,7 +70,9 @@ static void record_detail(CUresult result, const struct thread *thread,
         detail.facts.max_threads = kernel_attribute(frame, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         detail.facts.registers = kernel_attribute(frame, CU_FUNC_ATTRIBUTE_NUM_REGS);
     }
-    error_details_add(&detail);
+    bool loses_work = frame->entry && frame->entry->enqueues;
+    is_unsaved = error_details_add(&detail) &&
+                 (loses_work || error_info(result)->breaks_capture || image_is_missing(result));
     signature_release(detail.capture);
 }
 
@@ -145,6 +154,17 @@ COLD void failure_in_call(CUresult result, const char *name, CUcontext handle, u
     struct operation call = describe_call(&shape, entered_ns);
     record_error(result, thread, &call, context, launches);
     signature_release(call.signature);
+}
+
+COLD void failure_save(void)
+{
+    if (!is_unsaved)
+        return;
+    is_unsaved = false;
+    NO_CANCELLATION();
+    uint64_t deadline_ns = clock_now() + SAVE_TIMEOUT_NS;
+    collector_flush(deadline_ns);
+    output_wait(deadline_ns);
 }
 
 COLD void failure_in_allocator(const char *name, uint32_t device, uint64_t bytes)

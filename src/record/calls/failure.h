@@ -14,6 +14,12 @@ void failure_in_traced_call(CUresult result, struct thread *thread, uint64_t lau
 void failure_in_call(CUresult result, const char *name, CUcontext context, uint64_t entered_ns,
                      uint64_t launches);
 
+/*
+ * Call once a failed call's record has ended. If a new error has cost the program work, this waits
+ * briefly until that is on disk, since the program may die of it with no exit handler.
+ */
+void failure_save(void);
+
 /* For a framework's own allocator, which may refuse with no driver call. The name is static. */
 void failure_in_allocator(const char *name, uint32_t device, uint64_t bytes);
 

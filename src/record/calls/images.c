@@ -1,9 +1,9 @@
 #include "record/calls/images.h"
 
 #include "record/calls/catalogue.h"
+#include "record/calls/fatbin.h"
 #include "record/cuda/cubin.h"
 #include "record/cuda/driver.h"
-#include "record/cuda/fatbin.h"
 #include "record/host/locks.h"
 #include "record/stack/lock.h"
 #include "record/stack/native/module.h"

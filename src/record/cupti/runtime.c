@@ -38,8 +38,10 @@ static void reset_device(const CUpti_CallbackData *data)
 static void launch(const CUpti_CallbackData *data)
 {
     int result = data->callbackSite == CUPTI_API_EXIT ? *(const int *)data->functionReturnValue : 0;
-    if (image_is_missing(result))
-        failure_in_call((CUresult)result, TRACE_RUNTIME_LAUNCH_CALL, data->context, clock_now(), 0);
+    if (!image_is_missing(result))
+        return;
+    failure_in_call((CUresult)result, TRACE_RUNTIME_LAUNCH_CALL, data->context, clock_now(), 0);
+    failure_save();
 }
 
 static void (*const handlers[])(const CUpti_CallbackData *data) = {

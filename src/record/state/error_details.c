@@ -27,11 +27,11 @@ static bool has_room_for(const struct error_detail *detail)
     return count < MAX_DETAILS && alike < MAX_OF_ONE_CALL;
 }
 
-void error_details_add(const struct error_detail *detail)
+bool error_details_add(const struct error_detail *detail)
 {
     HOLD(&lock);
     if (!has_room_for(detail))
-        return;
+        return false;
     struct error_detail *kept = &details[count];
     *kept = *detail;
     signature_retain(kept->call);
@@ -42,6 +42,7 @@ void error_details_add(const struct error_detail *detail)
     kept->facts.library = arena_strdup(&strings, detail->facts.library);
     kept->facts.architectures = arena_strdup(&strings, detail->facts.architectures);
     count++;
+    return true;
 }
 
 size_t error_details_export(struct exporter *exporter, struct trace_batch *batch,

@@ -12,8 +12,8 @@ struct error_detail {
     struct trace_error_detail facts;
 };
 
-/* Copies the strings and takes references, unless the error is known or the table is full. */
-void error_details_add(const struct error_detail *detail);
+/* Copies the strings and takes references. False if the error is known, or the table is full. */
+bool error_details_add(const struct error_detail *detail);
 
 /* Appends those from the `first` on, and gives how many there are in all. */
 size_t error_details_export(struct exporter *exporter, struct trace_batch *batch,

@@ -13,13 +13,13 @@ enum {
 };
 
 /* Shared with the children, which have no trace to write to. */
-struct report {
+struct child_report {
     atomic_uint_fast64_t time_ns;
     atomic_uint children;
 };
 
 static struct mutex lock = MUTEX_INIT(RANK_FORKS);
-static struct report *reports;
+static struct child_report *reports;
 static struct signature *forks[MAX_FORKS];
 static atomic_size_t fork_count; /* those below it never change */
 static unsigned drained[MAX_FORKS];

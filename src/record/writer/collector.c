@@ -44,6 +44,7 @@ static struct trace_batch batch;
 static struct arena batch_arena;
 static struct trace_counts call_counts;
 static uint64_t measurements;
+static uint64_t childrens_errors;
 static uint64_t events_seen;
 
 static struct {
@@ -149,6 +150,7 @@ static void gather_status(bool ended)
         .unfinished = ended ? watched_never_finished() : 0,
     };
     batch.status.counts.events += measurements;
+    batch.status.counts.errors += childrens_errors;
     batch.status.counts.lost += output_lost_events();
     allocations_export_peak(&batch.status);
 }
@@ -226,6 +228,12 @@ static void add_sample(const struct operation *sample)
     add_event(sample, NULL);
 }
 
+static void add_childs_error(const struct operation *error)
+{
+    childrens_errors++;
+    add_sample(error);
+}
+
 void collector_add(const struct operation *measurement, const char *label)
 {
     HOLD(&lock);
@@ -247,7 +255,7 @@ static void collect_once(bool due, bool flushes, bool ended)
     HOLD(&lock);
     call_counts = history_drain(add_call);
     drain_samples(add_sample);
-    forks_drain(add_sample);
+    forks_drain(add_childs_error);
     if ((due || ended) && census_is_due(flushes || ended))
         take_census();
     if ((due || ended) && communicators_are_due(flushes || ended))

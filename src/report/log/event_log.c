@@ -149,7 +149,7 @@ void event_log_write(struct event_log *log, const struct trace_dictionary *dicti
     fprintf(log->out->file, "%s\n", phrases.after);
     if (log->full && !log->json && signature->site) {
         CLEANUP(arena_deinit) struct arena arena = {0};
-        print_stack(&(struct page){log->out, &arena, true}, STACK_INDENT, dictionary,
-                    signature->site);
+        print_stack(&(struct page){.out = log->out, .arena = &arena, .full = true}, STACK_INDENT,
+                    dictionary, signature->site);
     }
 }

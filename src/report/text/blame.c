@@ -34,7 +34,7 @@ static void print_finding(const struct page *page, size_t indent,
                      finding->guess ? " (a guess)" : "");
     print_wrapped(out, indent + 2, "%s%s", finding->guess && !accuses ? "A guess: " : "",
                   finding->text);
-    if ((!accuses && !page->full) || page->brevity >= BREVITY_ONE_LINERS)
+    if ((!accuses && !page->full) || page->brevity >= BREVITY_SHORT_LISTS)
         return;
     array_for_each(place, &finding->places) {
         uint32_t site = place->site;
@@ -115,7 +115,8 @@ static void print_in_full(const struct page *page, size_t indent,
         return;
     }
     struct page below = *page;
-    below.operator_is_named = suspect->signature->kind == GTRACE_KIND_LAUNCH;
+    below.operator_is_named = suspect->signature->kind == GTRACE_KIND_LAUNCH &&
+                              site_operator_name(dictionary, suspect->signature->site, page->arena);
     page = &below;
     if (suspect->node) {
         print_padding(out, indent);
@@ -155,7 +156,7 @@ static bool are_alike(const struct trace_dictionary *dictionary, const struct su
 }
 
 /* Suspects that share an entry. */
-struct entry {
+struct suspect_entry {
     const struct suspect *first;
     size_t count;
     uint64_t lowest_launch;
@@ -163,7 +164,7 @@ struct entry {
 };
 
 static void print_position(const struct page *page, const struct trace_dictionary *dictionary,
-                           const struct entry *entry)
+                           const struct suspect_entry *entry)
 {
     const struct suspect *suspect = entry->first;
     print(page->out, " (");
@@ -180,7 +181,7 @@ static void print_position(const struct page *page, const struct trace_dictionar
 }
 
 static void print_entry(const struct page *page, const struct diagnosis *diagnosis, size_t number,
-                        const struct entry *entry)
+                        const struct suspect_entry *entry)
 {
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
     const struct suspect *suspect = entry->first;
@@ -206,10 +207,10 @@ static void print_entry(const struct page *page, const struct diagnosis *diagnos
     print_findings(page, indent, dictionary, suspect, diagnosis->verdict == VERDICT_HANG);
 }
 
-static void add_to_entry(struct entry *entry, const struct suspect *suspect)
+static void add_to_entry(struct suspect_entry *entry, const struct suspect *suspect)
 {
     if (!entry->count++)
-        *entry = (struct entry){suspect, 1, suspect->launch, suspect->launch};
+        *entry = (struct suspect_entry){suspect, 1, suspect->launch, suspect->launch};
     if (suspect->launch < entry->lowest_launch)
         entry->lowest_launch = suspect->launch;
     if (suspect->launch > entry->highest_launch)
@@ -221,7 +222,7 @@ static void print_numbered(const struct page *page, const struct diagnosis *diag
     const struct suspect *suspects = diagnosis->blame.suspects.items;
     size_t count = diagnosis->blame.suspects.count, shown = first;
     size_t room = page_limit(page, count - first, MAX_SUSPECTS - first);
-    struct entry *entries = arena_alloc(page->arena, room + 1, sizeof(*entries));
+    struct suspect_entry *entries = arena_alloc(page->arena, room + 1, sizeof(*entries));
     for (size_t i = first; entries && i < count; i++) {
         size_t slot = page->full ? i - first : 0;
         while (slot < room && entries[slot].count &&

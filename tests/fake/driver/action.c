@@ -52,7 +52,8 @@ CUresult action_for_kernel(struct action *action, const CUDA_KERNEL_NODE_PARAMS 
     };
     uint64_t threads = (uint64_t)launch->blockDimX * launch->blockDimY * launch->blockDimZ;
     REQUIRE(action->function && action->function->kernel, CUDA_ERROR_INVALID_HANDLE);
-    REQUIRE(launch->gridDimX && launch->gridDimY && launch->gridDimZ, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(launch->gridDimX && launch->gridDimY && launch->gridDimZ,
+            explained(CUDA_ERROR_INVALID_VALUE, "A grid dimension is zero"));
     REQUIRE(threads && threads <= MAX_THREADS_PER_BLOCK, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(launch->sharedMemBytes <= MAX_SHARED_BYTES, CUDA_ERROR_INVALID_VALUE);
     return copy_arguments(action, launch);

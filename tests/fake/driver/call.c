@@ -29,6 +29,29 @@ static atomic_uint last_correlation;
 static atomic_bool recovering;
 static __thread bool in_resource_callback;
 
+/* Older headers lack cuLogsRegisterCallback. */
+typedef void log_callback(void *data, int level, const char *message, size_t length);
+static log_callback *logger;
+static void *logger_data;
+
+FAKE_EXPORT CUresult register_logger(log_callback *callback, void *data,
+                                     void **handle) __asm__("cuLogsRegisterCallback");
+
+CUresult register_logger(log_callback *callback, void *data, void **handle)
+{
+    logger_data = data;
+    logger = callback;
+    *handle = &logger;
+    return CUDA_SUCCESS;
+}
+
+CUresult explained(CUresult error, const char *message)
+{
+    if (logger)
+        logger(logger_data, 0, message, strlen(message));
+    return error;
+}
+
 void misuse(const char *what)
 {
     fprintf(stderr, "fake driver: %s\n", what);
@@ -114,7 +137,7 @@ static __thread bool in_private_entry;
 
 static bool is_observed(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    if (in_private_entry && domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    if ((in_private_entry || state == DRIVER_FORKED) && domain == CUPTI_CB_DOMAIN_DRIVER_API)
         return false;
     return observer && observer->wants(domain, id);
 }
@@ -174,7 +197,7 @@ CUresult call_leave(struct call *call, CUresult result)
     if (call->observed)
         announce_call(call, CUPTI_API_EXIT, &result);
     this_call = call->outer;
-    return result;
+    return result ? explained(result, "Returning an error") : result;
 }
 
 static uint64_t setting(const char *name, uint64_t fallback)
@@ -239,9 +262,8 @@ DRIVER_CALL(cuInit, BEFORE_INIT, (unsigned flags), flags)
 }
 
 static void announce_runtime_call(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const char *name,
-                                  const void *params)
+                                  const void *params, CUresult result)
 {
-    cudaError_t result = cudaSuccess;
     CUpti_CallbackData data = {.callbackSite = site,
                                .functionName = name,
                                .functionParams = params,
@@ -252,7 +274,8 @@ static void announce_runtime_call(CUpti_ApiCallbackSite site, CUpti_CallbackId i
 }
 
 #define ANNOUNCE_RUNTIME_CALL(site, function, params)                                              \
-    announce_runtime_call(site, CUPTI_RUNTIME_TRACE_CBID_##function##_v3020, #function, params)
+    announce_runtime_call(site, CUPTI_RUNTIME_TRACE_CBID_##function##_v3020, #function, params,    \
+                          CUDA_SUCCESS)
 
 CUresult fake_set_device(int device)
 {
@@ -273,6 +296,20 @@ CUresult fake_reset_device(int device)
     in_private_entry = false;
     ANNOUNCE_RUNTIME_CALL(CUPTI_API_EXIT, cudaDeviceReset, NULL);
     return result;
+}
+
+void fake_name_error(CUresult error)
+{
+    ANNOUNCE_RUNTIME_CALL(CUPTI_API_ENTER, cudaGetErrorString, &error);
+    ANNOUNCE_RUNTIME_CALL(CUPTI_API_EXIT, cudaGetErrorString, &error);
+}
+
+CUresult fake_fail_runtime_launch(CUresult error)
+{
+    CUpti_CallbackId id = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
+    announce_runtime_call(CUPTI_API_ENTER, id, "cudaLaunchKernel", NULL, CUDA_SUCCESS);
+    announce_runtime_call(CUPTI_API_EXIT, id, "cudaLaunchKernel", NULL, error);
+    return error;
 }
 
 DRIVER_CALL(cuDriverGetVersion, BEFORE_INIT, (int *version), version)

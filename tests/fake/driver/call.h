@@ -53,6 +53,9 @@ extern __thread struct call *this_call;
 
 #define REQUIRE(condition, error) TRY((condition) ? CUDA_SUCCESS : (error))
 
+/* Logs the message as cuLogs does, and gives the error back. */
+CUresult explained(CUresult error, const char *message);
+
 /* The kernel's name for the callbacks of a launch, or NULL. Needs no lock. */
 const char *launch_symbol(CUpti_CallbackId id, const void *params);
 

@@ -62,6 +62,12 @@ static CUfunction module_function(CUmodule module, const char *name)
     return function;
 }
 
+/* The double can run no real code. */
+static bool is_fatbin(const char *image)
+{
+    return strncmp(image, "\x50\xed\x55\xba", 4) == 0;
+}
+
 /* Loading code waits for the kernels that are running. */
 DRIVER_CALL(cuModuleLoadData, IN_CONTEXT, (CUmodule * out, const void *image), out, image)
 {
@@ -96,6 +102,8 @@ DRIVER_CALL(cuLibraryLoadData, ANY_TIME,
 DRIVER_CALL(cuLibraryGetKernel, ANY_TIME, (CUkernel * out, CUlibrary library, const char *name),
             out, library, name)
 {
+    /* The driver finds this out only now, and not as the library loads. */
+    REQUIRE(!is_fatbin(((CUmodule)library)->resource.pCubin), CUDA_ERROR_NO_BINARY_FOR_GPU);
     *out = (CUkernel)module_function((CUmodule)library, name);
     return CUDA_SUCCESS;
 }

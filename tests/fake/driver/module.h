@@ -1,4 +1,4 @@
-/* Modules and libraries. Any image holds every kernel name. */
+/* Modules and libraries. Any image but a fat binary holds every kernel name. */
 #ifndef GTRACE_FAKE_DRIVER_MODULE_H
 #define GTRACE_FAKE_DRIVER_MODULE_H
 

@@ -1,4 +1,4 @@
-#include "record/cuda/fatbin.h"
+#include "record/calls/fatbin.h"
 
 #include "record/stack/safe_read.h"
 
@@ -15,20 +15,20 @@ enum {
     WIDE_FLAGS_ABI = 8,
 };
 
-struct wrapper {
+struct fatbin_wrapper {
     uint32_t magic;
     uint32_t version;
     uint64_t fatbin;
 };
 
-struct header {
+struct fatbin_header {
     uint32_t magic;
     uint16_t version;
     uint16_t header_size;
     uint64_t entries_size;
 };
 
-struct entry {
+struct fatbin_entry {
     uint16_t kind;
     uint16_t version;
     uint32_t header_size;
@@ -57,7 +57,7 @@ static void list_entries(struct safe_reader *reader, uintptr_t at, uint64_t size
 {
     uint64_t offset = 0;
     for (size_t i = 0; i < MAX_ENTRIES && offset < size; i++) {
-        struct entry entry;
+        struct fatbin_entry entry;
         if (!safe_copy(reader, at + offset, &entry, sizeof(entry)) ||
             entry.header_size < sizeof(entry) || entry.code_size > size)
             return;
@@ -71,10 +71,10 @@ void fatbin_list_architectures(const void *image, struct buffer *list)
 {
     CLEANUP(safe_reader_deinit) struct safe_reader reader = {0};
     uintptr_t at = (uintptr_t)image;
-    struct wrapper wrapper;
+    struct fatbin_wrapper wrapper;
     if (safe_copy(&reader, at, &wrapper, sizeof(wrapper)) && wrapper.magic == WRAPPER_MAGIC)
         at = wrapper.fatbin;
-    struct header header;
+    struct fatbin_header header;
     if (safe_copy(&reader, at, &header, sizeof(header)) && header.magic == FATBIN_MAGIC)
         list_entries(&reader, at + header.header_size, header.entries_size, list);
     else

@@ -1,6 +1,6 @@
 /* What an image of GPU code was built for. Thread-safe, and makes no CUDA call. */
-#ifndef GTRACE_RECORD_CUDA_FATBIN_H
-#define GTRACE_RECORD_CUDA_FATBIN_H
+#ifndef GTRACE_RECORD_CALLS_FATBIN_H
+#define GTRACE_RECORD_CALLS_FATBIN_H
 
 #include "support/buffer.h"
 

@@ -134,6 +134,7 @@ def judge_fault(trial, report, expected):
 
 
 def judge_clean(report):
+    require(not report["rejection"], f"the headline is {report['headline']}")
     require_verdict(report, "clean")
     require(not report["suspects"], "a clean run has suspects")
     require(report["counts"]["launches"] > 0, "no launch was recorded")

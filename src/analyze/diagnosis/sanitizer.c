@@ -51,7 +51,10 @@ static bool append_filters(struct buffer *command, const struct diagnosis *diagn
     return listed_count > 0;
 }
 
-/* It finds bad accesses, which is no news once a bad pointer or a trap is known. */
+/*
+ * It finds bad accesses, which is no news once a bad pointer or a trap is known. Nor is
+ * the line of one worth running the whole program again.
+ */
 static bool would_help(const struct diagnosis *diagnosis)
 {
     const struct error_info *error = diagnosis->error;
@@ -59,7 +62,9 @@ static bool would_help(const struct diagnosis *diagnosis)
         !diagnosis->blame.suspects.count)
         return false;
     const struct suspect *first = diagnosis->blame.suspects.items;
-    if (first->rerun && first->rerun->instruction.is_trap)
+    const struct trace_instruction *instruction = first->rerun ? &first->rerun->instruction : NULL;
+    if (instruction &&
+        (instruction->is_trap || (instruction->frames.count && !diagnosis->replay_command)))
         return false;
     array_for_each(finding, &first->findings) {
         if (finding_accuses(finding->kind) && !finding->guess)

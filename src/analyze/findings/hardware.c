@@ -66,7 +66,7 @@ static bool xid_fits(uint32_t xid, uint32_t error)
     case 31:
         return error == ERROR_ILLEGAL_ADDRESS;
     case 43:
-        return error != 0;
+        return error && error != ERROR_ILLEGAL_ADDRESS;
     case 137:
         return error == ERROR_CONTAINED || error == ERROR_ILLEGAL_ADDRESS;
     default:

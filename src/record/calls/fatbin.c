@@ -8,6 +8,7 @@
 #define FATBIN_MAGIC 0xba55ed50U
 
 enum {
+    MACHINE_CUDA = 190, /* an older elf.h lacks EM_CUDA */
     ENTRY_PTX = 1,
     ENTRY_CUBIN = 2,
     MAX_ENTRIES = 64,
@@ -46,7 +47,7 @@ static void list_cubin(struct safe_reader *reader, uintptr_t at, struct buffer *
 {
     Elf64_Ehdr elf;
     if (!safe_copy(reader, at, &elf, sizeof(elf)) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
-        elf.e_machine != EM_CUDA)
+        elf.e_machine != MACHINE_CUDA)
         return;
     bool wide = elf.e_ident[EI_ABIVERSION] >= WIDE_FLAGS_ABI;
     append(list, false, (uint8_t)(wide ? elf.e_flags >> 8 : elf.e_flags));

@@ -53,12 +53,17 @@ static void print_finding(const struct page *page, size_t indent,
     }
 }
 
+static bool is_accused(const struct suspect *suspect)
+{
+    return suspect->findings.count && finding_accuses(suspect->findings.items->kind);
+}
+
 static void print_findings(const struct page *page, size_t indent,
                            const struct trace_dictionary *dictionary, const struct suspect *suspect,
                            size_t max_background)
 {
     size_t background = 0, accusations = 0;
-    if (page->brevity >= BREVITY_NO_BACKGROUND)
+    if (page->brevity >= (is_accused(suspect) ? BREVITY_NO_REPEATS : BREVITY_NO_BACKGROUND))
         max_background = 0;
     array_for_each(finding, &suspect->findings) {
         bool shown = finding_accuses(finding->kind)
@@ -106,7 +111,9 @@ static void print_in_full(const struct page *page, size_t indent,
         print_padding(out, indent);
         print(out, "%s\n", name_demangle(page->arena, symbol));
     }
-    if (page->brevity < BREVITY_NO_BACKGROUND) {
+    /* The user did not choose the grid of a framework's kernel. */
+    bool is_detail = !suspect->node && launch_is_vendors(dictionary, suspect->signature);
+    if (page->brevity < (is_detail ? BREVITY_NO_REPEATS : BREVITY_NO_BACKGROUND)) {
         print_padding(out, indent);
         print_wrapped(out, indent + 2, "%s", suspect_details(dictionary, suspect, page->arena));
     }
@@ -127,11 +134,6 @@ static void print_in_full(const struct page *page, size_t indent,
     }
     print_stack(page, indent + (suspect->node ? 2 : 0), dictionary,
                 call_of(dictionary, suspect)->site);
-}
-
-static bool is_accused(const struct suspect *suspect)
-{
-    return suspect->findings.count && finding_accuses(suspect->findings.items->kind);
 }
 
 static bool has_same_evidence(const struct suspect *a, const struct suspect *b)
@@ -256,7 +258,7 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
     print(page->out, "%s\n", occurrence_words(diagnosis, page->arena));
     print_in_full(page, 2, dictionary, best);
     print_debug_hint(page, dictionary, best);
-    if (blame->confidence != CONFIDENCE_EXACT && page->brevity < BREVITY_NO_GAPS)
+    if (blame->confidence != CONFIDENCE_EXACT && page->brevity < BREVITY_NO_UNLIKELY_SUSPECTS)
         print_evidence(page, 2, best);
     print_cause(page, diagnosis);
     print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);
@@ -264,7 +266,7 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
         print(page->out, "\n");
         print_wrapped(page->out, 0, "%s", blame->why);
     }
-    if (blame->suspects.count > 1 && page->brevity == BREVITY_MOST) {
+    if (blame->suspects.count > 1 && page->brevity >= BREVITY_NO_UNLIKELY_SUSPECTS) {
         print_left_out(page, blame->suspects.count, 1);
     } else if (blame->suspects.count > 1) {
         print(page->out, "Other suspects:\n");

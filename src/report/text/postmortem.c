@@ -21,6 +21,8 @@ static void print_sentence(const struct page *page, size_t indent, const char *t
 static void print_instruction(const struct page *page, size_t indent,
                               const struct trace_instruction *instruction)
 {
+    if (page->brevity && !instruction->frames.count)
+        return;
     print_sentence(page, indent, instruction_sentence(instruction, page->arena));
     size_t count = instruction->frames.count;
     for (size_t i = count; i-- > 0;) {

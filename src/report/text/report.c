@@ -195,8 +195,8 @@ static void print_circumstances(const struct page *page, const struct diagnosis 
         uint32_t site =
             trace_signature(&incident->dictionary, incident->reported_by.signature)->site;
         const char *place = site_location(&incident->dictionary, site, page->arena);
-        print_wrapped(page->out, 2, "%s%s%s.", diagnosis->reported, place ? ", at " : "",
-                      place ? place : "");
+        print(page->out, "%s%s%s.\n", diagnosis->reported, place ? ", at " : "",
+              place ? place : "");
     }
     print_remarks(page, &diagnosis->remarks);
     const char *line = "";

@@ -166,6 +166,15 @@ def test_an_autotuners_refused_launch_is_no_news(doubles):
     assert "Other errors" in run.gtrace.output("show", "--full")
 
 
+def test_gtrace_run_prints_it_though_the_program_succeeds(doubles):
+    def program():
+        gpu.launch("shrink", grid=(0, 1, 1))
+
+    command = [doubles.gtrace.path, "run", "--", *doubles.function_command(program)]
+    run = doubles.run(command, preload=True)
+    assert run.stderr.startswith("\nRefused launch (CUDA error 1)")
+
+
 def test_a_fault_keeps_the_headline(doubles):
     def program():
         with contextlib.suppress(gpu.CudaError):

@@ -10,9 +10,11 @@ TRACES = Path(__file__).resolve().parents[1] / "traces"
 CONTENTS = {
     "v1-assertion.zst": ("fault", 45, 50),
     "v1-backward.zst": ("fault", 184, 211),
+    "v1-broken-capture.zst": ("clean", 5, 26),
     "v1-counters-refused.zst": ("clean", 9, 18),
     "v1-compiled-rope.zst": ("fault", 669, 1594),
     "v1-graph-freed-buffer.zst": ("fault", 23, 36),
+    "v1-no-kernel-image.zst": ("clean", 21, 39),
     "v1-position-table.zst": ("fault", 15, 17),
     "v1-postmortem.zst": ("fault", 1, 8),
     "v1-training.zst": ("clean", 38215, 47115),
@@ -47,6 +49,22 @@ def test_a_real_asserts_message_is_shown(gtrace):
     text = " ".join(gtrace.output("show", TRACES / "v1-assertion.zst").split())
     assert "Assertion `index out of bounds: 0 <= tmp5 < 2048` failed at " in text
     assert ".py:32, in block 1, thread 96 and 31 other threads." in text
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("v1-broken-capture.zst", '"thread_local" to the capture at capture_pin_thread.py:31'),
+        ("v1-no-kernel-image.zst", "ext.so was built for sm_75. This GPU needs sm_90."),
+    ],
+)
+def test_a_real_error_that_is_not_sticky_is_explained(gtrace, name, words):
+    assert words in " ".join(gtrace.output("show", TRACES / name).split())
+
+
+@pytest.mark.parametrize("name", CONTENTS)
+def test_a_real_report_fits_twenty_lines(gtrace, name):
+    assert gtrace.output("show", TRACES / name).count("\n") <= 20
 
 
 ODD_ONE = "Parameter 3 (1,024 int64) held 0 to 999, except 4398046511104 at element 717."

@@ -1,6 +1,7 @@
 #include "record/cuda/driver_log.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/own_thread.h"
 #include "support/clock.h"
 
 #include <string.h>
@@ -22,8 +23,9 @@ static void keep(void *data, int level, const char *message, size_t length)
 {
     (void)data;
     (void)level;
-    if (length >= strlen(RESULT_PREFIX) &&
-        memcmp(message, RESULT_PREFIX, strlen(RESULT_PREFIX)) == 0)
+    /* Some of gtrace's own calls fail, within the program's call. */
+    if (this_thread.inside_gtrace || (length >= strlen(RESULT_PREFIX) &&
+                                      memcmp(message, RESULT_PREFIX, strlen(RESULT_PREFIX)) == 0))
         return;
     length = length < sizeof(latest.text) ? length : sizeof(latest.text) - 1;
     memcpy(latest.text, message, length);

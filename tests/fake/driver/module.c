@@ -126,7 +126,8 @@ static CUresult get_parameter(CUfunction function, bool is_kernel, size_t index,
                               size_t *size)
 {
     TRY(check_handle(function, is_kernel));
-    REQUIRE(index < kernel_parameter_count(function->kernel), CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(index < kernel_parameter_count(function->kernel),
+            explained(CUDA_ERROR_INVALID_VALUE, "No such parameter"));
     *offset = function->kernel->parameters[index].offset;
     *size = function->kernel->parameters[index].size;
     return CUDA_SUCCESS;

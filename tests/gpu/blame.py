@@ -133,8 +133,9 @@ def judge_fault(trial, report, expected):
     require(wanted in (None, str(occurrence)), f"occurrence {occurrence}, not {wanted}")
 
 
-def judge_clean(report):
-    require(not report["rejection"], f"the headline is {report['headline']}")
+def judge_clean(report, rejection=None):
+    kind = (report["rejection"] or {}).get("kind")
+    require(kind == rejection, f"the headline is {report['headline']}")
     require_verdict(report, "clean")
     require(not report["suspects"], "a clean run has suspects")
     require(report["counts"]["launches"] > 0, "no launch was recorded")

@@ -205,7 +205,7 @@ def refused(trial, expected):
     """An error that is not sticky is listed with its line, and is no fault."""
     require(start(trial, expected).wait().status != 0, "the program met no error")
     report, wanted = trial.report(), expected.fields["error"]
-    blame.judge_clean(report)
+    blame.judge_clean(report, expected.fields.get("kind"))
     errors = [error for error in report["errors"] if error["code"] in blame.ERROR_CODES[wanted]]
     places = expected.places("CULPRIT")
     require(blame.gives(errors, places), f"no {wanted} error is listed at {blame.spell(places)}")

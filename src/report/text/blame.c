@@ -258,7 +258,7 @@ static void print_best(const struct page *page, const struct diagnosis *diagnosi
     print(page->out, "%s\n", occurrence_words(diagnosis, page->arena));
     print_in_full(page, 2, dictionary, best);
     print_debug_hint(page, dictionary, best);
-    if (blame->confidence != CONFIDENCE_EXACT && page->brevity < BREVITY_NO_UNLIKELY_SUSPECTS)
+    if (blame->confidence != CONFIDENCE_EXACT && page->brevity < BREVITY_NO_GAPS)
         print_evidence(page, 2, best);
     print_cause(page, diagnosis);
     print_findings(page, 0, dictionary, best, MAX_BACKGROUND_FINDINGS);

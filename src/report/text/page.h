@@ -9,8 +9,8 @@ enum brevity {
     BREVITY_NONE,
     BREVITY_NO_REPEATS, /* lines that only add detail to another */
     BREVITY_ONE_LINERS, /* for other suspects */
-    BREVITY_NO_UNLIKELY_SUSPECTS,
     BREVITY_NO_GAPS,
+    BREVITY_NO_UNLIKELY_SUSPECTS,
     BREVITY_SHORT_LISTS,
     BREVITY_NO_BACKGROUND,
     BREVITY_MOST,

@@ -139,7 +139,7 @@ static void out_of_memory()
     CHECK(cudaMalloc(&refused, MEBIBYTE * MEBIBYTE)); // CULPRIT
 }
 
-// expect bad_shape: verdict=refused error=invalid-value
+// expect bad_shape: verdict=refused error=invalid-value kind=refused-launch
 static void bad_shape()
 {
     unsigned *cells = prepare();

@@ -10,28 +10,28 @@
 static const struct {
     const char *advice;
     uint32_t error;
-    const char *kernel;
     uint32_t other_error;
+    const char *kernel;
     const char *other_kernel;
 } rows[] = {
-    {"sigmoid", ERROR_ASSERT, "binary_cross_entropy_out", ERROR_ASSERT, "cross_entropy_out"},
-    {"class label", ERROR_ASSERT, "nll_loss_forward", ERROR_ILLEGAL_ADDRESS, "nll_loss_forward"},
-    {"logits that are sampled", ERROR_ASSERT, "multinomial", ERROR_ASSERT, "softmax"},
-    {"A check on a tensor", ERROR_ASSERT, "_assert_async", ERROR_ASSERT, "assert_positive"},
-    {"The mask", ERROR_ASSERT, "masked_scatter_check", ERROR_ASSERT, "scatter_add"},
-    {"outside its table", ERROR_ASSERT, "gather_rows", ERROR_MISALIGNED, "gather_rows"},
-    {"compiled function", ERROR_ASSERT, "triton_poi_fused_0", ERROR_ASSERT, "my_triton_kernel"},
-    {"kernel's assertion", ERROR_ASSERT, OWN, ERROR_LAUNCH_FAILED, OWN},
-    {"indices and grid", ERROR_ILLEGAL_ADDRESS, OWN, ERROR_ILLEGAL_ADDRESS, PYTORCHS},
-    {"still have their memory", ERROR_ILLEGAL_ADDRESS, PYTORCHS, ERROR_ILLEGAL_ADDRESS, OWN},
-    {"wider type", ERROR_MISALIGNED, OWN, ERROR_ILLEGAL_ADDRESS, OWN},
-    {"watchdog", ERROR_TIMEOUT, OWN, ERROR_LAUNCH_FAILED, OWN},
-    {"recursion", ERROR_STACK, OWN, ERROR_STACK, PYTORCHS},
-    {"misused barrier", ERROR_ILLEGAL_INSTRUCTION, OWN, ERROR_ILLEGAL_INSTRUCTION, PYTORCHS},
-    {"atomic", ERROR_ADDRESS_SPACE, "_Z10atomic_sumv", ERROR_ADDRESS_SPACE, OWN},
-    {"wrong kind of memory", ERROR_ADDRESS_SPACE, OWN, ERROR_ADDRESS_SPACE, PYTORCHS},
-    {"function pointer", ERROR_INVALID_PC, OWN, ERROR_INVALID_PC, PYTORCHS},
-    {"shared memory", ERROR_LAUNCH_FAILED, OWN, ERROR_LAUNCH_FAILED, PYTORCHS},
+    {"sigmoid", ERROR_ASSERT, ERROR_ASSERT, "binary_cross_entropy_out", "cross_entropy_out"},
+    {"class label", ERROR_ASSERT, ERROR_ILLEGAL_ADDRESS, "nll_loss_forward", "nll_loss_forward"},
+    {"logits that are sampled", ERROR_ASSERT, ERROR_ASSERT, "multinomial", "softmax"},
+    {"A check on a tensor", ERROR_ASSERT, ERROR_ASSERT, "_assert_async", "assert_positive"},
+    {"The mask", ERROR_ASSERT, ERROR_ASSERT, "masked_scatter_check", "scatter_add"},
+    {"outside its table", ERROR_ASSERT, ERROR_MISALIGNED, "gather_rows", "gather_rows"},
+    {"compiled function", ERROR_ASSERT, ERROR_ASSERT, "triton_poi_fused_0", "my_triton_kernel"},
+    {"kernel's assertion", ERROR_ASSERT, ERROR_LAUNCH_FAILED, OWN, OWN},
+    {"indices and grid", ERROR_ILLEGAL_ADDRESS, ERROR_ILLEGAL_ADDRESS, OWN, PYTORCHS},
+    {"still have their memory", ERROR_ILLEGAL_ADDRESS, ERROR_ILLEGAL_ADDRESS, PYTORCHS, OWN},
+    {"wider type", ERROR_MISALIGNED, ERROR_ILLEGAL_ADDRESS, OWN, OWN},
+    {"watchdog", ERROR_TIMEOUT, ERROR_LAUNCH_FAILED, OWN, OWN},
+    {"recursion", ERROR_STACK, ERROR_STACK, OWN, PYTORCHS},
+    {"misused barrier", ERROR_ILLEGAL_INSTRUCTION, ERROR_ILLEGAL_INSTRUCTION, OWN, PYTORCHS},
+    {"atomic", ERROR_ADDRESS_SPACE, ERROR_ADDRESS_SPACE, "_Z10atomic_sumv", OWN},
+    {"wrong kind of memory", ERROR_ADDRESS_SPACE, ERROR_ADDRESS_SPACE, OWN, PYTORCHS},
+    {"function pointer", ERROR_INVALID_PC, ERROR_INVALID_PC, OWN, PYTORCHS},
+    {"shared memory", ERROR_LAUNCH_FAILED, ERROR_LAUNCH_FAILED, OWN, PYTORCHS},
 };
 
 /* Never NULL. */

@@ -172,6 +172,8 @@ static const char *sequence_words(const struct job_call *call, struct arena *are
 static void describe_last_call(struct job *job, const struct job_member *absent,
                                struct arena *arena)
 {
+    if (!absent)
+        return;
     const char *name = name_of(absent, arena), *fate = "";
     if (absent->came_too_late)
         say(job, words_format(arena, "%s came only after that rank had gone", name), arena);

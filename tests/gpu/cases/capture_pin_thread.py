@@ -29,7 +29,7 @@ x.copy_(next(batches), non_blocking=True)
 
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
-    for layer in range(30):
+    for _layer in range(30):
         x.mul_(0.5).tanh_()
         time.sleep(0.04)  # a large model takes a while to record
 graph.replay()

@@ -25,7 +25,7 @@ subprocess.run(
 ext = ctypes.CDLL("./ext.so")
 
 values = torch.ones(256, device="cuda")
-for step in range(5):
+for _step in range(5):
     sampled = torch.zeros_like(values)
     ext.sample(ctypes.c_void_p(values.data_ptr()), ctypes.c_void_p(sampled.data_ptr()))  # NAMED
     print("loss", (sampled - values).abs().mean().item())

@@ -53,10 +53,12 @@ def test_a_clean_parent_points_to_its_failed_worker(doubles):
 
 
 def test_run_reports_no_job_for_an_idle_helper(doubles):
-    helper = shlex.join(map(str, doubles.function_command(idle)))
+    # A shell does not start with ThreadSanitizer preloaded, so only Python gets it.
+    runtime = doubles.environment(preload=True).get("LD_PRELOAD", "")
+    helper = shlex.join(map(str, ["env", f"LD_PRELOAD={runtime}", *doubles.function_command(idle)]))
     worker = shlex.join(map(str, doubles.scenario_command("fault", gpu.ASSERT)))
     command = [doubles.gtrace.path, "run", "sh", "-c", f"{helper} && {worker}"]
-    run = doubles.run(command, status=None, preload=True)
+    run = doubles.run(command, status=None)
     (failed,) = doubles.folder.glob("trace.pid*.zst")
     assert run.trace.exists()
     assert run.stderr.endswith("\n\n" + doubles.gtrace.output("show", "--only", failed.name))

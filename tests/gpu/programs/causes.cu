@@ -42,7 +42,12 @@ static void add_good_then_bad(unsigned *cells, const unsigned *bad)
 
 static unsigned *forbidden_page()
 {
-    return (unsigned *)mmap(nullptr, 1 << 16, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* Beside another unreadable mapping it would merge with that, and pass for the driver's. */
+    constexpr size_t SIZE = 1 << 16;
+    char *page =
+        (char *)mmap(nullptr, 3 * SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + SIZE;
+    CHECK(mprotect(page, SIZE, PROT_NONE));
+    return (unsigned *)page;
 }
 
 // expect *: kernel=add error=illegal-address

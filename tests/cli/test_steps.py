@@ -121,6 +121,28 @@ def test_a_program_that_replays_graphs_is_not_told_to_use_them(step_of, tier, ad
     assert advice in cause["advice"]
 
 
+@both_tiers
+def test_a_rare_wait_is_not_put_before_slow_graph_launches(step_of, tier):
+    machine = Machine(tier)
+    for _ in range(3):
+        machine.repeat(200, lambda machine: machine.replay(10, 400, 950))
+        machine.synchronize(30)
+    assert causes(step_of(machine)) == [("small-kernels", 10)]
+
+
+@both_tiers
+def test_a_wait_is_charged_the_slow_graph_launch_that_it_exposes(step_of, tier):
+    def step(machine, waits=True):
+        machine.replay(10, 4000, 950)
+        if waits:
+            machine.item(30)
+
+    planted, mended = ran(step, 300, tier), ran(functools.partial(step, waits=False), 300)
+    found = step_of(planted)
+    assert causes(found) == [("sync", 30)]
+    assert found["causes"][0]["ns"] == pytest.approx(planted.mean_ns - mended.mean_ns, rel=0.15)
+
+
 def test_another_threads_waits_hold_nothing_up(step_of):
     def step(machine):
         heavy(machine)

@@ -151,7 +151,10 @@ static double charge_gap(struct step_walk *walk, uint64_t from_ns, uint64_t unti
         if (idle_ns && call->blocked_us) {
             uint64_t returned_ns = blocked_until(stretch, call);
             held_ns = length_of(walk, from_ns, returned_ns < end_ns ? returned_ns : end_ns);
-            account_of(walk, cause_of(call), call->line)->idle_ns += held_ns;
+            struct idle_account *account = account_of(walk, cause_of(call), call->line);
+            account->idle_ns += held_ns;
+            /* A slow launch, as of a large graph, is host work like any other. */
+            account->hideable_ns += account->cause == STEP_SMALL_KERNELS ? held_ns : 0;
             total_ns += held_ns;
         }
         if (idle_ns > held_ns && next_ns != UINT64_MAX)

@@ -106,3 +106,8 @@ uint64_t hash_bytes(uint64_t hash, const void *data, size_t size)
         memcpy(&word, bytes, size);
     return hash_mix(hash, word);
 }
+
+uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return text ? hash_bytes(hash, text, strlen(text)) : hash_mix(hash, 1);
+}

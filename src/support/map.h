@@ -48,5 +48,6 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 uint64_t hash_bytes(uint64_t hash, const void *data, size_t size);
+uint64_t hash_text(uint64_t hash, const char *text); /* which may be NULL */
 
 #endif

@@ -183,6 +183,7 @@ struct trace_note {
     uint64_t time_ns;
     const char *text;
     const char *remedy;
+    uint32_t counters_error; /* the CUptiResult that ended the hardware counters, or 0 */
 };
 
 /* The first block of a trace. */

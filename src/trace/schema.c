@@ -198,6 +198,7 @@ static const struct field note_fields[] = {
     [2] = NUMBER(time_ns),
     [3] = STRING(text),
     [4] = STRING(remedy),
+    [5] = NUMBER(counters_error),
 };
 static const struct schema note_schema = SCHEMA(note_fields, NULL);
 #undef OWNER

@@ -66,7 +66,7 @@ def test_a_failure_of_the_counters_is_named_only_if_it_may_be_the_cause(
     sketch.incident["error"] = error
     text = "no hardware counters: CUPTI refused (CUPTI error 999 from cuptiRangeProfilerStop)"
     time_ns = sketch.incident["time_ns"] - 1000 - seconds_before * 10**9
-    sketch.batch["notes"] = [{"kind": 2, "time_ns": time_ns, "text": text}]
+    sketch.batch["notes"] = [{"kind": 2, "time_ns": time_ns, "text": text, "counters_error": 999}]
     advice = show(sketch)[1]["advice"] or ""
     assert ("without hardware counters" in advice) == ((seconds_before, error) == (0, 719))
 

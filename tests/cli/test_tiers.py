@@ -374,6 +374,14 @@ def test_a_fault_after_counters_failed_is_not_exact(doubles, call):
     assert "counter profiler" in report["confidence_reason"]
 
 
+@pytest.mark.parametrize("result", [999, 35])
+def test_the_advice_names_counters_that_failed_but_not_ones_that_were_refused(doubles, result):
+    env = {**COUNTERS, "FAKE_CUPTI_REFUSE": f"cuptiRangeProfilerStart:{result}"}
+    report = doubles.scenario("fault", 719, env=env).report
+    assert report["error"]["code"] == 719
+    assert ("without hardware counters" in (report["advice"] or "")) == (result == 999)
+
+
 def upload_slowly():
     size = 64 << 20
     target, source = new.MemAlloc_v2(size), (ctypes.c_char * size)()

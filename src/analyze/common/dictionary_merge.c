@@ -30,11 +30,6 @@ void dictionary_merge_set_source(struct dictionary_merge *merge,
     map_deinit(&merge->by_source_id);
 }
 
-uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return text ? hash_bytes(hash, text, strlen(text)) : hash_mix(hash, 0);
-}
-
 static uint32_t note(struct dictionary_merge *merge, struct map *map, uint64_t key, size_t id)
 {
     if (id && !map_put(map, key, id))

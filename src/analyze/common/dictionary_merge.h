@@ -29,7 +29,4 @@ const char *dictionary_merge_text(struct dictionary_merge *merge, const char *te
 /* Equal for sites that come down to one line; without line numbers, only for the same site. */
 uint64_t line_key(const struct trace_dictionary *dictionary, uint32_t site);
 
-/* The hash of a string, which may be NULL. */
-uint64_t hash_text(uint64_t hash, const char *text);
-
 #endif

@@ -1,22 +1,24 @@
 #include "analyze/diagnosis/diagnose.h"
 
 #include "analyze/blame/rank.h"
-#include "analyze/common/names.h"
+#include "analyze/common/frames.h"
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/advice.h"
 #include "analyze/diagnosis/memory_answer.h"
 #include "analyze/diagnosis/postmortem.h"
 #include "analyze/diagnosis/rejection_words.h"
+#include "analyze/diagnosis/sanitizer.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/index.h"
 #include "analyze/incident/timing.h"
 #include "trace/lookup.h"
 
-#include "analyze/common/frames.h"
-#include "analyze/diagnosis/sanitizer.h"
-
 #include <inttypes.h>
 #include <signal.h>
+
+enum {
+    CUPTI_UNKNOWN_ERROR = 999
+};
 
 static const char *reported_sentence(const struct diagnosis *diagnosis, struct arena *arena)
 {
@@ -269,10 +271,8 @@ static bool counters_just_failed(const struct trace_facts *facts)
         return false;
     for (size_t i = 0; i < facts->note_count; i++) {
         const struct trace_note *note = &facts->notes[i];
-        if (note->kind == GTRACE_NOTE_PROFILE &&
-            note->time_ns + NS_PER_SECOND > facts->incident->time_ns &&
-            name_starts_with(note->text, "no hardware counters") &&
-            name_contains_any(note->text, "CUPTI error 999"))
+        if (note->counters_error == CUPTI_UNKNOWN_ERROR &&
+            note->time_ns + NS_PER_SECOND > facts->incident->time_ns)
             return true;
     }
     return false;

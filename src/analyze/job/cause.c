@@ -1,8 +1,8 @@
 #include "analyze/job/cause.h"
 
-#include "analyze/common/dictionary_merge.h"
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
+#include "support/map.h"
 
 #include <string.h>
 

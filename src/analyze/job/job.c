@@ -1,12 +1,12 @@
 #include "analyze/job/job.h"
 
 #include "analyze/blame/rank.h"
-#include "analyze/common/dictionary_merge.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/words.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/timing.h"
 #include "analyze/job/waits.h"
+#include "support/map.h"
 #include "trace/lookup.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "analyze/job/peers.h"
 
-#include "analyze/common/dictionary_merge.h"
 #include "analyze/incident/collectives.h"
+#include "support/map.h"
 
 enum {
     MAX_WAITS_COMPARED = 4096

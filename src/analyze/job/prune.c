@@ -1,6 +1,5 @@
 #include "analyze/job/prune.h"
 
-#include "analyze/common/dictionary_merge.h"
 #include "support/map.h"
 
 /* 0 if the trace has lost its process block, and so may be anyone's. */

@@ -1,6 +1,6 @@
 #include "analyze/job/runs.h"
 
-#include "analyze/common/dictionary_merge.h"
+#include "support/map.h"
 
 #include <stdlib.h>
 #include <string.h>

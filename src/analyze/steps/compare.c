@@ -1,6 +1,5 @@
 #include "analyze/steps/compare.h"
 
-#include "analyze/common/dictionary_merge.h"
 #include "analyze/common/words.h"
 
 #include <stdlib.h>

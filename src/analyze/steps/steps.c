@@ -1,6 +1,5 @@
 #include "analyze/steps/steps.h"
 
-#include "analyze/common/dictionary_merge.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/steps/causes.h"

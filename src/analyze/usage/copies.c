@@ -1,6 +1,5 @@
 #include "analyze/usage/copies.h"
 
-#include "analyze/common/dictionary_merge.h"
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
 #include "trace/lookup.h"

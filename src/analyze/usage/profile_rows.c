@@ -6,7 +6,6 @@
 #include "trace/lookup.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     TABLE_BYTES = 32 << 20,
@@ -25,11 +24,6 @@ void profile_table_deinit(struct profile_table *table)
 void profile_table_start_segment(struct profile_table *table)
 {
     map_deinit(&table->by_site);
-}
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return text ? hash_bytes(hash, text, strlen(text)) : hash_mix(hash, 1);
 }
 
 /* Rows are told apart by this alone: among 100,000, two collide once in billions of runs. */

@@ -84,28 +84,31 @@ void notice_print(const char *text)
 }
 
 /* False if the same note is already kept, so that a repeated trouble is told once. */
-static bool keep(enum gtrace_note_kind kind, const char *text, const char *remedy)
+static bool keep(struct trace_note note)
 {
     HOLD(&lock);
     for (size_t i = 0; i < note_count; i++) {
-        if (notes[i].text && strcmp(notes[i].text, text) == 0)
+        if (notes[i].text && strcmp(notes[i].text, note.text) == 0)
             return false;
     }
     /* The last place is saved for the note that changes the verdict. */
-    if (note_count >= MAX_NOTES - (kind != GTRACE_NOTE_NOT_TRACING))
+    if (note_count >= MAX_NOTES - (note.kind != GTRACE_NOTE_NOT_TRACING))
         return false;
-    notes[note_count++] = (struct trace_note){
-        .kind = kind,
-        .time_ns = clock_now(),
-        .text = arena_strdup(&strings, text),
-        .remedy = arena_strdup(&strings, remedy),
-    };
+    note.time_ns = clock_now();
+    note.text = arena_strdup(&strings, note.text);
+    note.remedy = arena_strdup(&strings, note.remedy);
+    notes[note_count++] = note;
     return true;
 }
 
 void notice_keep(enum gtrace_note_kind kind, const char *text, const char *remedy)
 {
-    keep(kind, text, remedy);
+    keep((struct trace_note){.kind = kind, .text = text, .remedy = remedy});
+}
+
+void notice_keep_note(struct trace_note note)
+{
+    keep(note);
 }
 
 void notice(enum gtrace_note_kind kind, const char *format, ...)
@@ -115,7 +118,7 @@ void notice(enum gtrace_note_kind kind, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    if (!keep(kind, text, NULL))
+    if (!keep((struct trace_note){.kind = kind, .text = text}))
         return;
 
     struct buffer line CLEANUP(buffer_deinit) = {0};

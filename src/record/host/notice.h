@@ -9,6 +9,7 @@ void notice(enum gtrace_note_kind kind, const char *format, ...) PRINTF_LIKE(2, 
 
 /* Keeps a note for the trace and prints nothing. The remedy may be NULL. */
 void notice_keep(enum gtrace_note_kind kind, const char *text, const char *remedy);
+void notice_keep_note(struct trace_note note); /* its time is set here */
 
 /* Writes to stderr. A closed, broken or full one neither blocks for long nor raises SIGPIPE. */
 void notice_print(const char *text);

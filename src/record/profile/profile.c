@@ -36,7 +36,12 @@ static void fall_to(enum gtrace_tier lower, const struct refusal *refusal)
     snprintf(text, sizeof(text), "no %s: %s; going on with the %s profile",
              timed ? "hardware counters" : "exact timing", refusal->reason,
              timed ? "timing" : "sampled");
-    notice_keep(GTRACE_NOTE_PROFILE, text, refusal->remedy);
+    notice_keep_note((struct trace_note){
+        .kind = GTRACE_NOTE_PROFILE,
+        .text = text,
+        .remedy = refusal->remedy,
+        .counters_error = timed ? (uint32_t)refusal->result : 0,
+    });
     char line[sizeof(text) + 16];
     snprintf(line, sizeof(line), "gtrace: %s\n", text);
     notice_print(line);

@@ -51,6 +51,11 @@ class Dictionary:
         return self.sites.get(tuple(stack), 0)
 
     def signature(self, kind, kernel=None, stack=FORWARD, stream=7, tid=4121, **members):
+        site = self.site(stack)
+        if forward := members.pop("forward", None):
+            site = self.intern(
+                "sites", **self.tables["sites"][site - 1], forward=self.site(forward)
+            )
         if kernel and kind == "launch":
             members = {
                 "call": "cuLaunchKernel",
@@ -62,7 +67,7 @@ class Dictionary:
             "signatures",
             kind=kind,
             kernel=self.kernel(kernel),
-            site=self.site(stack),
+            site=site,
             stream=self.stream(stream),
             thread=self.intern("threads", tid=tid, name="python"),
             context=1,

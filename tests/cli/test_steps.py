@@ -143,6 +143,30 @@ def test_a_wait_is_charged_the_slow_graph_launch_that_it_exposes(step_of, tier):
     assert found["causes"][0]["ns"] == pytest.approx(planted.mean_ns - mended.mean_ns, rel=0.15)
 
 
+def test_a_compiled_backward_pass_is_not_put_at_the_frameworks_lines(gtrace, save):
+    torch = "/venv/lib/python3.12/site-packages/torch/"
+    compiled = [
+        (torch + "_inductor/run.py", 291, "run"),
+        (torch + "autograd/function.py", 317, "apply"),
+    ]
+
+    def step(machine):
+        machine.launch(10, 100, "forward")
+        machine.launch(11, 1.2, "fill")
+        for _ in range(200):
+            machine.launch(None, 3, "triton_backward", stack=compiled, forward=at(10), tid=4122)
+        machine.launch(12, 100, "optimizer")
+
+    machine = ran(step, tier=TIMING)
+    machine.trace.allocate(machine.now, 5 << 40, 2 << 30, stack=compiled, forward=at(10))
+    path = save(machine)
+    assert causes(gtrace.report(path)["step"]) == [("small-kernels", 11)]
+    rows = json.loads(gtrace.output("top", "--json", "--by", "line", path))["rows"]
+    assert {row["line"]: row["count"] for row in rows} == {10: 20100, 11: 100, 12: 100}
+    memory = gtrace.output("mem", path)
+    assert "train.py:10" in memory and "run.py" not in memory
+
+
 def test_another_threads_waits_hold_nothing_up(step_of):
     def step(machine):
         heavy(machine)

@@ -121,6 +121,13 @@ uint32_t site_source(const struct trace_dictionary *dictionary, uint32_t site)
     return forward && !engine_called(dictionary, site, is_outside_frameworks) ? forward : site;
 }
 
+uint32_t site_counted_at(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    uint32_t source = site_source(dictionary, site);
+    const struct trace_frame *frame = source == site ? NULL : site_line_frame(dictionary, site);
+    return frame && !frame->module && python_is_framework(frame) ? source : site;
+}
+
 struct site_sources site_compiled_from(const struct trace_dictionary *dictionary, uint32_t site)
 {
     struct site_sources sources = {0};

@@ -23,6 +23,12 @@ uint32_t site_forward(const struct trace_dictionary *dictionary, uint32_t site);
 /* The site whose line defines the work: site_forward(), unless a custom backward() or hook ran. */
 uint32_t site_source(const struct trace_dictionary *dictionary, uint32_t site);
 
+/*
+ * The site at whose line a table counts the work: its own, except in a compiled backward pass. That
+ * has only the framework's lines, so it counts at its forward line.
+ */
+uint32_t site_counted_at(const struct trace_dictionary *dictionary, uint32_t site);
+
 enum {
     MAX_SITE_SOURCES = 16
 };

@@ -57,9 +57,8 @@ static uint32_t main_stream(const struct stretch *stretch)
 }
 
 /* A host that never waits can be many steps ahead, so its own clock does not time them. */
-static void find_reached(struct stretch *stretch)
+static void find_reached(struct stretch *stretch, uint32_t stream)
 {
-    uint32_t stream = main_stream(stretch);
     const struct gpu_work *work = stretch->work, *end = work + stretch->work_count;
     uint64_t reached_ns = 0;
     for (struct host_call *call = stretch->calls; call < stretch->calls + stretch->call_count;
@@ -83,6 +82,19 @@ static void find_lines(struct stretch *stretch)
     for (struct host_call *call = stretch->calls + stretch->call_count; call-- > stretch->calls;) {
         const struct profile_row *own = call->source->line;
         call->line = next = own->key.location || !next ? own : next;
+    }
+}
+
+/* backward() first fills in the loss's gradient, so the call before a pass is at its line. */
+static void find_backward_lines(struct stretch *stretch, uint32_t stream)
+{
+    const struct profile_row *before = NULL;
+    for (struct host_call *call = stretch->calls; call < stretch->calls + stretch->call_count;
+         call++) {
+        if (call->source->has_forward_line && before)
+            call->line = before;
+        else if (call->stream == stream)
+            before = call->line;
     }
 }
 
@@ -149,8 +161,10 @@ void stretch_settle(struct stretch *stretch)
 {
     sort_unless_sorted(stretch->calls, stretch->call_count, sizeof(*stretch->calls), compare_calls);
     sort_unless_sorted(stretch->work, stretch->work_count, sizeof(*stretch->work), compare_work);
-    find_reached(stretch);
+    uint32_t stream = main_stream(stretch);
+    find_reached(stretch, stream);
     find_lines(stretch);
+    find_backward_lines(stretch, stream);
     find_gaps(stretch);
     close_gaps_behind_queues(stretch);
     stretch->settled_count = count_settled(stretch);

@@ -17,6 +17,7 @@ struct call_source {
     uint32_t number; /* from 1; 0 for those that did not fit, which cannot mark a step */
     uint8_t kind;    /* enum gtrace_kind */
     bool is_autotuning;
+    bool has_forward_line; /* for want of the line that called backward() */
     bool was_called;
     bool uploads;
     struct phase *phase; /* whose steps it marks, or NULL */
@@ -31,7 +32,7 @@ struct host_call {
     uint64_t time_ns;
     uint64_t reached_ns; /* when the GPU had done all that came before it */
     struct call_source *source;
-    const struct profile_row *line; /* its own, or else that of the next call that has one */
+    const struct profile_row *line; /* its own, or a neighbour's where it has none */
     const struct copy_row *copy;    /* NULL unless it is a copy, or the wait for one */
     uint32_t blocked_us;
     uint32_t stream;

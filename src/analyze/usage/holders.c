@@ -1,6 +1,7 @@
 #include "analyze/usage/holders.h"
 
 #include "analyze/common/dictionary_merge.h"
+#include "analyze/common/operators.h"
 
 #include <stdlib.h>
 
@@ -25,8 +26,7 @@ static void listing_deinit(struct listing *listing)
 /* A pool serves every line, so the one that made it grow is not named. */
 static struct line *line_of(struct listing *listing, struct memory_holder holder)
 {
-    if (holder.pool)
-        holder.site = 0;
+    holder.site = holder.pool ? 0 : site_counted_at(&listing->summary->dictionary, holder.site);
     uint32_t numbers[] = {holder.device, holder.on_device, holder.pool, holder.of_tensors};
     uint64_t key =
         hash_bytes(line_key(&listing->summary->dictionary, holder.site), numbers, sizeof(numbers));

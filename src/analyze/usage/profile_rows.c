@@ -123,7 +123,8 @@ static void enter_frames(struct stack_walk *walk, const trace_ids *ids, size_t s
 
 static void enter_line_frame(struct stack_walk *walk, uint32_t site, bool with_line)
 {
-    const struct trace_frame *frame = site_line_frame(walk->dictionary, site);
+    const struct trace_frame *frame =
+        site_line_frame(walk->dictionary, site_counted_at(walk->dictionary, site));
     if (frame)
         enter_frame(walk, frame, with_line);
     else

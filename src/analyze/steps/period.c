@@ -139,12 +139,16 @@ static int compare_periods(const void *left, const void *right)
     return (a->positions[0] > b->positions[0]) - (a->positions[0] < b->positions[0]);
 }
 
-/* A marker stays from one stretch to the next. Otherwise the step's first call is the natural one.
+/*
+ * A marker stays from one stretch to the next. A call with no line makes a poor one, since set-up
+ * may make the same. Otherwise the step's first call is the natural one.
  */
 static bool marks_better(const struct recurrence *one, const struct recurrence *other)
 {
     if (!one->source->phase != !other->source->phase)
         return one->source->phase;
+    if (!one->source->line->key.location != !other->source->line->key.location)
+        return one->source->line->key.location;
     size_t slack = 1 + other->regular_gaps / 50;
     if (one->regular_gaps > other->regular_gaps + slack ||
         one->regular_gaps + slack < other->regular_gaps)

@@ -121,6 +121,35 @@ def test_a_program_that_replays_graphs_is_not_told_to_use_them(step_of, tier, ad
     assert advice in cause["advice"]
 
 
+@pytest.mark.parametrize(
+    ("package", "advice"), [("torch", "more work in each graph"), ("jax", "one jax.jit")]
+)
+def test_a_line_that_replays_a_graph_among_kernels_gets_advice_that_fits(step_of, package, advice):
+    stack = [(f"/venv/site-packages/{package}/run.py", 5, "run"), *at(10)]
+
+    def step(machine):
+        machine.replay(10, 20, 30)
+        for number in range(5):
+            machine.launch(10, 3, f"kernel{number}", stack=stack)
+
+    (cause,) = step_of(ran(step, 2000))["causes"]
+    assert advice in cause["advice"]
+
+
+@pytest.mark.parametrize("compiled_launches", [0, 20, 180])
+def test_compiled_code_is_not_told_to_be_compiled(step_of, compiled_launches):
+    compiled = [("/venv/site-packages/torch/_inductor/output_code.py", 656, "__call__"), *at(10)]
+
+    def step(machine):
+        machine.launch(11, 100, "first")
+        for number in range(200):
+            machine.launch(10, 3, stack=compiled if number < compiled_launches else at(10))
+
+    (cause,) = step_of(ran(step))["causes"]
+    assert cause["lines"][0]["location"] == "train.py:10"
+    assert ("reduce-overhead" in cause["advice"]) == (compiled_launches > 100)
+
+
 @both_tiers
 def test_a_rare_wait_is_not_put_before_slow_graph_launches(step_of, tier):
     machine = Machine(tier)
@@ -216,6 +245,25 @@ def test_a_copy_with_no_line_counts_at_the_launch_after_it(step_of):
 
     found = step_of(ran(step))
     assert causes(found) == [("host", 20)] and "data comes late" in found["causes"][0]["advice"]
+
+
+def test_uploads_with_no_line_during_set_up_are_not_steps(step_of):
+    def upload(machine):
+        values = [step_traces.GPU_BUFFER, 4096, PINNED_BUFFER]
+        machine.trace.event("copy", machine.now, values, call="cuMemcpyHtoD", stack=[], tid=9)
+
+    def set_up(machine):
+        upload(machine)
+        heavy(machine, line=5, ms=0.1)
+
+    def step(machine):
+        machine.host(20_000)
+        upload(machine)
+        heavy(machine)
+
+    machine = ran(set_up, 20)
+    mean_ns = machine.repeat(50, step)
+    assert step_of(machine)["mean_ns"] == pytest.approx(mean_ns, rel=0.02)
 
 
 def test_warm_up_compilation_and_an_evaluation_are_left_out(step_of):

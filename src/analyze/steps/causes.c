@@ -229,9 +229,13 @@ static const char *cost_text(const struct step_cost *cost, const struct idle_acc
 static const char *advice_for(const struct idle_account *first, enum step_framework framework,
                               bool timed, struct arena *arena)
 {
-    if (is_of_graphs(first))
-        return timed ? "Timing slows the launch of a graph: see whether the default tier agrees."
-                     : "Put more work in each graph, and launch fewer.";
+    if (is_of_graphs(first) && timed)
+        return "Timing slows the launch of a graph: see whether the default tier agrees.";
+    /* XLA makes its graphs by itself. */
+    if (first->replays && framework != STEP_JAX)
+        return "Put more work in each graph: a larger batch, or more of the step.";
+    if (first->compiled > first->calls / 2)
+        return "Launch fewer: a larger batch, or torch.compile(mode=\"reduce-overhead\").";
     if (first->cause == STEP_HOST && first->upload_ns <= first->idle_ns / 2) {
         const char *place = profile_row_place(first->line);
         const char *where =

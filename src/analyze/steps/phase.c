@@ -189,7 +189,9 @@ static void count_calls(struct step_walk *walk, const struct host_call *first,
     for (const struct host_call *call = first; call < end; call++) {
         uint8_t kind = call->source->kind;
         if (kind == GTRACE_KIND_LAUNCH) {
-            account_of(walk, STEP_SMALL_KERNELS, call->line)->calls++;
+            struct idle_account *launches = account_of(walk, STEP_SMALL_KERNELS, call->line);
+            launches->calls++;
+            launches->compiled += call->source->is_compiled;
             continue;
         }
         enum step_cause cause = cause_of(call);

@@ -12,7 +12,8 @@ struct idle_account {
     enum step_cause cause;
     const struct profile_row *line;
     uint64_t calls;
-    uint64_t replays; /* of graphs, among those */
+    uint64_t replays;  /* of graphs, among those */
+    uint64_t compiled; /* launches from torch.compile, among those */
     double idle_ns;
 
     /* Where the host is at work. */

@@ -287,6 +287,7 @@ static struct call_source *source_for(struct steps *steps, const struct trace_si
         .number = fits ? (uint32_t)search->sources.count : 0,
         .kind = (uint8_t)call->kind,
         .is_autotuning = fits && is_autotuning(dictionary, call),
+        .is_compiled = site_has_file(dictionary, call->site, "/torch/_inductor/"),
         .has_forward_line = site_counted_at(dictionary, call->site) != call->site,
     };
     if (!search->framework && site_passes_through(dictionary, call->site, "libtorch"))

@@ -17,6 +17,7 @@ struct call_source {
     uint32_t number; /* from 1; 0 for those that did not fit, which cannot mark a step */
     uint8_t kind;    /* enum gtrace_kind */
     bool is_autotuning;
+    bool is_compiled;      /* by torch.compile */
     bool has_forward_line; /* for want of the line that called backward() */
     bool was_called;
     bool uploads;

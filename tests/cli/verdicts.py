@@ -96,10 +96,12 @@ def events(run, *filters):
 
 
 def await_report(gtrace, holds, trace="trace.zst", seconds=60):
-    """The report on a running program, once it is as wanted."""
+    """The report on a running program, or on those in ".", once it is as wanted."""
+    # Without --only, a rank's report may be that of another rank of its job.
+    source = [trace] if trace == "." else ["--only", trace]
     deadline = time.monotonic() + seconds
     while True:
-        result = gtrace("show", "--json", trace)
+        result = gtrace("show", "--json", *source)
         if result.returncode == 0 and holds(report := json.loads(result.stdout)):
             return report
         assert time.monotonic() < deadline, result.stdout + result.stderr

@@ -179,11 +179,11 @@ struct trace_device {
 };
 
 struct trace_note {
-    uint32_t kind; /* enum gtrace_note_kind */
+    uint32_t kind;           /* enum gtrace_note_kind */
+    uint32_t counters_error; /* the CUptiResult that ended the hardware counters, or 0 */
     uint64_t time_ns;
     const char *text;
     const char *remedy;
-    uint32_t counters_error; /* the CUptiResult that ended the hardware counters, or 0 */
 };
 
 /* The first block of a trace. */

@@ -294,7 +294,7 @@ static void find_costs(struct steady_step *step, struct phase *phase, const stru
         enum step_cause cause = costliest_left(totals);
         price(totals, cause);
         struct step_cost cost = cost_of(cause, &totals[cause], scale, arena);
-        if (100 * step_share(step, cost.ns) < MIN_COST_PERCENT)
+        if (!cost.lines.count || 100 * step_share(step, cost.ns) < MIN_COST_PERCENT)
             continue;
         const struct idle_account *first = totals[cause].accounts.items[0];
         cost.text = cost_text(&cost, first, copies, arena);

@@ -81,7 +81,7 @@ static void freed()
 
 /* The stale pointer is inside a struct, and is the evidence against one of two running kernels. */
 // expect packed: finding=freed-pointer
-// expect packed+busy: finding=freed-pointer confidence=likely most=likely also=innocent
+// expect packed+busy: finding=freed-pointer confidence=likely most=likely also=innocent alone=yes
 static void packed()
 {
     unsigned *cells = prepare(), *buffer = new_buffer();

@@ -179,7 +179,7 @@ static void allocating()
 }
 
 // expect forked forked+unmarked: replay=2
-// expect forked+busy: replay=2 confidence=range most=likely
+// expect forked+busy: replay=2 confidence=range most=likely alone=yes
 static void forked()
 {
     Bench b;

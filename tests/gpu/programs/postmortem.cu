@@ -234,7 +234,7 @@ __global__ void trapping(uint64_t ns, bool traps)
 }
 
 /* Each kernel has run before, so that only running them again tells them apart. */
-// expect pair*: confidence=likely most=likely rerun=reproduced
+// expect pair*: confidence=likely most=likely rerun=reproduced alone=yes
 // expect pair+trap pair+trap+waiting: kernel=trapping error=trap
 // expect pair+store: kernel=guilty error=illegal-address
 static void pair()

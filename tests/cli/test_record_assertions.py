@@ -2,7 +2,7 @@
 
 import fakecuda as gpu
 import pytest
-from verdicts import exactly
+from verdicts import await_report, exactly
 
 FUNCTION = "void ns::gather<T>(const T *, long) [with T = float]"
 
@@ -42,6 +42,29 @@ def test_it_is_shown_and_reaches_stderr_unchanged(doubles):
     ) in " ".join(run.text.split())
     others = [line for line in run.stderr.splitlines(True) if not line.startswith("gtrace: ")]
     assert "".join(others) == fail_with(doubles, printed, traced=False).stderr
+
+
+@pytest.mark.parametrize("printed", ["", message()], ids=["silent", "printed"])
+def test_a_hang_after_it_is_not_put_down_to_an_endless_loop(doubles, printed):
+    def program():
+        gpu.driver().fake_set_assert_message(printed.encode())
+        gpu.driver().fake_print_assert_message()
+        gpu.launch("gather", gate=1)
+        gpu.synchronize()
+
+    command = doubles.function_command(program)
+    process = doubles.start(command, env={"GTRACE_HANG_SECONDS": 0.2}, preload=True)
+    await_report(doubles.gtrace, lambda report: report["verdict"] == "hang")
+    process.kill()
+    run = doubles.finish(process, None)
+    text = " ".join(run.text.split())
+    if printed:
+        assert run.report["assertion"]["line"] == 16
+        assert "thread (0, 1, 0). The driver printed this but returned no error." in text
+        assert run.report["advice"].startswith("Fix what failed the assertion")
+    else:
+        assert run.report["assertion"] is None and "Assertion" not in text
+        assert "a loop that never ends" in run.report["advice"]
 
 
 def test_it_is_read_in_pieces_and_after_other_text(doubles):

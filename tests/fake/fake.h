@@ -82,6 +82,9 @@ FAKE_EXPORT void fake_inject_error(CUcontext context, CUresult error);
 /* What the driver prints to stderr as the next sticky error shows. A '|' ends one fprintf. */
 FAKE_EXPORT void fake_set_assert_message(const char *text);
 
+/* Prints that now, with no error, as the driver did beside other processes' faults. */
+FAKE_EXPORT void fake_print_assert_message(void);
+
 enum fake_hold {
     FAKE_HOLD_NONE,
     FAKE_HOLD_ANSWER,    /* the query has its answer, and is slow to return it */

@@ -323,6 +323,8 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
     if (diagnosis->error && diagnosis->error->outside)
         return "Look for an earlier failure in the other processes and devices that share this GPU "
                "or its links.";
+    if (diagnosis->verdict == VERDICT_HANG && diagnosis->assertion)
+        return "Fix what failed the assertion first: the hang may only follow from it.";
     if (!diagnosis->blame.suspects.count)
         return NULL;
     if (diagnosis->blame.confidence == CONFIDENCE_RANGE)

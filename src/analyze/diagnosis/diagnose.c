@@ -70,6 +70,7 @@ static void diagnose_hang(struct diagnosis *diagnosis, struct arena *arena)
     if (incident_was_unwatched(incident))
         what = "a stream was not seen to move";
     diagnosis->verdict = VERDICT_HANG;
+    diagnosis->assertion = incident->assertion.condition ? &incident->assertion : NULL;
     diagnosis->headline =
         words_format(arena, "Hang: %s for %s, %s into the run", what,
                      words_duration(arena, stalled_ns), words_duration(arena, incident->time_ns));

@@ -248,9 +248,10 @@ const struct trace_incident *snapshot_incident(struct snapshot *snapshot)
         array_append(&snapshot->exporter.arena, &incident->devices, devices[i]);
     /*
      * The driver may still have been printing when the error was first seen. On a busy GPU it can
-     * print an assert and return an unspecified failure.
+     * print an assert and then return an unspecified failure, or never return.
      */
-    if (incident->error == CUDA_ERROR_ASSERT || incident->error == CUDA_ERROR_LAUNCH_FAILED)
+    if (incident->error == CUDA_ERROR_ASSERT || incident->error == CUDA_ERROR_LAUNCH_FAILED ||
+        incident->kind == GTRACE_INCIDENT_HANG)
         incident->assertion = assertions_first();
     incident->dictionary = snapshot->exporter.dictionary;
     return incident;

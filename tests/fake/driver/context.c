@@ -44,6 +44,19 @@ void fake_set_assert_message(const char *text)
     driver_unlock();
 }
 
+static void print_assert_message(void)
+{
+    for (const char *piece; (piece = strsep(&assert_message, "|"));)
+        fprintf(stderr, "%s%s", piece, "");
+}
+
+void fake_print_assert_message(void)
+{
+    driver_lock();
+    print_assert_message();
+    driver_unlock();
+}
+
 /* The driver writes none beside a tool. */
 static void dump_core(void)
 {
@@ -75,8 +88,7 @@ static CUresult meet_mishap(void)
 
 static void end_freeze(CUcontext context)
 {
-    for (const char *piece; (piece = strsep(&assert_message, "|"));)
-        fprintf(stderr, "%s%s", piece, "");
+    print_assert_message();
     dump_core();
     driver_recover();
     list_for_each(struct CUctx_st, other, &live_contexts)

@@ -179,9 +179,12 @@ class Doubles:
         """Runs one of the C scenarios in tests/fake/scenarios/."""
         return self.run(self.scenario_command(name, *arguments), **options)
 
+    def script_command(self, script, *arguments, interpreter=sys.executable):
+        """The script is named from tests/fake/python/, or by an absolute path."""
+        return [interpreter, FAKE_SOURCES / "python" / script, *arguments]
+
     def python(self, script, *arguments, interpreter=sys.executable, **options):
-        """Runs a script, named from tests/fake/python/ or by an absolute path."""
-        command = [interpreter, FAKE_SOURCES / "python" / script, *arguments]
+        command = self.script_command(script, *arguments, interpreter=interpreter)
         return self.run(command, preload=True, **options)
 
     def function_command(self, function):

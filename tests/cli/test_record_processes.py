@@ -66,7 +66,15 @@ def test_run_reports_no_job_for_an_idle_helper(doubles):
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_the_failed_worker_of_a_parent_without_cuda_is_found(doubles, method):
-    run = doubles.python("workers.py", method)
+    def all_have_launched(report):
+        members = (report["job"] or {}).get("members", [])
+        return sum(bool(each["last_call"]) for each in members) == 3
+
+    command = doubles.script_command("workers.py", method)
+    process = doubles.start(command, preload=True, stdin=subprocess.PIPE)
+    # A forked worker leaves by _exit, which loses its last moments and could make it look idle.
+    await_report(doubles.gtrace, all_have_launched, ".")
+    run = doubles.finish(process)
     report = doubles.gtrace.report(".")
     assert (report["verdict"], report["process"]["pid"]) == ("fault", run.expected["failed_pid"])
     assert sorted(each["verdict"] == "fault" for each in report["job"]["members"]) == [0, 0, 1]

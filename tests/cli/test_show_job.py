@@ -142,6 +142,14 @@ def test_a_process_with_an_error_or_without_tracing_is_not_idle(gtrace, build, t
     assert len(gtrace.report(".")["job"]["members"]) == 3
 
 
+def test_a_process_that_died_before_its_first_batch_is_not_idle(gtrace, build, tmp_path):
+    healthy(pid=1).save(build, tmp_path / "trace.zst")
+    short_lived = Sketch(pid=2)
+    short_lived.blocks = lambda: [{"process": short_lived.process}]
+    short_lived.save(build, tmp_path / "trace.pid2.zst")
+    assert sorted(member["pid"] for member in gtrace.report(".")["job"]["members"]) == [1, 2]
+
+
 def test_an_idle_run_does_not_give_way_to_an_older_failure(gtrace, build, tmp_path):
     failed_embedding(job="old", started_unix_ns=STARTED).save(build, tmp_path / "trace.zst.old")
     Sketch(pid=1).save(build, tmp_path / "trace.zst")

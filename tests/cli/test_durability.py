@@ -71,7 +71,9 @@ class EndlessRun:
         self.trace = doubles.folder / name
         self.progress = []
         command = doubles.scenario_command("endless", 40)
-        self.process = doubles.start(command, env={"GTRACE_OUTPUT": name, **env})
+        # What is lost is counted in real seconds, and the virtual clock runs slower.
+        env = {"GTRACE_OUTPUT": name, "FAKE_CUDA_REAL_CLOCK": 1, **env}
+        self.process = doubles.start(command, env=env)
         self.holdups = Holdups(self.process.pid)
         self.stopped_at = None
         self.listener = threading.Thread(target=self._listen)

@@ -103,6 +103,9 @@ FAKE_EXPORT void fake_pass_time(uint64_t microseconds);
 FAKE_EXPORT void fake_step_watcher(uint64_t rounds);
 FAKE_EXPORT bool fake_watcher_is_idle(void);
 
+/* Wakes gtrace's collector, and waits until it has made a whole round from now. */
+FAKE_EXPORT void fake_step_collector(void);
+
 /* The heap blocks that the injected library holds. Needs FAKE_CUDA_COUNT_HEAP=1. */
 FAKE_EXPORT uint64_t fake_live_blocks(void);
 

@@ -5,6 +5,7 @@
 #include "support/compiler.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,10 @@ static _Atomic pthread_t watcher; /* 0 before it starts and after it ends */
 static _Atomic clockid_t watcher_cpu_clock;
 static pthread_cond_t *_Atomic watcher_idle_on;
 static _Atomic uint64_t watcher_sleeps, watcher_cpu_ns;
+
+static _Atomic pthread_t collector; /* 0 before it starts */
+static sem_t *_Atomic collector_woken_by;
+static _Atomic uint64_t collector_waits;
 
 /* The watcher's own. */
 static struct rusage watcher_usage;
@@ -115,6 +120,20 @@ bool fake_watcher_is_idle(void)
     return !watcher || watcher_idle_on;
 }
 
+void fake_step_collector(void)
+{
+    if (!collector)
+        abort(); /* not traced, or on the real clock */
+    while (!collector_woken_by)
+        sleep_ns(POLL_NS);
+    /* Twice, since a round may be under way. */
+    uint64_t wanted = collector_waits + 2;
+    sem_post(collector_woken_by);
+    sem_post(collector_woken_by);
+    while (collector_waits < wanted)
+        sleep_ns(POLL_NS);
+}
+
 static int read_clock(clockid_t id, struct timespec *time)
 {
     if (id == CLOCK_MONOTONIC)
@@ -175,6 +194,15 @@ static int wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
     return pthread_cond_timedwait(condition, mutex, &real);
 }
 
+static int wait_for_post(sem_t *semaphore, const struct timespec *deadline)
+{
+    if (pthread_self() == collector) {
+        collector_woken_by = semaphore;
+        collector_waits++;
+    }
+    return sem_timedwait(semaphore, deadline);
+}
+
 static void lose_watcher(void)
 {
     watcher = 0;
@@ -207,6 +235,8 @@ static int name_thread(pthread_t thread, const char *name)
         watcher = thread;
         run_until(0);
     }
+    if (strcmp(name, "gtrace-collect") == 0)
+        collector = thread;
     unnamed_threads--;
     return pthread_setname_np(thread, name);
 }
@@ -222,6 +252,7 @@ void clock_attach(void *library)
     import_replace(library, "pthread_cond_wait", wait_for_signal);
     import_replace(library, "pthread_create", start_thread);
     import_replace(library, "pthread_setname_np", name_thread);
+    import_replace(library, "sem_timedwait", wait_for_post);
 }
 
 void clock_await_threads(void)

@@ -48,11 +48,13 @@ static void use_new_context(void)
     MUST(cuCtxDestroy(context));
 }
 
-/* Each launch that a starved watcher has not seen finish holds an event, which is no leak. */
-static void keep_watcher_up(long turn)
+/* A starved watcher holds events, and a starved collector holds calls. Neither is a leak. */
+static void keep_recorder_up(long turn)
 {
-    if (turn % 500 == 0)
+    if (turn % 500 == 0) {
         fake_step_watcher(1);
+        fake_step_collector();
+    }
 }
 
 static void launch_familiar_kernel(void)
@@ -60,7 +62,7 @@ static void launch_familiar_kernel(void)
     CUfunction familiar = function_named("_Z5scalePiii");
     for (long i = 0; i < FLUSHING_LAUNCHES; i++) {
         MUST(launch(familiar, NULL, 0, CUDA_SUCCESS));
-        keep_watcher_up(i);
+        keep_recorder_up(i);
     }
 }
 
@@ -68,7 +70,7 @@ static long live_blocks_after(long count)
 {
     for (long i = 0; i < count; i++) {
         use_new_kernel_and_stream();
-        keep_watcher_up(i);
+        keep_recorder_up(i);
         if (i % RARELY == 0)
             pthread_join(start_thread(use_new_context), NULL);
     }
@@ -84,6 +86,7 @@ static long live_blocks_after(long count)
     MUST(cuCtxSynchronize());
     while (!fake_watcher_is_idle())
         fake_step_watcher(1);
+    fake_step_collector();
     return (long)fake_live_blocks();
 }
 

@@ -5,6 +5,7 @@ import ctypes
 import gzip
 import json
 import os
+import random
 import re
 import resource
 import signal
@@ -59,6 +60,11 @@ def capsules(folder):
 def replay(doubles, *arguments, status=0, **options):
     command = [doubles.gtrace.path, "replay", *arguments]
     return doubles.run(command, traced=False, status=status, **options)
+
+
+def noise(size):
+    """Does not compress. With no zero byte, no word of it can be taken for a pointer."""
+    return random.Random(1).randbytes(size).replace(b"\0", b"\1")
 
 
 def bad_lookup():
@@ -133,11 +139,23 @@ def test_pointers_are_followed_and_only_a_bad_address_faults(doubles):
     assert run.report["postmortem"]["capsule_bytes"] < 1 << 20
 
 
+def test_a_word_inside_the_drivers_reservation_is_taken_for_a_pointer(doubles):
+    def program():
+        ids = gpu.new.MemAlloc_v2(16)
+        gpu.upload([7, ids + (64 << 20)], ids)
+        gpu.Module().use("look_up", ids, 2, 5, culprit=True)
+        gpu.synchronize()
+
+    run = exactly(doubles.call(program))
+    assert outcome(first(run)) == "not-replayable"
+    assert "parameter 1 leads to memory that no traced call allocated" in prose(run.text)
+
+
 def test_a_failure_on_memory_that_did_not_fit_is_not_called_reproduced(doubles, tmp_path):
     def program():
         size = 8 << 20
         large = gpu.new.MemAlloc_v2(size)
-        gpu.cu.Memcpy(large, os.urandom(size), size)
+        gpu.cu.Memcpy(large, noise(size), size)
         gpu.upload([WILD], large + size - 8)
         gpu.upload([large + size - 8], large)
         gpu.Module().use("follow", large, 2, culprit=True)
@@ -444,7 +462,7 @@ def test_ranks_that_fail_together_share_the_folders_room(doubles, tmp_path):
     def program():
         size = 700 << 10
         ids = gpu.new.MemAlloc_v2(size)
-        gpu.cu.Memcpy(ids, os.urandom(size), size)
+        gpu.cu.Memcpy(ids, noise(size), size)
         gpu.Module().use("look_up", ids, 100, 5, culprit=True)
         gpu.synchronize()
 

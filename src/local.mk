@@ -1,6 +1,6 @@
 noinst_LTLIBRARIES = \
 	libsupport.la libtrace.la libsymbols.la libdebuginfo.la libanalyze.la libreport.la \
-	libprobes.la liboutput.la libchannel.la libcapsule.la
+	libkmd.la libprobes.la liboutput.la libchannel.la libcapsule.la
 
 libsupport_la_LIBADD = -liberty
 libsupport_la_SOURCES = \
@@ -16,6 +16,7 @@ libsupport_la_SOURCES = \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
 	src/support/shell.c src/support/shell.h \
+	src/support/spans.c src/support/spans.h \
 	src/support/text.c src/support/text.h \
 	src/support/units.c src/support/units.h
 
@@ -46,7 +47,9 @@ libtrace_la_SOURCES = \
 	src/trace/writer.c src/trace/writer.h
 
 libsymbols_la_SOURCES = \
+	src/symbols/cubin.c src/symbols/cubin.h \
 	src/symbols/elf_image.c src/symbols/elf_image.h \
+	src/symbols/imports.c src/symbols/imports.h \
 	src/symbols/source.c src/symbols/source.h \
 	src/symbols/symbol_table.c src/symbols/symbol_table.h
 
@@ -60,15 +63,23 @@ libdebuginfo_la_SOURCES = \
 	src/symbols/elf_file.c src/symbols/elf_file.h \
 	src/symbols/resolver.c src/symbols/resolver.h
 
+libkmd_la_SOURCES = \
+	src/kmd/abi.h \
+	src/kmd/instruction.c src/kmd/instruction.h \
+	src/kmd/kmd.c src/kmd/kmd.h \
+	src/kmd/mappings.c src/kmd/mappings.h
+
 libanalyze_la_SOURCES = \
 	src/analyze/blame/blame.c src/analyze/blame/blame.h \
 	src/analyze/blame/candidates.c src/analyze/blame/candidates.h \
+	src/analyze/blame/finished.c src/analyze/blame/finished.h \
 	src/analyze/blame/rank.c src/analyze/blame/rank.h \
 	src/analyze/blame/reruns.c src/analyze/blame/reruns.h \
 	src/analyze/blame/suspect.h \
 	src/analyze/common/dictionary_merge.c src/analyze/common/dictionary_merge.h \
 	src/analyze/common/errors.c src/analyze/common/errors.h \
 	src/analyze/common/frames.c src/analyze/common/frames.h \
+	src/analyze/common/layout.c src/analyze/common/layout.h \
 	src/analyze/common/names.c src/analyze/common/names.h \
 	src/analyze/common/operators.c src/analyze/common/operators.h \
 	src/analyze/common/pools.c src/analyze/common/pools.h \
@@ -77,6 +88,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/diagnosis/advice.c src/analyze/diagnosis/advice.h \
 	src/analyze/diagnosis/diagnose.c src/analyze/diagnosis/diagnose.h \
 	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
+	src/analyze/diagnosis/fault.c src/analyze/diagnosis/fault.h \
 	src/analyze/diagnosis/memory_answer.c src/analyze/diagnosis/memory_answer.h \
 	src/analyze/diagnosis/postmortem.c src/analyze/diagnosis/postmortem.h \
 	src/analyze/diagnosis/rejection.c src/analyze/diagnosis/rejection.h \
@@ -85,6 +97,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/findings/accusation.c src/analyze/findings/accusation.h \
 	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
 	src/analyze/findings/changes.c src/analyze/findings/changes.h \
+	src/analyze/findings/fault_place.c src/analyze/findings/fault_place.h \
 	src/analyze/findings/finding.c src/analyze/findings/finding.h \
 	src/analyze/findings/hardware.c src/analyze/findings/hardware.h \
 	src/analyze/findings/neighbours.c src/analyze/findings/neighbours.h \
@@ -92,6 +105,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/findings/stale_graph.c src/analyze/findings/stale_graph.h \
 	src/analyze/incident/assertion.c src/analyze/incident/assertion.h \
 	src/analyze/incident/collectives.c src/analyze/incident/collectives.h \
+	src/analyze/incident/fault.c src/analyze/incident/fault.h \
 	src/analyze/incident/index.c src/analyze/incident/index.h \
 	src/analyze/incident/ordering.c src/analyze/incident/ordering.h \
 	src/analyze/incident/prototype.c src/analyze/incident/prototype.h \
@@ -129,6 +143,8 @@ libanalyze_la_SOURCES = \
 	src/analyze/values/describe.c src/analyze/values/describe.h \
 	src/analyze/values/element.c src/analyze/values/element.h \
 	src/analyze/values/extent.c src/analyze/values/extent.h \
+	src/analyze/values/memory_source.h \
+	src/analyze/values/suspicion.c src/analyze/values/suspicion.h \
 	src/analyze/values/outliers.c src/analyze/values/outliers.h
 
 libreport_la_LIBADD = $(JANSSON_LIBS)
@@ -191,6 +207,7 @@ libchannel_la_SOURCES = \
 libcapsule_la_SOURCES = \
 	src/capsule/capsule.c src/capsule/capsule.h \
 	src/capsule/core_dump.c src/capsule/core_dump.h \
+	src/capsule/npy.c src/capsule/npy.h \
 	src/capsule/plan.c src/capsule/plan.h \
 	src/capsule/store.c src/capsule/store.h
 
@@ -199,7 +216,6 @@ libprobes_la_LIBADD = -ldl
 libprobes_la_SOURCES = \
 	src/record/cuda/cupti_search.c src/record/cuda/cupti_search.h \
 	src/record/cuda/nvml/library.c src/record/cuda/nvml/library.h \
-	src/record/host/export_policy.c src/record/host/export_policy.h \
 	src/record/profile/counters/range_profiler.c src/record/profile/counters/range_profiler.h \
 	src/record/profile/counters/range_profiler_abi.h \
 	src/record/profile/refusal.c src/record/profile/refusal.h \
@@ -258,8 +274,8 @@ libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libgtrace_la_SOURCES = src/record/main.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
-	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libanalyze.la libsymbols.la \
-	libtrace.la libsupport.la
+	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libanalyze.la libkmd.la \
+	libsymbols.la libtrace.la libsupport.la
 # nodelete: its threads and handlers outlive any dlclose.
 libgtrace_la_LDFLAGS = $(AM_LDFLAGS) $(LIBRARY_RUNPATH) -module -avoid-version -Wl,-z,nodelete \
 	-Wl,--as-needed -Wl,--version-script=$(srcdir)/src/record/libgtrace.map
@@ -277,6 +293,7 @@ librecord_la_SOURCES = \
 	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
 	src/record/adapters/pytorch.c src/record/adapters/pytorch.h \
 	src/record/adapters/pytorch_allocator.c src/record/adapters/pytorch_allocator.h \
+	src/record/adapters/pytorch_layouts.c src/record/adapters/pytorch_layouts.h \
 	src/record/adapters/xla.c src/record/adapters/xla.h \
 	src/record/adapters/xla_sources.c src/record/adapters/xla_sources.h \
 	src/record/calls/call.h \
@@ -316,13 +333,13 @@ librecord_la_SOURCES = \
 	src/record/cupti/subscriber.c src/record/cupti/subscriber.h \
 	src/record/cupti/subscription.c src/record/cupti/subscription.h \
 	src/record/host/adapter.c src/record/host/adapter.h \
-	src/record/host/imports.c src/record/host/imports.h \
 	src/record/host/libraries.c src/record/host/libraries.h \
 	src/record/host/locks.h \
 	src/record/host/notice.c src/record/host/notice.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \
 	src/record/host/settings.c src/record/host/settings.h \
 	src/record/host/stops.c src/record/host/stops.h \
+	src/record/incident/access.c src/record/incident/access.h \
 	src/record/incident/announce.c src/record/incident/announce.h \
 	src/record/incident/audit.c src/record/incident/audit.h \
 	src/record/incident/hang.c src/record/incident/hang.h \
@@ -348,7 +365,6 @@ librecord_la_SOURCES = \
 	src/record/progress/graph_markers.c src/record/progress/graph_markers.h \
 	src/record/progress/mark.c src/record/progress/mark.h \
 	src/record/progress/marker_code.c src/record/progress/marker_code.h \
-	src/record/progress/query.c src/record/progress/query.h \
 	src/record/progress/sampler.c src/record/progress/sampler.h \
 	src/record/progress/watcher.c src/record/progress/watcher.h \
 	src/record/state/allocations.c src/record/state/allocations.h \

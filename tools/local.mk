@@ -5,7 +5,7 @@ gtrace_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_RUNPATH)
 # Each library comes before those that it uses.
 gtrace_LDADD = \
 	$(REPLAY_LIBS) libcapsule.la libchannel.la libprobes.la libreport.la libanalyze.la \
-	libdebuginfo.la libsymbols.la libtrace.la libsupport.la
+	libdebuginfo.la libkmd.la libsymbols.la libtrace.la libsupport.la
 gtrace_SOURCES = \
 	tools/cli/child.c tools/cli/child.h \
 	tools/cli/command.c tools/cli/command.h \
@@ -32,6 +32,7 @@ gtrace_SOURCES = \
 	tools/doctor/facts.h \
 	tools/doctor/freeze.c \
 	tools/doctor/python.c \
+	tools/load/amend.c tools/load/amend.h \
 	tools/load/capsule.c tools/load/capsule.h \
 	tools/load/folder.c tools/load/folder.h \
 	tools/load/input.c tools/load/input.h \

@@ -138,7 +138,7 @@ enum gtrace_incident_kind {
     GTRACE_INCIDENT_STALL = 4, /* no failure: the unfinished work, in case the process is killed */
 };
 
-/* Why the watcher's first failing query may have reached the driver later than it began. */
+/* Only in traces of release 0.1.0: why the watcher's first failing query may have been late. */
 enum gtrace_delay {
     GTRACE_DELAY_NONE = 0,
     GTRACE_DELAY_PREEMPTED = 1,
@@ -151,6 +151,30 @@ enum gtrace_assertion {
     GTRACE_ASSERTION_UNKNOWN = 0,
     GTRACE_ASSERTION_PRESENT = 1,
     GTRACE_ASSERTION_ABSENT = 2,
+};
+
+/* What the driver recorded of the access that faulted. */
+enum gtrace_fault {
+    GTRACE_FAULT_UNKNOWN = 0,
+    GTRACE_FAULT_PAGE = 1, /* it gives the page, and no instruction. The others give both exactly */
+    GTRACE_FAULT_MISALIGNED = 2,
+    GTRACE_FAULT_SHARED = 3,       /* outside the block's shared memory */
+    GTRACE_FAULT_LOCAL = 4,        /* outside the thread's stack */
+    GTRACE_FAULT_OUT_OF_RANGE = 5, /* outside another kind of memory, or any that there can be */
+};
+
+enum gtrace_access {
+    GTRACE_ACCESS_UNKNOWN = 0,
+    GTRACE_ACCESS_READ = 1,
+    GTRACE_ACCESS_WRITE = 2,
+    GTRACE_ACCESS_ATOMIC = 3,
+};
+
+/* How a kernel's code compares with that around the faulting instruction. */
+enum gtrace_match {
+    GTRACE_MATCH_UNKNOWN = 0,
+    GTRACE_MATCH_SAME = 1,
+    GTRACE_MATCH_OTHER = 2,
 };
 
 /* Bits: what was new about a launch when it was made. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,18 +15,12 @@
 #define USUAL_STACK (8ULL << 20)
 
 enum {
-    MAX_TRIES = 6
+    MAX_TRIES = 6,
+    COPY_SIZE = 64 << 20,
 };
 
 /* A mapping takes the whole of its memory, so there is a large filler and a small one. */
 static const uint64_t filler_sizes[] = {32 * GRANULE, GRANULE};
-
-struct memory_span {
-    uint64_t start;
-    uint64_t end;
-};
-
-typedef ARRAY(struct memory_span) span_list;
 
 static bool is_in_the_way(const struct trace_incident *incident)
 {
@@ -71,36 +66,7 @@ void address_space_avoid(const struct trace_incident *incident)
     run_anew();
 }
 
-static void add_span(span_list *spans, uint64_t start, uint64_t end, struct arena *arena)
-{
-    if (start < end)
-        (void)array_append(arena, spans, (struct memory_span){start, end});
-}
-
-static int compare_spans(const void *left, const void *right)
-{
-    const struct memory_span *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-/* Sorted, and with those that touch joined. */
-static span_list rounded(const span_list *spans, uint64_t unit, struct arena *arena)
-{
-    if (spans->count)
-        qsort(spans->items, spans->count, sizeof(*spans->items), compare_spans);
-    span_list whole = {0};
-    array_for_each(span, spans) {
-        uint64_t start = span->start / unit * unit, end = (span->end + unit - 1) / unit * unit;
-        struct memory_span *last = whole.count ? &whole.items[whole.count - 1] : NULL;
-        if (last && start <= last->end)
-            last->end = end > last->end ? end : last->end;
-        else
-            add_span(&whole, start, end, arena);
-    }
-    return whole;
-}
-
-static bool reserve(struct gpu *gpu, const span_list *spans)
+static bool reserve(struct gpu *gpu, const span_set *spans)
 {
     array_for_each(span, spans) {
         CUdeviceptr given = 0;
@@ -147,15 +113,15 @@ static bool fill(struct address_space *space, uint64_t address, uint64_t end)
     return true;
 }
 
-/* Each saved span lies inside a mapped one. */
-static bool map_spans(struct address_space *space, const span_list *mapped, const span_list *saved)
+/* Each span that has memory of its own lies inside a mapped one. */
+static bool map_spans(struct address_space *space, const span_set *mapped, const span_set *private)
 {
     struct gpu *gpu = space->gpu;
     size_t next = 0;
     array_for_each(span, mapped) {
         uint64_t address = span->start;
-        for (; next < saved->count && saved->items[next].start < span->end; next++) {
-            struct memory_span own = saved->items[next];
+        for (; next < private->count && private->items[next].start < span->end; next++) {
+            struct span own = private->items[next];
             CUmemGenericAllocationHandle handle;
             if (!fill(space, address, own.start) || !create(gpu, own.end - own.start, &handle) ||
                 !map(gpu, own.start, own.end - own.start, handle))
@@ -167,62 +133,85 @@ static bool map_spans(struct address_space *space, const span_list *mapped, cons
                        "map memory"))
             return false;
     }
-    array_for_each(own, saved)
+    array_for_each(own, private)
         GPU(gpu, cuMemsetD8_v2, own->start, 0, own->end - own->start);
     return true;
+}
+
+/* The driver maps more than is asked for, and an access to the rest did not fault in the job. */
+static void add_mapped(span_set *mapped, const struct plan *plan, uint64_t start, uint64_t end,
+                       struct arena *arena)
+{
+    const struct trace_mapping *first = index_range(plan->index, start);
+    const struct trace_mapping *last = index_range(plan->index, end - 1);
+    bool is_sound = first && last && last->end >> 56 == 0;
+    if (start < end)
+        spans_add(mapped, is_sound ? first->start : start, is_sound ? last->end : end, arena);
 }
 
 bool address_space_map(struct address_space *space, const struct plan *plan)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
-    span_list mapped = {0}, saved = {0};
+    span_set mapped = {0};
     array_for_each(allocation, &plan->live)
-        add_span(&mapped, (*allocation)->address, (*allocation)->address + (*allocation)->size,
-                 &arena);
-    /* Else a kernel that is given a module's variable would fail, however innocent. */
+        add_mapped(&mapped, plan, (*allocation)->address,
+                   (*allocation)->address + (*allocation)->size, &arena);
     array_for_each(step, &plan->steps) {
         array_for_each(need, &step->needs) {
             if (!need->allocation)
-                add_span(&mapped, need->start, need->end, &arena);
+                add_mapped(&mapped, plan, need->start, need->end, &arena);
         }
     }
-    array_for_each(run, &space->capsule->runs) {
-        add_span(&mapped, run->address, run->address + run->size, &arena);
-        add_span(&saved, run->address, run->address + run->size, &arena);
-    }
-    span_list reserved = rounded(&mapped, RESERVATION, &arena);
-    mapped = rounded(&mapped, GRANULE, &arena);
-    saved = rounded(&saved, GRANULE, &arena);
+    span_set own = spans_rounded(&space->memory->readable, GRANULE, &arena);
+    array_for_each(span, &own)
+        spans_add(&mapped, span->start, span->end, &arena);
+    span_set reserved = spans_rounded(&mapped, RESERVATION, &arena);
+    mapped = spans_rounded(&mapped, GRANULE, &arena);
     return gpu_check(space->gpu, arena.failed ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS,
                      "map memory") &&
-           reserve(space->gpu, &reserved) && map_spans(space, &mapped, &saved);
+           reserve(space->gpu, &reserved) && map_spans(space, &mapped, &own);
 }
 
-static bool restore_span(const struct address_space *space, uint64_t start, uint64_t end)
+void address_space_deinit(struct address_space *space)
 {
-    array_for_each(run, &space->capsule->runs) {
-        uint64_t from = run->address > start ? run->address : start;
-        uint64_t to = run->address + run->size < end ? run->address + run->size : end;
-        if (from < to && !gpu_check(space->gpu,
-                                    GPU(space->gpu, cuMemcpyHtoD_v2, from,
-                                        run->bytes + (from - run->address), to - from),
-                                    "copy the saved memory"))
-            return false;
-    }
-    return true;
+    arena_deinit(&space->arena);
+    free(space->buffer);
 }
 
-bool address_space_restore(const struct address_space *space, const need_list *needs)
+void address_space_reset(struct address_space *space)
 {
+    space->loaded.count = 0;
     for (size_t i = 0; i < COUNT_OF(filler_sizes); i++) {
         if (space->fillers[i].first_use)
             GPU(space->gpu, cuMemsetD8_v2, space->fillers[i].first_use, 0, filler_sizes[i]);
     }
-    if (!needs)
-        return restore_span(space, 0, UINT64_MAX);
+}
+
+bool address_space_copy(struct address_space *space, uint64_t to, struct span from)
+{
+    if (!space->buffer)
+        space->buffer = malloc(COPY_SIZE);
+    spans_for_each(part, spans_next, &space->memory->readable, from.start, from.end) {
+        for (uint64_t at = part.start, size; at < part.end; at += size) {
+            size = MIN(part.end - at, COPY_SIZE);
+            if (!space->buffer || !source_read(space->memory, at, space->buffer, size) ||
+                GPU(space->gpu, cuMemcpyHtoD_v2, to + (at - from.start), space->buffer, size))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool address_space_load(struct address_space *space, const need_list *needs)
+{
     array_for_each(need, needs) {
-        if (!restore_span(space, need->start, need->end))
-            return false;
+        uint64_t start = need->start / CAPSULE_PAGE * CAPSULE_PAGE;
+        uint64_t end = roundup(need->end, CAPSULE_PAGE);
+        spans_for_each(part, spans_next_gap, &space->loaded, start, end) {
+            if (!address_space_copy(space, part.start, part))
+                return false;
+        }
+        spans_add(&space->loaded, start, end, &space->arena);
     }
     return true;
 }

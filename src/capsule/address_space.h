@@ -1,6 +1,6 @@
 /*
- * A job's GPU memory again, at its own addresses. What was mapped but not saved is mapped to
- * filler, so that only an address that was bad for the job is bad here.
+ * A job's GPU memory again, at its own addresses. What was mapped but is not to be copied is
+ * mapped to filler, so that only an address that was bad for the job is bad here.
  */
 #ifndef GTRACE_CAPSULE_ADDRESS_SPACE_H
 #define GTRACE_CAPSULE_ADDRESS_SPACE_H
@@ -10,7 +10,10 @@
 
 struct address_space {
     struct gpu *gpu;
-    const struct capsule *capsule;
+    const struct memory_source *memory;
+    span_set loaded; /* since the last reset */
+    struct arena arena;
+    void *buffer;
     struct {
         CUmemGenericAllocationHandle handle;
         uint64_t first_use; /* an address, or 0 if it was not made */
@@ -23,10 +26,17 @@ struct address_space {
  */
 void address_space_avoid(const struct trace_incident *incident);
 
-/* Set the GPU and the capsule first. */
+/* Set the GPU and the memory first. It copies nothing yet. */
 bool address_space_map(struct address_space *space, const struct plan *plan);
+void address_space_deinit(struct address_space *space);
 
-/* Puts back what was saved of these needs, or of all memory if there is no list. */
-bool address_space_restore(const struct address_space *space, const need_list *needs);
+/* Forgets what work has done to the memory. */
+void address_space_reset(struct address_space *space);
+
+/* Copies what has not been copied since then. False if some of it could not be read. */
+bool address_space_load(struct address_space *space, const need_list *needs);
+
+/* Copies the job's memory to another address. Likewise. */
+bool address_space_copy(struct address_space *space, uint64_t to, struct span from);
 
 #endif

@@ -27,6 +27,7 @@ static const struct field code_fields[] = {
     [2] = STRING(variable),
     [3] = NUMBER(size),
     [4] = NUMBER(packed_size),
+    [5] = RECORDS(variables, mapping),
 };
 static const struct schema code_schema = SCHEMA(code_fields, NULL);
 #undef OWNER
@@ -245,23 +246,31 @@ const char *capsule_read(struct capsule *capsule, int file, uint64_t max_content
 }
 
 /* The contents of runs follow each other in memory, so runs that touch are one piece. */
-static const uint8_t *find_saved(const void *context, uint64_t address, uint64_t *size)
+static bool read_saved(void *context, uint64_t address, void *out, uint64_t size)
 {
     const struct capsule *capsule = context;
     size_t next = array_partition_point(earlier, &capsule->runs, earlier->address <= address);
-    const struct capsule_run *run = next ? &capsule->runs.items[next - 1] : NULL;
-    if (!run || address - run->address >= run->size)
-        return NULL;
-    uint64_t end = run->address + run->size;
-    for (; next < capsule->runs.count && capsule->runs.items[next].address == end; next++)
-        end += capsule->runs.items[next].size;
-    *size = end - address;
-    return run->bytes + (address - run->address);
+    const struct capsule_run *run = &capsule->runs.items[next - 1];
+    memcpy(out, run->bytes + (address - run->address), size);
+    return true;
 }
 
-struct saved_memory capsule_memory(const struct capsule *capsule)
+static const char *why_not_saved(void *context, const struct trace_allocation *allocation)
 {
-    return (struct saved_memory){find_saved, capsule};
+    array_for_each(gap, &((const struct capsule *)context)->gaps) {
+        if (allocation && gap->address == allocation->address)
+            return gap->reason;
+    }
+    return allocation ? NULL : "no traced call allocated, which was not saved";
+}
+
+struct memory_source capsule_memory(const struct capsule *capsule, struct arena *arena)
+{
+    struct memory_source source = {
+        .read = read_saved, .why_not = why_not_saved, .context = (void *)capsule};
+    array_for_each(run, &capsule->runs)
+        spans_add(&source.readable, run->address, run->address + run->size, arena);
+    return source;
 }
 
 const struct capsule_code *capsule_code(const struct capsule *capsule, uint32_t number)

@@ -2,7 +2,7 @@
 #ifndef GTRACE_CAPSULE_CAPSULE_H
 #define GTRACE_CAPSULE_CAPSULE_H
 
-#include "analyze/values/buffers.h"
+#include "analyze/values/memory_source.h"
 
 #define CAPSULE_MAGIC "\x89GTCAP\r\n"
 #define CAPSULE_SUFFIX ".capsule"
@@ -27,7 +27,8 @@ struct capsule_run {
 /* A cubin, packed by itself since few of them are needed at a time. */
 struct capsule_code {
     uint32_t number;      /* as in struct trace_kernel */
-    const char *variable; /* one that the job may have changed, or NULL */
+    const char *variable; /* one that the job may have changed, at an unknown address; or NULL */
+    trace_mappings variables; /* those that can be put back, with their names */
     uint64_t size;
     uint64_t packed_size;
     const uint8_t *packed;
@@ -36,7 +37,7 @@ struct capsule_code {
 /* Why an allocation could not be read. */
 struct capsule_gap {
     uint64_t address;
-    const char *reason; /* follows "which": "is a stream-ordered pool's" */
+    const char *reason; /* follows "memory that": "is managed" */
 };
 
 struct capsule {
@@ -65,7 +66,7 @@ uint64_t capsule_overhead(const struct capsule *capsule);
 /* Reads a zeroed capsule from where the file stands. Gives what is wrong with it, or NULL. */
 const char *capsule_read(struct capsule *capsule, int file, uint64_t max_contents);
 
-struct saved_memory capsule_memory(const struct capsule *capsule);
+struct memory_source capsule_memory(const struct capsule *capsule, struct arena *arena);
 
 /* NULL if it has none of that number. */
 const struct capsule_code *capsule_code(const struct capsule *capsule, uint32_t number);

@@ -19,6 +19,8 @@ static const struct field brief_fields[] = {
     [5] = STRING(stem),
     [6] = NUMBER(size_limit),
     [7] = NUMBER(timeout_ns),
+    [8] = NUMBER(reach),
+    [9] = NUMBER(only_reads),
 };
 const struct schema brief_schema = SCHEMA(brief_fields, NULL);
 #undef OWNER

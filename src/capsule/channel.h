@@ -1,6 +1,6 @@
 /*
  * How the library and its helper talk. The helper starts with a socket and a file that holds its
- * brief. It asks, and the library answers. Handles to the job's memory travel only this way.
+ * brief. It asks, and the library reads the job's memory for it.
  */
 #ifndef GTRACE_CAPSULE_CHANNEL_H
 #define GTRACE_CAPSULE_CHANNEL_H
@@ -13,7 +13,8 @@
 enum {
     HELPER_SOCKET = 3,
     HELPER_BRIEF = 4,
-    IPC_HANDLE_SIZE = 64,
+    /* The library has a thread for each, and one more, so that reads that block hold up no news. */
+    READ_SLOTS = 7,
 };
 
 struct brief {
@@ -24,29 +25,32 @@ struct brief {
     const char *stem;   /* of the capsule's path; NULL to keep none */
     uint64_t size_limit;
     uint64_t timeout_ns;
+    uint32_t reach;  /* enum kmd_reach */
+    bool only_reads; /* another rank of this host runs its suspects again */
 };
 
 extern const struct schema brief_schema;
 
+/* Each gets an answer, which has the slot of its question. */
 enum message_kind {
-    /* Each of these gets an answer. */
-    ASK_DEVICE_MEMORY, /* the allocation at the address: an IPC handle, or a descriptor to import */
-    ASK_HOST_MEMORY,   /* a file */
-    ASK_CODE,          /* a file; the address is the code's number */
+    /* These two come with a file, and the bytes go into it at the offset. */
+    ASK_DEVICE_MEMORY,
+    ASK_HOST_MEMORY,
+    ASK_CODE, /* the address is the code's number, and the answer has a file */
     /* These come with a file that holds a struct trace_postmortem. */
     TELL_PROGRESS,
     TELL_END,
 
-    ANSWER_NOTHING,
-    ANSWER_HANDLE,
-    ANSWER_DESCRIPTOR,
+    ANSWER_NO,
+    ANSWER_YES,
 };
 
 struct message {
     uint64_t kind;
+    uint64_t slot; /* READ_SLOTS for all but reads */
     uint64_t address;
     uint64_t size;
-    uint8_t handle[IPC_HANDLE_SIZE];
+    uint64_t offset;
 };
 
 /* A descriptor is -1 for none. The one that is sent stays open. */

@@ -68,6 +68,23 @@ static const char *exception_words(uint32_t exception)
         [17] = "an address outside its cluster's shared memory",
         [18] = "an access to a block of its cluster that is not running",
         [19] = "an overrun local array",
+        [20] = "a bad access to tensor memory",
+        [21] = "tensor memory that was never released",
+        [22] = "a call that needs a newer driver",
+        [23] = "a jump to a misaligned address",
+        [24] = "a jump to an invalid address",
+        [25] = "a misaligned register",
+        [26] = "an illegal instruction",
+        [27] = "an instruction with an illegal operand",
+        [28] = "a register beyond those that it has",
+        [29] = "an address outside its constant memory",
+        [30] = "an illegal address",
+        [31] = "an arrival that a barrier did not expect",
+        [32] = "an uncorrectable error in its cluster's shared memory",
+        [33] = "a stack overflow",
+        [34] = "an access to a block of its cluster that is not running",
+        [35] = "a stack overflow",
+        [36] = "an error in a bulk tensor copy",
     };
     return exception < COUNT_OF(words) && words[exception] ? words[exception] : "an exception";
 }
@@ -131,11 +148,8 @@ bool core_dump_read(trace_bytes bytes, struct trace_instruction *instruction, st
         struct elf_section section = elf_bytes_section(&dump, i);
         if (section.header.sh_type != RELOCATED_IMAGE)
             continue;
-        /* libelf wants it aligned. */
-        CLEANUP(arena_deinit) struct arena scratch = {0};
-        trace_bytes image = section.contents;
-        image.items = image.count ? arena_copy(&scratch, image.items, image.count) : NULL;
-        if (image.items && device_code_locate(image, address, instruction, arena))
+        struct cubin image = cubin_open(section.contents.items, section.contents.count);
+        if (device_code_locate(&image, address, instruction, arena))
             break;
     }
     return instruction->exception;

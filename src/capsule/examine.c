@@ -4,9 +4,12 @@
 #include "analyze/blame/reruns.h"
 #include "analyze/common/errors.h"
 #include "analyze/common/words.h"
+#include "analyze/values/buffers.h"
 #include "capsule/core_dump.h"
 #include "support/file.h"
+#include "symbols/device_code.h"
 #include "symbols/source.h"
+#include "trace/lookup.h"
 #include "trace/schema.h"
 
 #include <stdlib.h>
@@ -14,7 +17,10 @@
 #define ALSO_RAN_LIMIT_NS NS_PER_SECOND
 
 enum {
-    SUSPECTS_WITH_VALUES = 3
+    SUSPECTS_WITH_VALUES = 3,
+    /* Bytes to summarise, which takes about a second for the first suspect. */
+    FIRST_VALUES_BUDGET = 128 << 20,
+    OTHER_VALUES_BUDGET = 16 << 20,
 };
 
 typedef ARRAY(struct sequence) sequence_list;
@@ -36,13 +42,13 @@ static void tell(const struct examination *examination)
         examination->on_progress(examination);
 }
 
-static void read_values(struct examination *examination, const struct plan_step *step)
+static void read_values(struct examination *examination, const struct plan_step *step,
+                        uint64_t budget)
 {
     struct trace_rerun *rerun = examination->reruns[index_of(examination, step)];
-    struct saved_memory memory = capsule_memory(examination->capsule);
     rerun->values.count = 0;
     if (step->work.signature->kind == GTRACE_KIND_LAUNCH)
-        buffers_summarize(rerun, &step->work, &memory, &examination->arena);
+        buffers_summarize(rerun, &step->work, &examination->memory, budget, &examination->arena);
 }
 
 bool examination_begin(struct examination *examination)
@@ -51,13 +57,15 @@ bool examination_begin(struct examination *examination)
     struct trace_postmortem *postmortem = &capsule->incident.postmortem;
     struct arena *arena = &examination->arena;
     struct plan *plan = &examination->plan;
-    *postmortem = (struct trace_postmortem){.policy = postmortem->policy,
-                                            .exported_ahead = postmortem->exported_ahead};
+    *postmortem = (struct trace_postmortem){.policy = postmortem->policy};
     if (!plan_build(plan, &capsule->incident, capsule->markers, arena))
         return false;
-    plan_check(plan, capsule, arena);
-    examination->trial =
-        (struct trial){capsule, plan, examination->driver, examination->deadline_ns, NULL, -1, 0};
+    examination->trial = (struct trial){.capsule = capsule,
+                                        .plan = plan,
+                                        .memory = &examination->chosen,
+                                        .driver = examination->driver,
+                                        .deadline_ns = examination->deadline_ns,
+                                        .core_dump = -1};
     examination->reruns = arena_alloc(arena, plan->steps.count, sizeof(*examination->reruns));
     struct trace_rerun *reruns = arena_alloc(arena, plan->suspects.count, sizeof(*reruns));
     if (arena->failed || !trial_init(&examination->trial))
@@ -65,13 +73,61 @@ bool examination_begin(struct examination *examination)
     any_array_store(&postmortem->reruns, reruns, plan->suspects.count);
     for (size_t i = 0; i < plan->suspects.count; i++) {
         const struct plan_step *step = plan->suspects.items[i];
-        reruns[i] = (struct trace_rerun){
-            .operation = step->work.operation->id, .node = step->node, .obstacle = step->obstacle};
+        reruns[i] = (struct trace_rerun){.operation = step->work.operation->id, .node = step->node};
         examination->reruns[index_of(examination, step)] = &reruns[i];
         if (i < SUSPECTS_WITH_VALUES)
-            read_values(examination, step);
+            read_values(examination, step, i ? OTHER_VALUES_BUDGET : FIRST_VALUES_BUDGET);
     }
     return true;
+}
+
+static void add_sources(struct trace_instruction *instruction, uint64_t since_unix_ns,
+                        struct arena *arena)
+{
+    array_for_each(frame, &instruction->frames)
+        frame->source = source_line_of(frame->file, frame->line, since_unix_ns, arena);
+}
+
+static void locate_jobs_instruction(struct examination *examination)
+{
+    struct capsule *capsule = examination->capsule;
+    const struct trace_fault *fault = &capsule->incident.fault;
+    const struct trace_kernel *kernel = trace_kernel(&capsule->incident.dictionary, fault->kernel);
+    /* Kernels with the same code can come from different lines. */
+    array_for_each(suspect, &examination->plan.suspects) {
+        if ((*suspect)->work.kernel->match == GTRACE_MATCH_SAME) {
+            kernel = (*suspect)->work.kernel;
+            break;
+        }
+    }
+    const struct capsule_code *code = capsule_code(capsule, kernel->code);
+    if (!code)
+        return;
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    struct cubin cubin = cubin_open(capsule_unpack(code, &scratch), code->size);
+    struct trace_instruction *instruction = &capsule->incident.postmortem.instruction;
+    if (device_code_locate_in(&cubin, kernel->name, fault->offset, instruction,
+                              &examination->arena))
+        add_sources(instruction, capsule->saved_unix_ns, &examination->arena);
+}
+
+static void choose_memory(struct examination *examination, uint64_t budget, const char *left_out)
+{
+    struct plan *plan = &examination->plan;
+    struct arena *arena = &examination->arena;
+    examination->chosen = plan_choose_memory(plan, &examination->memory, budget, arena);
+    plan_check(plan, examination->capsule, &examination->memory, &examination->chosen, left_out,
+               arena);
+    array_for_each(step, &plan->suspects)
+        examination->reruns[index_of(examination, *step)]->obstacle = (*step)->obstacle;
+}
+
+void examination_prepare(struct examination *examination, uint64_t budget)
+{
+    locate_jobs_instruction(examination);
+    plan_find_needs(&examination->plan, examination->capsule, &examination->memory,
+                    &examination->arena);
+    choose_memory(examination, budget, "was too much to copy while the job was held");
 }
 
 static bool can_run_alone(const struct plan_step *step)
@@ -79,13 +135,22 @@ static bool can_run_alone(const struct plan_step *step)
     return step->is_suspect && step->can_run && step->work.signature->kind == GTRACE_KIND_LAUNCH;
 }
 
-bool examination_has_material(const struct examination *examination)
+bool examination_can_run(const struct examination *examination)
 {
     array_for_each(step, &examination->plan.suspects) {
-        if (can_run_alone(*step) || examination->reruns[index_of(examination, *step)]->values.count)
+        if (can_run_alone(*step))
             return true;
     }
     return false;
+}
+
+bool examination_has_material(const struct examination *examination)
+{
+    array_for_each(rerun, &examination->capsule->incident.postmortem.reruns) {
+        if (rerun->values.count)
+            return true;
+    }
+    return examination_can_run(examination);
 }
 
 /* The steps of this one's stream. */
@@ -130,12 +195,15 @@ static void copy_results(struct examination *examination)
                            (i + 1 < count && steps[i + 1].stream == steps[i].stream);
         rerun->alone = log->results[i].alone;
         rerun->in_order = has_company ? log->results[i].in_order : rerun->alone;
+        if (log->results[i].unread && !rerun->obstacle)
+            rerun->obstacle = "some of its memory could not be read";
         if (log->results[i].refusal && !rerun->obstacle)
             rerun->obstacle = words_format(&examination->arena, "the driver refused it here (%s)",
                                            error_info(log->results[i].refusal)->words);
     }
     if (*log->trouble)
         examination->capsule->incident.postmortem.trouble = log->trouble;
+    examination->capsule->incident.postmortem.lacked_room |= log->lacked_room;
 }
 
 static struct trace_assertion copy_assertion(struct trace_assertion message, struct arena *arena)
@@ -146,12 +214,27 @@ static struct trace_assertion copy_assertion(struct trace_assertion message, str
     return message;
 }
 
+/* Where the GPU has room for a context but not for all the buffers, the smaller ones are tried. */
+static bool make_do_with_less(struct examination *examination)
+{
+    struct trial_log *log = examination->trial.log;
+    struct trace_postmortem *postmortem = &examination->capsule->incident.postmortem;
+    if (!log->lacked_room || !log->free_bytes || postmortem->lacked_room)
+        return false;
+    postmortem->lacked_room = true;
+    *log->trouble = '\0';
+    choose_memory(examination, log->free_bytes / 2, "did not fit in the GPU's free memory");
+    return true;
+}
+
 /* Gives how many were dealt with. */
 static size_t run_until_fault(struct examination *examination, const struct sequence *sequences,
                               size_t count)
 {
     CLEANUP(assertion_reader_deinit) struct assertion_reader printed = {0};
     size_t done = trial_run(&examination->trial, sequences, count, &printed);
+    if (make_do_with_less(examination))
+        done = trial_run(&examination->trial, sequences, count, &printed);
     const struct sequence *last = &sequences[done - 1];
     if (last->is_alone && printed.first.condition)
         examination->reruns[last->first]->assertion =
@@ -213,13 +296,6 @@ static void run_each_alone(struct examination *examination)
     }
 }
 
-static void add_sources(struct trace_instruction *instruction, uint64_t since_unix_ns,
-                        struct arena *arena)
-{
-    array_for_each(frame, &instruction->frames)
-        frame->source = source_line_of(frame->file, frame->line, since_unix_ns, arena);
-}
-
 /* With core dumps on, errors change and some are lost, so this run has a log of its own. */
 static void find_instruction(struct examination *examination, size_t index)
 {
@@ -256,9 +332,10 @@ static void examine_first(struct examination *examination)
         return;
     /* Its rerun may have printed the bound that the job did not. */
     if (!rerun->values.count || (rerun->assertion.condition && !incident->assertion.condition))
-        read_values(examination, first);
+        read_values(examination, first, FIRST_VALUES_BUDGET);
     tell(examination);
-    if (rerun_matches(rerun, incident) && !rerun->assertion.condition && can_go_on(examination))
+    if (rerun_matches(rerun, incident) && !rerun->assertion.condition && !incident->fault.kernel &&
+        can_go_on(examination))
         find_instruction(examination, index_of(examination, first));
 }
 

@@ -1,4 +1,5 @@
-/* All that is learned from a capsule: values, reruns and the instruction, in that order. */
+/* All that is learned from a failed job's memory: values, reruns and the instruction, in that
+ * order. */
 #ifndef GTRACE_CAPSULE_EXAMINE_H
 #define GTRACE_CAPSULE_EXAMINE_H
 
@@ -7,6 +8,7 @@
 struct examination {
     /* Set these, and leave the rest zero. The results go into the capsule's incident. */
     struct capsule *capsule;
+    struct memory_source memory;
     const char *driver;                                         /* as in struct gpu_choice */
     uint64_t deadline_ns;                                       /* 0 for none */
     void (*on_progress)(const struct examination *examination); /* may be NULL */
@@ -14,6 +16,7 @@ struct examination {
 
     struct arena arena;
     struct plan plan;
+    struct memory_source chosen; /* the part that the reruns copy */
     struct trial trial;
     struct trace_rerun **reruns; /* by step; NULL for those that are no suspects */
 };
@@ -23,7 +26,14 @@ void examination_deinit(struct examination *examination);
 /* Plans, and reads the first suspects' values. Needs no GPU. False when memory runs out. */
 bool examination_begin(struct examination *examination);
 
-/* Whether the capsule holds anything that can be shown or run. */
+/*
+ * Once the capsule has its code: finds the job's instruction in it, and what each step needs and
+ * lacks if at most `budget` bytes are copied.
+ */
+void examination_prepare(struct examination *examination, uint64_t budget);
+
+/* Whether any suspect can be run; and whether any can be run or has values. */
+bool examination_can_run(const struct examination *examination);
 bool examination_has_material(const struct examination *examination);
 
 /* Runs the suspects again, and then the first with core dumps on. Each fault takes a child. */

@@ -1,6 +1,7 @@
 #include "capsule/gpu.h"
 
 #include "analyze/common/errors.h"
+#include "kmd/kmd.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@ enum {
 
 bool gpu_check(struct gpu *gpu, CUresult result, const char *what)
 {
+    gpu->lacked_room |= result == CUDA_ERROR_OUT_OF_MEMORY;
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         snprintf(gpu->trouble, TROUBLE_SIZE, "the GPU had too little free memory to %s", what);
     else if (result != CUDA_SUCCESS)
@@ -54,6 +56,7 @@ bool gpu_choose(struct gpu *gpu, const struct gpu_choice *choice)
 #define BIND(function) gpu->function = dlsym(library, #function);
     GPU_FUNCTIONS(BIND)
 #undef BIND
+    kmd_listen(library);
     int count = 0;
     if (!gpu_check(gpu, GPU(gpu, cuInit, 0), "start") ||
         !gpu_check(gpu, GPU(gpu, cuDeviceGetCount, &count), "count the GPUs"))
@@ -64,19 +67,33 @@ bool gpu_choose(struct gpu *gpu, const struct gpu_choice *choice)
         if (fits && (gpu->device < 0 || has_uuid(gpu, device, choice->uuid)))
             gpu->device = device;
     }
-    gpu->architecture = architecture_of(gpu, gpu->device < 0 ? 0 : gpu->device);
+    int is_shared = 0;
     if (gpu->device < 0)
         snprintf(gpu->trouble, TROUBLE_SIZE, "its code is for an sm_%u GPU, and cuda:0 is sm_%u",
-                 choice->architecture, gpu->architecture);
-    return gpu->device >= 0;
+                 choice->architecture, architecture_of(gpu, 0));
+    else
+        GPU(gpu, cuDeviceGetAttribute, &is_shared, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, gpu->device);
+    if (is_shared)
+        snprintf(gpu->trouble, TROUBLE_SIZE,
+                 "under MPS, a fault would end other processes' work too");
+    return gpu->device >= 0 && !is_shared;
 }
 
-bool gpu_make_context(struct gpu *gpu)
+static bool set_limit(struct gpu *gpu, CUlimit limit, uint64_t bytes, const char *what)
+{
+    return !bytes || gpu_check(gpu, GPU(gpu, cuCtxSetLimit, limit, bytes), what);
+}
+
+bool gpu_make_context(struct gpu *gpu, const struct trace_device *jobs)
 {
     CUcontext context;
     CUresult result = GPU(gpu, cuDevicePrimaryCtxRetain, &context, gpu->device);
     return gpu_check(gpu, result ? result : GPU(gpu, cuCtxSetCurrent, context),
-                     "make another context");
+                     "make another context") &&
+           (!jobs ||
+            (set_limit(gpu, CU_LIMIT_STACK_SIZE, jobs->stack_limit, "give it the job's stacks") &&
+             set_limit(gpu, CU_LIMIT_MALLOC_HEAP_SIZE, jobs->heap_limit,
+                       "give it the job's heap")));
 }
 
 void gpu_narrow_context(struct gpu *gpu)

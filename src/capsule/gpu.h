@@ -1,5 +1,4 @@
-/* The driver, for a process that reads a job's memory or runs a capsule. It cannot fork afterwards.
- */
+/* The driver, for a process that runs a job's work again. It cannot fork afterwards. */
 #ifndef GTRACE_CAPSULE_GPU_H
 #define GTRACE_CAPSULE_GPU_H
 
@@ -10,6 +9,7 @@
 #define GPU_FUNCTIONS(X)                                                                           \
     X(cuCtxFromGreenCtx)                                                                           \
     X(cuCtxSetCurrent)                                                                             \
+    X(cuCtxSetLimit)                                                                               \
     X(cuDevResourceGenerateDesc)                                                                   \
     X(cuDevSmResourceSplitByCount)                                                                 \
     X(cuDeviceGetAttribute)                                                                        \
@@ -20,20 +20,19 @@
     X(cuFuncSetAttribute)                                                                          \
     X(cuGreenCtxCreate)                                                                            \
     X(cuInit)                                                                                      \
-    X(cuIpcOpenMemHandle_v2)                                                                       \
     X(cuLaunchKernelEx)                                                                            \
     X(cuMemAddressReserve)                                                                         \
     X(cuMemCreate)                                                                                 \
-    X(cuMemImportFromShareableHandle)                                                              \
+    X(cuMemGetInfo_v2)                                                                             \
     X(cuMemMap)                                                                                    \
     X(cuMemSetAccess)                                                                              \
     X(cuMemcpyDtoD_v2)                                                                             \
-    X(cuMemcpyDtoH_v2)                                                                             \
     X(cuMemcpyHtoD_v2)                                                                             \
     X(cuMemsetD16_v2)                                                                              \
     X(cuMemsetD32_v2)                                                                              \
     X(cuMemsetD8_v2)                                                                               \
     X(cuModuleGetFunction)                                                                         \
+    X(cuModuleGetGlobal_v2)                                                                        \
     X(cuModuleLoadData)                                                                            \
     X(cuStreamSynchronize)
 
@@ -46,8 +45,8 @@ struct gpu {
     GPU_FUNCTIONS(DECLARE)
 #undef DECLARE
     CUdevice device;
-    uint32_t architecture;
-    char *trouble; /* TROUBLE_SIZE bytes, in which a function that gives false says why */
+    bool lacked_room; /* a call failed for want of GPU memory */
+    char *trouble;    /* TROUBLE_SIZE bytes, in which a function that gives false says why */
 };
 
 /* A function that the library lacks fails, as any other call may. */
@@ -63,7 +62,8 @@ struct gpu_choice {
 /* Loads the driver and chooses a GPU, which takes none of its memory. */
 bool gpu_choose(struct gpu *gpu, const struct gpu_choice *choice);
 
-bool gpu_make_context(struct gpu *gpu);
+/* With the limits that the job had set on this device, which may be NULL. */
+bool gpu_make_context(struct gpu *gpu, const struct trace_device *jobs);
 
 /* Moves to a context with only a few SMs, where the driver can make one. */
 void gpu_narrow_context(struct gpu *gpu);

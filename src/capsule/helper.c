@@ -5,12 +5,15 @@
 #include "analyze/common/words.h"
 #include "capsule/address_space.h"
 #include "capsule/examine.h"
+#include "capsule/job_memory.h"
 #include "capsule/save.h"
 #include "capsule/store.h"
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/isolate.h"
+#include "support/map.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,18 +25,15 @@
 /* For killing a child and telling the library, before it stops listening. */
 #define WINDING_UP_NS (400 * NS_PER_MS)
 
-struct saving {
-    const struct brief *brief;
-    int file;
-    bool is_saved;
-    char trouble[TROUBLE_SIZE];
-};
+/* A quarter of the measured speed, since the suspects may be run several times. */
+#define BYTES_PER_NS 0.6
 
 struct helper {
     struct brief brief;
     struct arena arena;
     uint64_t deadline_ns;
-    struct capsule capsule;
+    struct job_memory job;
+    struct capsule capsule; /* has all the code, and no memory */
     struct stored_capsule *stored;
     uint64_t capsule_bytes;
 };
@@ -51,8 +51,7 @@ static void tell_library(struct helper *helper, enum message_kind kind)
         postmortem->capsule = helper->stored->path;
         postmortem->capsule_bytes = helper->capsule_bytes;
     }
-    CLEANUP(descriptor_close) int file = record_to_file(&postmortem_schema, postmortem);
-    channel_send(HELPER_SOCKET, &(struct message){.kind = kind}, file);
+    job_tell(&helper->job, kind, postmortem);
 }
 
 static void tell_progress(const struct examination *examination)
@@ -60,55 +59,43 @@ static void tell_progress(const struct examination *examination)
     tell_library(examination->context, TELL_PROGRESS);
 }
 
-static void save(void *argument)
+/* The error and the best suspect's kernel tell one failure from another. */
+static uint64_t failure_hash(const struct examination *examination)
 {
-    struct saving *saving = argument;
-    saving->is_saved = capsule_save(saving->brief, HELPER_SOCKET, saving->file, saving->trouble);
+    return hash_text(examination->capsule->incident.error,
+                     examination->plan.suspects.items[0]->work.kernel->name);
 }
 
-/* In a child, which gives its context back as it ends and leaves this process free to fork. */
-static bool make_capsule(struct helper *helper, int file, const char **trouble)
+/* Gives the child that writes it, since a slow disk must not hold up the reruns, or -1. */
+static pid_t start_storing(struct helper *helper, const struct examination *examination)
 {
-    struct saving saving = {.brief = &helper->brief, .file = file};
-    char ending[ENDING_SIZE];
-    run_isolated(save, &saving, sizeof(saving), time_left(helper), ending);
-    if (*ending)
-        *trouble =
-            words_format(&helper->arena, "the process that reads the job's memory %s", ending);
-    else if (*saving.trouble)
-        *trouble = words_format(&helper->arena, "%s", saving.trouble);
-    if (!saving.is_saved)
-        return false;
-    helper->capsule_bytes = (uint64_t)lseek(file, 0, SEEK_END);
-    lseek(file, 0, SEEK_SET);
-    const char *problem = capsule_read(&helper->capsule, file, CAPSULE_MAX_CONTENTS);
-    if (problem) {
-        capsule_deinit(&helper->capsule);
-        *trouble = words_format(&helper->arena, "the capsule could not be read: %s", problem);
-    }
-    return !problem;
-}
-
-/* In a child, since a slow disk must not hold up the reruns. */
-static pid_t start_storing(struct helper *helper, int file)
-{
-    helper->stored = helper->brief.stem ? shared_memory(sizeof(*helper->stored)) : NULL;
-    pid_t child = helper->stored ? isolate_fork() : -1;
+    struct trace_postmortem *postmortem = &helper->capsule.incident.postmortem;
+    if (!helper->brief.stem)
+        return -1;
+    CLEANUP(descriptor_close) int file = memory_file(NULL, 0);
+    helper->stored = shared_memory(sizeof(*helper->stored));
+    bool is_made =
+        helper->stored && capsule_save(&helper->capsule, &examination->plan, &examination->memory,
+                                       helper->brief.size_limit, file);
+    pid_t child = is_made ? isolate_fork() : -1;
+    if (child < 0)
+        postmortem->unkept =
+            words_format(&helper->arena, "it could not be made: %s", strerror(errno));
     if (child == 0) {
         struct mapped_file capsule = mapped_file_open(file);
+        helper->stored->failure = failure_hash(examination);
         if (capsule.bytes)
             capsule_store(helper->stored, helper->brief.stem, capsule.bytes, capsule.size,
                           helper->brief.size_limit);
         _exit(EXIT_SUCCESS);
     }
+    helper->capsule_bytes = (uint64_t)lseek(file, 0, SEEK_END);
     return child;
 }
 
 /* Gives why there is no capsule, or NULL. */
 static const char *finish_storing(struct helper *helper, pid_t child)
 {
-    if (child < 0)
-        return helper->brief.stem ? "no process could be started to write it" : NULL;
     char ending[ENDING_SIZE] = "";
     isolate_await(child, time_left(helper), ending);
     if (helper->stored->is_whole)
@@ -119,30 +106,32 @@ static const char *finish_storing(struct helper *helper, pid_t child)
     return "it could not be written in time";
 }
 
-static void examine(struct helper *helper, int file, const char *trouble)
+static void examine(struct helper *helper, struct examination *examination)
 {
-    struct trace_postmortem *postmortem = &helper->capsule.incident.postmortem;
-    CLEANUP(examination_deinit)
-    struct examination examination = {
-        .capsule = &helper->capsule,
-        .driver = helper->brief.driver,
-        .deadline_ns = helper->deadline_ns,
-        .on_progress = tell_progress,
-        .context = helper,
-    };
-    if (!examination_begin(&examination)) {
+    struct capsule *capsule = &helper->capsule;
+    struct trace_postmortem *postmortem = &capsule->incident.postmortem;
+    if (!examination_begin(examination)) {
         postmortem->trouble = "the helper ran out of memory";
-    } else if (!examination_has_material(&examination)) {
-        postmortem->unkept = "nothing in it could be shown or run";
-    } else {
-        tell_library(helper, TELL_PROGRESS);
-        pid_t storing = start_storing(helper, file);
-        if (!trouble)
-            examination_rerun(&examination);
-        postmortem->unkept = finish_storing(helper, storing);
+        return;
     }
-    postmortem->trouble = trouble ? trouble : postmortem->trouble;
-    tell_library(helper, TELL_END);
+    tell_library(helper, TELL_PROGRESS);
+    const struct trace_device *device =
+        incident_device(&capsule->incident, examination->plan.device);
+    capsule->architecture = device ? device->architecture : 0;
+    job_fetch_code(&helper->job, &examination->plan, capsule);
+    examination_prepare(examination, (uint64_t)(BYTES_PER_NS * (double)time_left(helper)));
+    if (!examination_has_material(examination)) {
+        postmortem->unkept = "nothing in it could be shown or run";
+        return;
+    }
+    tell_library(helper, TELL_PROGRESS);
+    pid_t storing = start_storing(helper, examination);
+    if (helper->brief.only_reads)
+        postmortem->trouble = "another rank on this host failed first, and runs its own suspects";
+    else
+        examination_rerun(examination);
+    if (storing > 0)
+        postmortem->unkept = finish_storing(helper, storing);
 }
 
 static void stand_aside(void)
@@ -172,15 +161,26 @@ int helper_main(void)
         brief->timeout_ns / 4 < WINDING_UP_NS ? brief->timeout_ns / 4 : WINDING_UP_NS;
     helper.deadline_ns = clock_now() + brief->timeout_ns - spare_ns;
 
-    const char *trouble = NULL;
-    CLEANUP(descriptor_close) int file = memory_file(NULL, 0);
-    if (strcmp(brief->gtrace_version, PACKAGE_VERSION) != 0) {
-        trouble = "the gtrace command beside the library is of another version";
-    } else if (make_capsule(&helper, file, &trouble)) {
-        examine(&helper, file, trouble);
-        return EXIT_SUCCESS;
-    }
-    helper.capsule.incident.postmortem.trouble = trouble;
+    if (!job_memory_open(&helper.job, brief))
+        return EXIT_FAILURE;
+    helper.capsule = (struct capsule){.gtrace_version = brief->gtrace_version,
+                                      .saved_unix_ns = clock_read(CLOCK_REALTIME),
+                                      .markers = brief->markers,
+                                      .incident = brief->incident};
+    CLEANUP(examination_deinit)
+    struct examination examination = {
+        .capsule = &helper.capsule,
+        .memory = job_memory_source(&helper.job, &helper.arena),
+        .driver = brief->driver,
+        .deadline_ns = helper.deadline_ns,
+        .on_progress = tell_progress,
+        .context = &helper,
+    };
+    if (strcmp(brief->gtrace_version, PACKAGE_VERSION) == 0)
+        examine(&helper, &examination);
+    else
+        helper.capsule.incident.postmortem.trouble =
+            "the gtrace command beside the library is of another version";
     tell_library(&helper, TELL_END);
     return EXIT_SUCCESS;
 }

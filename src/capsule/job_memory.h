@@ -1,29 +1,29 @@
-/* Reads the failed job's memory and code, with its library's help. */
+/* The failed job as its helper sees it: its memory and code, which its library reads on request. */
 #ifndef GTRACE_CAPSULE_JOB_MEMORY_H
 #define GTRACE_CAPSULE_JOB_MEMORY_H
 
 #include "capsule/channel.h"
-#include "capsule/gpu.h"
-#include "support/file.h"
-#include "support/map.h"
+#include "capsule/plan.h"
 
-/* Set the first three, and leave the rest zero. What it opens stays open until the process ends. */
+/* The helper's children may use it too, while nobody else does. It lasts until the process ends. */
 struct job_memory {
     const struct brief *brief;
-    int socket;
-    struct gpu *gpu; /* chosen; it gets a context when one is needed */
-
-    bool tried_context;
-    bool has_context;
-    struct map opened; /* by address: where the allocation is in this process */
+    int window; /* a file with a piece for each slot */
+    uint8_t *pieces;
+    bool *is_busy; /* by slot, and shared with the children: its answer has not come */
+    span_set on_host;
 };
 
-/* Copies part of an allocation. Gives why that cannot be done, as in struct capsule_gap, or NULL.
- */
-const char *job_memory_read(struct job_memory *job, const struct trace_allocation *allocation,
-                            uint64_t address, void *out, uint64_t size);
+/* False when memory runs out. */
+bool job_memory_open(struct job_memory *job, const struct brief *brief);
 
-/* Empty if the job no longer has it. */
-struct mapped_file job_code(const struct job_memory *job, uint32_t number);
+struct memory_source job_memory_source(struct job_memory *job, struct arena *arena);
+
+/* Adds the code of the plan's steps to the capsule, the first suspect's first. */
+void job_fetch_code(struct job_memory *job, const struct plan *plan, struct capsule *capsule);
+
+/* Sends the results so far, and waits until the library has them. */
+void job_tell(struct job_memory *job, enum message_kind kind,
+              const struct trace_postmortem *postmortem);
 
 #endif

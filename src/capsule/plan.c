@@ -6,21 +6,20 @@
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
 #include "analyze/values/extent.h"
-#include "support/map.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MAX_NEEDS = 1024,
     MAX_TABLE_BYTES = 1 << 20,
     MAX_WORDS_WITHOUT_POINTER = 1024,
+    SMALL_BUFFER = 1 << 20,
+    HEAD_SIZE = 256 * 1024,
+    SUSPECTS_WITH_HEADS = 32,
 };
-
-/* The driver always reserves the 4 GiB below this, where a pair of small integers can fall. */
-#define FIRST_USED_ADDRESS 0x301000000ULL
-#define LAST_LOW_ADDRESS (1ULL << 40)
 
 static uint32_t memory_of(const struct incident_index *index,
                           const struct trace_allocation *allocation)
@@ -60,6 +59,8 @@ static int compare_steps(const void *left, const void *right)
     const struct plan_step *a = left, *b = right;
     if (a->stream != b->stream)
         return a->stream < b->stream ? -1 : 1;
+    if (a->seemed_finished != b->seemed_finished)
+        return a->seemed_finished ? -1 : 1;
     if (a->work.operation != b->work.operation)
         return a->work.operation < b->work.operation ? -1 : 1;
     return (a->node > b->node) - (a->node < b->node);
@@ -70,7 +71,8 @@ static struct plan_step step_of(const struct plan *plan, const struct suspect *s
     return (struct plan_step){
         .work = work_of(plan->index, suspect->operation, suspect->node),
         .node = suspect_node_number(suspect),
-        .stream = suspect->stream,
+        .stream = suspect->stream->stream,
+        .seemed_finished = suspect->seemed_finished,
     };
 }
 
@@ -143,25 +145,6 @@ struct need_search {
     struct arena *arena;
 };
 
-/* Two 32-bit integers side by side can spell an address, but seldom with a large one first. */
-static bool is_like_address(uint64_t value)
-{
-    return value >= FIRST_USED_ADDRESS && value >> 56 == 0 && (uint32_t)value >= 1U << 20;
-}
-
-/*
- * A struct's padding holds leftovers from the stack, and among them the driver's own addresses. So
- * there an address counts only if it is a module's variable, or lies low, where graphs allocate.
- */
-static bool is_real_in_struct(const struct trace_incident *incident, uint64_t value)
-{
-    array_for_each(variable, &incident->variables) {
-        if (value >= variable->start && value < variable->end)
-            return true;
-    }
-    return value < LAST_LOW_ADDRESS;
-}
-
 /* True if the value points to memory that is there. */
 static bool add_need(struct need_search *search, const struct word *word, uint64_t value,
                      bool indirect)
@@ -175,8 +158,7 @@ static bool add_need(struct need_search *search, const struct word *word, uint64
     bool is_known = facts.class == ADDRESS_LIVE ||
                     (facts.allocation && memory_of(index, facts.allocation) == GTRACE_MEMORY_POOL);
     bool is_unknown =
-        (facts.class == ADDRESS_UNKNOWN && is_like_address(value) &&
-         (is_pointer || indirect || is_real_in_struct(index->incident, value))) ||
+        (facts.class == ADDRESS_UNKNOWN && may_be_untraced_pointer(search->work, word, value)) ||
         (facts.class == ADDRESS_HOST && is_pointer && device && device->reads_pageable_memory);
     if (!is_known && !is_unknown)
         return false;
@@ -184,72 +166,169 @@ static bool add_need(struct need_search *search, const struct word *word, uint64
         if (need->pointer == value)
             return true;
     }
-    struct need need = {*word, indirect, value, value, value + 1, NULL};
-    if (is_known) {
-        need.start = extent.start;
-        need.end = extent.end;
-        need.allocation = facts.allocation;
-    }
+    struct need need = {.word = *word,
+                        .indirect = indirect,
+                        .pointer = value,
+                        .start = extent.end ? extent.start : value,
+                        .end = extent.end ? extent.end : value + 1,
+                        .allocation = facts.allocation};
     if (search->needs.count < MAX_NEEDS)
         (void)array_append(search->arena, &search->needs, need);
     return true;
 }
 
 static void follow_pointers(struct need_search *search, struct need table,
-                            const struct saved_memory *memory)
+                            const struct memory_source *memory)
 {
-    const uint8_t *bytes = NULL;
-    uint64_t value, left = 0, at = (table.pointer + sizeof(value) - 1) & -sizeof(value);
-    for (size_t since = 0; since < MAX_WORDS_WITHOUT_POINTER && at + sizeof(value) <= table.end &&
-                           at - table.pointer < MAX_TABLE_BYTES;
-         since++, at += sizeof(value), bytes += sizeof(value), left -= sizeof(value)) {
-        if (!left && !(bytes = memory->find(memory->context, at, &left)))
+    uint64_t words[MAX_WORDS_WITHOUT_POINTER], at = roundup(table.pointer, sizeof(*words));
+    for (bool found = true; found && at < table.end && at - table.pointer < MAX_TABLE_BYTES;
+         at += sizeof(words)) {
+        uint64_t size = source_extent(memory, at, MIN(table.end - at, sizeof(words)));
+        if (!source_read(memory, at, words, size))
             return;
-        memcpy(&value, bytes, sizeof(value));
-        if (is_like_address(value) && add_need(search, &table.word, value, true))
-            since = 0;
+        found = false;
+        for (size_t i = 0; i < size / sizeof(*words); i++)
+            found |= is_like_address(words[i]) && add_need(search, &table.word, words[i], true);
     }
 }
 
-need_list plan_needs(const struct plan_step *step, const struct saved_memory *memory,
-                     struct arena *arena)
+static need_list needs_of(const struct plan_step *step, const struct capsule_code *code,
+                          const struct memory_source *memory, struct arena *arena)
 {
     struct need_search search = {.work = &step->work, .arena = arena};
     for (struct word word = {0}; work_next_word(&step->work, &word);)
         add_need(&search, &word, word.value, false);
-    for (size_t i = 0; step->work.signature->kind == GTRACE_KIND_LAUNCH && i < search.needs.count;
-         i++)
+    if (step->refusal || step->work.signature->kind != GTRACE_KIND_LAUNCH)
+        return search.needs;
+    for (size_t i = 0; code && i < code->variables.count; i++) {
+        const struct trace_mapping *variable = &code->variables.items[i];
+        struct need need = {.variable = variable->path,
+                            .pointer = variable->start,
+                            .start = variable->start,
+                            .end = variable->end};
+        if (need.variable && need.start < need.end && need.end >> 56 == 0)
+            (void)array_append(arena, &search.needs, need);
+    }
+    for (size_t i = 0; i < search.needs.count; i++) {
+        size_t before = search.needs.count;
         follow_pointers(&search, search.needs.items[i], memory);
+        for (; before < search.needs.count; before++)
+            search.needs.items[before].variable = search.needs.items[i].variable;
+    }
     return search.needs;
 }
 
-static bool is_saved(const struct saved_memory *memory, uint64_t start, uint64_t end)
+void plan_find_needs(struct plan *plan, const struct capsule *capsule,
+                     const struct memory_source *memory, struct arena *arena)
 {
-    uint64_t size = 0;
-    return memory->find(memory->context, start, &size) && size >= end - start;
+    array_for_each(step, &plan->steps)
+        step->needs = needs_of(step, capsule_code(capsule, step->work.kernel->code), memory, arena);
 }
 
-static const char *missing_memory(const struct need *need, const struct map *gaps,
-                                  struct arena *arena)
+struct wanted_range {
+    bool is_urgent;
+    struct span span;
+};
+
+typedef ARRAY(struct wanted_range) wanted_list;
+
+static int compare_wanted(const void *left, const void *right)
 {
-    const char *name = words_format(arena, "%s %s", word_name(&need->word, arena),
-                                    need->indirect ? "leads to" : "points to");
-    if (!need->allocation)
-        return words_format(arena, "%s memory that no traced call allocated, which was not saved",
-                            name);
-    const char *reason = map_get_pointer(gaps, need->allocation->address);
+    const struct wanted_range *a = left, *b = right;
+    uint64_t size = a->span.end - a->span.start, other = b->span.end - b->span.start;
+    if (a->is_urgent != b->is_urgent)
+        return a->is_urgent ? -1 : 1;
+    if (size != other)
+        return size < other ? -1 : 1;
+    return (a->span.start > b->span.start) - (a->span.start < b->span.start);
+}
+
+static void want(wanted_list *wanted, uint64_t start, uint64_t end, bool is_urgent,
+                 struct arena *arena)
+{
+    struct span pages = {start / CAPSULE_PAGE * CAPSULE_PAGE, roundup(end, CAPSULE_PAGE)};
+    (void)array_append(arena, wanted,
+                       (struct wanted_range){is_urgent || end - start <= SMALL_BUFFER, pages});
+}
+
+/* The start of a buffer that is too large still shows its values. */
+static wanted_list all_wanted(const struct plan *plan, struct arena *arena)
+{
+    wanted_list wanted = {0};
+    for (size_t i = 0; i < plan->suspects.count && i < SUSPECTS_WITH_HEADS; i++) {
+        array_for_each(need, &plan->suspects.items[i]->needs)
+            want(&wanted, need->pointer, MIN(need->end, need->pointer + HEAD_SIZE), true, arena);
+    }
+    array_for_each(step, &plan->steps) {
+        bool is_first = plan->suspects.count && step == plan->suspects.items[0];
+        for (size_t i = 0; !step->refusal && i < step->needs.count; i++)
+            want(&wanted, step->needs.items[i].start, step->needs.items[i].end, is_first, arena);
+    }
+    if (wanted.count)
+        qsort(wanted.items, wanted.count, sizeof(*wanted.items), compare_wanted);
+    return wanted;
+}
+
+struct memory_source plan_choose_memory(const struct plan *plan, const struct memory_source *memory,
+                                        uint64_t budget, struct arena *arena)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    wanted_list wanted = all_wanted(plan, &scratch);
+    span_set pages = {0};
+    struct memory_source chosen = *memory;
+    chosen.readable = (span_set){0};
+    array_for_each(range, &wanted) {
+        uint64_t start = range->span.start, end = range->span.end;
+        uint64_t cost = end - start - spans_overlap(&pages, start, end);
+        if (!cost || cost > budget || !spans_overlap(&memory->readable, start, end))
+            continue;
+        budget -= cost;
+        spans_add(&pages, start, end, &scratch);
+        spans_for_each(part, spans_next, &memory->readable, start, end)
+            spans_add(&chosen.readable, part.start, part.end, arena);
+    }
+    return chosen;
+}
+
+struct check {
+    const struct capsule *capsule;
+    const struct memory_source *memory;
+    const struct memory_source *chosen;
+    const char *left_out;
+    struct arena *arena;
+};
+
+static bool holds(const struct memory_source *memory, const struct need *need)
+{
+    return source_extent(memory, need->start, need->end - need->start) == need->end - need->start;
+}
+
+static const char *missing_memory(const struct check *check, const struct need *need)
+{
+    struct arena *arena = check->arena;
+    const char *name =
+        need->variable ? words_format(arena, "the variable %s %s", name_bare(need->variable).text,
+                                      need->indirect ? "leads to" : "is in")
+                       : words_format(arena, "%s %s", word_name(&need->word, arena),
+                                      need->indirect ? "leads to" : "points to");
+    bool was_left_out = holds(check->memory, need);
+    const char *reason =
+        was_left_out ? NULL : check->memory->why_not(check->memory->context, need->allocation);
     if (reason)
         return words_format(arena, "%s memory that %s", name, reason);
-    return words_format(arena, "%s %s%s, which did not fit in the capsule", name,
+    return words_format(arena, "%s %s%s, which %s", name,
                         need->start == need->pointer ? "up to " : "",
-                        words_bytes(arena, need->end - need->start));
+                        words_bytes(arena, need->end - need->start),
+                        was_left_out ? check->left_out : "did not fit in the capsule");
 }
 
 static const char *missing_state(const struct work *work, const struct capsule_code *code,
                                  struct arena *arena)
 {
     if (code && code->variable)
-        return words_format(arena, "its module has variables, such as %s, which cannot be saved",
+        return words_format(arena,
+                            "its module has variables, such as %s, whose addresses the program "
+                            "never asked for",
                             name_bare(code->variable).text);
     for (struct word word = {0}; work_next_word(work, &word);) {
         if (word.value - 1 < work->index->incident->last_texture)
@@ -259,22 +338,19 @@ static const char *missing_state(const struct work *work, const struct capsule_c
     return NULL;
 }
 
-static void check_step(struct plan_step *step, const struct capsule *capsule,
-                       const struct map *gaps, struct arena *arena)
+static void check_step(const struct check *check, struct plan_step *step)
 {
-    struct saved_memory memory = capsule_memory(capsule);
     bool is_kernel = step->work.signature->kind == GTRACE_KIND_LAUNCH;
-    const struct capsule_code *code = capsule_code(capsule, step->work.kernel->code);
+    const struct capsule_code *code = capsule_code(check->capsule, step->work.kernel->code);
     step->obstacle = step->refusal;
     if (step->refusal)
         return;
-    step->needs = plan_needs(step, &memory, arena);
     bool has_some = false, has_buffers = false;
     array_for_each(need, &step->needs) {
         has_buffers |= need->allocation != NULL;
-        has_some |= is_saved(&memory, need->pointer, need->pointer + 1);
-        if (!step->obstacle && !is_saved(&memory, need->start, need->end))
-            step->obstacle = missing_memory(need, gaps, arena);
+        has_some |= source_extent(check->chosen, need->pointer, 1) != 0;
+        if (!step->obstacle && !holds(check->chosen, need))
+            step->obstacle = missing_memory(check, need);
     }
     step->can_run = (code || !is_kernel) && (has_some || !has_buffers);
     if (!is_kernel)
@@ -282,16 +358,13 @@ static void check_step(struct plan_step *step, const struct capsule *capsule,
     else if (!code && (has_some || !has_buffers))
         step->obstacle = "its code was not saved";
     else if (!step->obstacle)
-        step->obstacle = missing_state(&step->work, code, arena);
+        step->obstacle = missing_state(&step->work, code, check->arena);
 }
 
-void plan_check(struct plan *plan, const struct capsule *capsule, struct arena *arena)
+void plan_check(struct plan *plan, const struct capsule *capsule,
+                const struct memory_source *memory, const struct memory_source *chosen,
+                const char *left_out, struct arena *arena)
 {
-    CLEANUP(map_deinit) struct map gaps = {0};
-    array_for_each(gap, &capsule->gaps) {
-        if (gap->reason)
-            map_put_pointer(&gaps, gap->address, (void *)gap->reason);
-    }
     array_for_each(step, &plan->steps)
-        check_step(step, capsule, &gaps, arena);
+        check_step(&(struct check){capsule, memory, chosen, left_out, arena}, step);
 }

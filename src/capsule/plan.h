@@ -7,8 +7,9 @@
 
 /* Memory that a step may touch. */
 struct need {
-    struct word word; /* the step's own pointer, through which it is reached */
-    bool indirect;    /* by way of another pointer, in that buffer */
+    struct word word;     /* the step's own pointer, through which it is reached */
+    const char *variable; /* or else the name of its module's variable */
+    bool indirect;        /* by way of another pointer, in that buffer */
     uint64_t pointer;
     uint64_t start;
     uint64_t end;
@@ -21,12 +22,14 @@ typedef ARRAY(struct need) need_list;
 struct plan_step {
     struct work work;
     uint32_t node; /* as in struct trace_rerun */
-    const struct trace_progress *stream;
+    uint32_t stream;
+    bool seemed_finished;
     bool is_suspect;
     const char *refusal; /* why it must not be run, or NULL */
 
+    need_list needs; /* from plan_find_needs() */
+
     /* From plan_check(). */
-    need_list needs;
     const char *obstacle; /* as in struct trace_rerun */
     bool can_run;         /* perhaps with stand-ins */
 };
@@ -47,11 +50,18 @@ bool plan_build(struct plan *plan, const struct trace_incident *incident,
 /* The step of a suspect from any blame of this incident, or NULL. */
 struct plan_step *plan_find(const struct plan *plan, const struct suspect *suspect);
 
-/* Follows pointers through as much as is saved. */
-need_list plan_needs(const struct plan_step *step, const struct saved_memory *memory,
-                     struct arena *arena);
+/* Follows pointers through as much as can be read. Takes the code's variables from the capsule. */
+void plan_find_needs(struct plan *plan, const struct capsule *capsule,
+                     const struct memory_source *memory, struct arena *arena);
 
-/* Works out what each step lacks. */
-void plan_check(struct plan *plan, const struct capsule *capsule, struct arena *arena);
+/* The part of the memory that is most worth this many bytes: small buffers first, and each whole.
+ */
+struct memory_source plan_choose_memory(const struct plan *plan, const struct memory_source *memory,
+                                        uint64_t budget, struct arena *arena);
+
+/* Works out what each step lacks, of the chosen part. `left_out` follows "which", and says why. */
+void plan_check(struct plan *plan, const struct capsule *capsule,
+                const struct memory_source *memory, const struct memory_source *chosen,
+                const char *left_out, struct arena *arena);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "analyze/common/errors.h"
 #include "capsule/address_space.h"
+#include "kmd/instruction.h"
+#include "kmd/kmd.h"
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/isolate.h"
@@ -29,7 +31,8 @@ struct runner {
     const struct trial *trial;
     struct gpu gpu;
     struct address_space space;
-    struct map modules; /* by the code's number */
+    struct map modules;  /* by the code's number */
+    struct map restored; /* likewise: those whose variables are the job's */
     struct arena images;
 };
 
@@ -50,21 +53,51 @@ void trial_deinit(struct trial *trial)
         munmap(trial->log, log_size(trial));
 }
 
+static CUresult find_module(struct runner *runner, const struct capsule_code *code,
+                            CUmodule *module)
+{
+    *module = map_get_pointer(&runner->modules, code->number);
+    if (*module)
+        return CUDA_SUCCESS;
+    const void *image = capsule_unpack(code, &runner->images);
+    CUresult result =
+        image ? GPU(&runner->gpu, cuModuleLoadData, module, image) : CUDA_ERROR_INVALID_IMAGE;
+    if (result == CUDA_SUCCESS)
+        map_put_pointer(&runner->modules, code->number, *module);
+    return result;
+}
+
+static CUresult restore_variables(struct runner *runner, const struct capsule_code *code,
+                                  CUmodule module)
+{
+    if (map_get(&runner->restored, code->number))
+        return CUDA_SUCCESS;
+    array_for_each(variable, &code->variables) {
+        CUdeviceptr address;
+        size_t size;
+        CUresult result = GPU(&runner->gpu, cuModuleGetGlobal_v2, &address, &size, module,
+                              variable->path ? variable->path : "");
+        if (result != CUDA_SUCCESS)
+            return result;
+        if (size != variable->end - variable->start ||
+            !address_space_copy(&runner->space, address,
+                                (struct span){variable->start, variable->end}))
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+    map_put(&runner->restored, code->number, 1);
+    return CUDA_SUCCESS;
+}
+
 static CUresult find_function(struct runner *runner, const struct trace_kernel *kernel,
                               CUfunction *function)
 {
-    CUmodule module = map_get_pointer(&runner->modules, kernel->code);
-    if (!module) {
-        const void *image =
-            capsule_unpack(capsule_code(runner->trial->capsule, kernel->code), &runner->images);
-        CUresult result =
-            image ? GPU(&runner->gpu, cuModuleLoadData, &module, image) : CUDA_ERROR_INVALID_IMAGE;
-        if (result != CUDA_SUCCESS)
-            return result;
-        map_put_pointer(&runner->modules, kernel->code, module);
-    }
-    return GPU(&runner->gpu, cuModuleGetFunction, function, module,
-               kernel->name ? kernel->name : "");
+    const struct capsule_code *code = capsule_code(runner->trial->capsule, kernel->code);
+    CUmodule module;
+    CUresult result = find_module(runner, code, &module);
+    result = result ? result : restore_variables(runner, code, module);
+    return result ? result
+                  : GPU(&runner->gpu, cuModuleGetFunction, function, module,
+                        kernel->name ? kernel->name : "");
 }
 
 static CUresult launch(struct runner *runner, const struct work *work)
@@ -124,17 +157,42 @@ static struct trace_attempt *attempt_of(struct trial_log *log, const struct sequ
     return sequence->is_alone ? &log->results[step].alone : &log->results[step].in_order;
 }
 
+/* False too where the driver's record of either fault is missing. */
+static bool failed_elsewhere(struct runner *runner, const struct work *work, CUresult error)
+{
+    const struct trace_incident *incident = runner->trial->plan->incident;
+    const struct trace_fault *jobs = &incident->fault;
+    if (!jobs->kind || error != incident->error)
+        return false;
+    struct trace_fault own = kmd_fault(error);
+    if (!own.kind || own.kind != jobs->kind)
+        return own.kind;
+    if (!jobs->pc)
+        return own.address != jobs->address;
+    const struct capsule_code *code = capsule_code(runner->trial->capsule, work->kernel->code);
+    if (!jobs->kernel || !code)
+        return false;
+    struct cubin cubin = cubin_open(capsule_unpack(code, &runner->images), code->size);
+    uint64_t offset = jobs->offset;
+    return work->kernel->match == GTRACE_MATCH_OTHER ||
+           instruction_find(&cubin, work->kernel->name, own.pc, &offset) == GTRACE_MATCH_OTHER ||
+           offset != jobs->offset;
+}
+
 /* False once CUDA is of no more use. */
 static bool run_sequence(struct runner *runner, const struct sequence *sequence)
 {
     struct trial_log *log = runner->trial->log;
     const struct plan_step *steps = runner->trial->plan->steps.items;
-    if (!address_space_restore(&runner->space,
-                               sequence->is_alone ? &steps[sequence->first].needs : NULL))
-        return false;
+    address_space_reset(&runner->space);
+    map_deinit(&runner->restored);
     for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
         if (!steps[i].can_run)
             continue;
+        if (!address_space_load(&runner->space, &steps[i].needs)) {
+            log->results[i].unread = true;
+            continue;
+        }
         log->step = i;
         log->step_began_ns = clock_now();
         CUresult result = enqueue(runner, &steps[i].work);
@@ -142,7 +200,8 @@ static bool run_sequence(struct runner *runner, const struct sequence *sequence)
             result = GPU(&runner->gpu, cuStreamSynchronize, NULL);
         log->step_began_ns = 0;
         if (error_info(result)->sticky) {
-            *attempt_of(log, sequence, i) = (struct trace_attempt){GTRACE_OUTCOME_FAILED, result};
+            *attempt_of(log, sequence, i) = (struct trace_attempt){
+                GTRACE_OUTCOME_FAILED, result, failed_elsewhere(runner, &steps[i].work, result)};
             return false;
         }
         if (result == CUDA_SUCCESS)
@@ -175,26 +234,44 @@ static void await_core_dump(const struct gpu *gpu, int file)
     }
 }
 
-void trial_run_here(const struct trial *trial, const struct sequence *sequences, size_t count)
+static void runner_deinit(struct runner *runner)
 {
-    struct trial_log *log = trial->log;
-    struct runner runner = {.trial = trial, .gpu.trouble = log->trouble};
-    runner.space = (struct address_space){.gpu = &runner.gpu, .capsule = trial->capsule};
+    address_space_deinit(&runner->space);
+    map_deinit(&runner->modules);
+    map_deinit(&runner->restored);
+    arena_deinit(&runner->images);
+}
+
+static bool set_up(struct runner *runner)
+{
+    const struct trial *trial = runner->trial;
     const struct trace_device *device = incident_device(trial->plan->incident, trial->plan->device);
     struct gpu_choice choice = {trial->driver, device ? device->uuid : NULL,
                                 trial->capsule->architecture};
+    if (!gpu_choose(&runner->gpu, &choice) || !gpu_make_context(&runner->gpu, device))
+        return false;
+    size_t free_bytes = 0, total_bytes;
+    GPU(&runner->gpu, cuMemGetInfo_v2, &free_bytes, &total_bytes);
+    trial->log->free_bytes = free_bytes;
+    return address_space_map(&runner->space, trial->plan);
+}
+
+void trial_run_here(const struct trial *trial, const struct sequence *sequences, size_t count)
+{
+    struct trial_log *log = trial->log;
+    CLEANUP(runner_deinit) struct runner runner = {.trial = trial, .gpu.trouble = log->trouble};
+    runner.space = (struct address_space){.gpu = &runner.gpu, .memory = trial->memory};
     log->sequence = 0;
-    if (!count || !gpu_choose(&runner.gpu, &choice) || !gpu_make_context(&runner.gpu) ||
-        !address_space_map(&runner.space, trial->plan))
+    if (!count || !set_up(&runner)) {
+        log->lacked_room = runner.gpu.lacked_room;
         return;
+    }
     if (should_narrow(trial, sequences))
         gpu_narrow_context(&runner.gpu);
     while (log->sequence < count && run_sequence(&runner, &sequences[log->sequence]))
         log->sequence++;
     if (trial->core_dump >= 0)
         await_core_dump(&runner.gpu, trial->core_dump);
-    map_deinit(&runner.modules);
-    arena_deinit(&runner.images);
 }
 
 static void set_up_core_dump(int file)

@@ -6,7 +6,7 @@
 #include "capsule/plan.h"
 #include "trace/assertion_text.h"
 
-/* Neighbouring steps of the plan, run in order from the saved memory. */
+/* Neighbouring steps of the plan, run in order from the job's memory. */
 struct sequence {
     size_t first;
     size_t count;
@@ -17,11 +17,14 @@ struct step_result {
     struct trace_attempt alone;
     struct trace_attempt in_order;
     uint32_t refusal; /* the error with which the driver would not load or launch it */
+    bool unread;      /* some of its memory could not be copied */
 };
 
 /* Shared with the trials' processes. */
 struct trial_log {
     char trouble[TROUBLE_SIZE];
+    bool lacked_room;        /* is that trouble */
+    uint64_t free_bytes;     /* of the GPU, once the trial had its context */
     _Atomic size_t sequence; /* the one that is running, or their count after the last */
     _Atomic size_t step;
     _Atomic uint64_t step_began_ns; /* 0 between steps */
@@ -31,6 +34,7 @@ struct trial_log {
 struct trial {
     const struct capsule *capsule;
     const struct plan *plan;
+    const struct memory_source *memory;
     const char *driver;   /* as in struct gpu_choice */
     uint64_t deadline_ns; /* 0 for none */
     struct trial_log *log;

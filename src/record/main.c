@@ -1,4 +1,5 @@
 /* The library's entry point, which wires its parts together, and starts and stops them. */
+#include "kmd/kmd.h"
 #include "record/adapters/nccl.h"
 #include "record/adapters/pytorch.h"
 #include "record/calls/dispatch.h"
@@ -33,6 +34,7 @@
 #include <stdlib.h>
 
 #define EXIT_TIMEOUT_NS (2 * NS_PER_SECOND)
+#define LOOK_TIMEOUT_NS NS_PER_SECOND
 
 static bool is_forked_child;
 static bool is_tracing;
@@ -44,6 +46,7 @@ static void abandon(void)
     tracing_is_active = false;
     thread_abandon_all();
     output_abandon();
+    kmd_abandon();
 }
 
 static void stop_tracing(void)
@@ -75,6 +78,13 @@ static void stop(void)
     this_thread.inside_gtrace = was_inside;
 }
 
+/* Whatever the streams have not finished now, they had not finished when the assert failed. */
+static void look_during_assert(void)
+{
+    if (!this_thread.inside_gtrace && !is_forked_child)
+        watcher_look_again(clock_now() + LOOK_TIMEOUT_NS);
+}
+
 static bool start_tracing(void)
 {
     if (!driver_load() || !subscription_open())
@@ -86,7 +96,8 @@ static bool start_tracing(void)
         return false;
     }
     site_start();
-    assertions_start();
+    kmd_listen(driver.cuda_library);
+    assertions_start(look_during_assert);
     driver_log_start();
     postmortem_prepare();
     connections_start();

@@ -1,26 +1,11 @@
 #include "symbols/device_code.h"
 
 #include "symbols/device_lines.h"
-#include "symbols/elf_bytes.h"
 
 #include <string.h>
 
-static struct elf_section section_named(const struct elf_bytes *file, const char *name)
-{
-    for (size_t i = 0; i < file->section_count; i++) {
-        struct elf_section section = elf_bytes_section(file, i);
-        if (strcmp(section.name, name) == 0)
-            return section;
-    }
-    return (struct elf_section){.name = ""};
-}
-
-static const char *symbol_name(const struct elf_bytes *file, const struct elf_section *symbols,
-                               const Elf64_Sym *symbol)
-{
-    const char *name = elf_strptr(file->elf, symbols->header.sh_link, symbol->st_name);
-    return name ? name : "";
-}
+/* Where a kernel is taken to be loaded, when all the others are at 0. */
+#define KERNEL_BASE (1ULL << 40)
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -40,47 +25,108 @@ static bool is_known_constant(const char *name)
     return strchr(name, '$');
 }
 
-const char *device_code_variable(trace_bytes image, struct arena *arena)
+bool device_code_next_variable(const struct cubin *cubin, size_t *index,
+                               struct device_variable *variable)
 {
-    CLEANUP(elf_bytes_close) struct elf_bytes file = elf_bytes_open(image);
-    struct elf_section symbols = section_named(&file, ".symtab");
     Elf64_Sym symbol;
-    for (size_t i = 0; elf_section_row(&symbols, i, &symbol, sizeof(symbol)); i++) {
+    struct cubin_section section;
+    for (const char *name; (name = cubin_symbol(cubin, (*index)++, &symbol));) {
         /* Those of one byte are empty objects, of which C++ libraries have hundreds. */
-        if (symbol.st_size <= 1 || ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+        if (symbol.st_size <= 1 || ELF64_ST_TYPE(symbol.st_info) == STT_FUNC ||
+            !cubin_section(cubin, symbol.st_shndx, &section) || is_known_constant(name))
             continue;
-        const char *section = elf_bytes_section(&file, symbol.st_shndx).name;
-        const char *name = symbol_name(&file, &symbols, &symbol);
         /* Only the host writes constant memory, and it cannot name a function's own statics. */
-        bool can_change = starts_with(section, ".nv.global") ||
-                          (strcmp(section, ".nv.constant3") == 0 && !starts_with(name, "_ZZ"));
-        if (can_change && !is_known_constant(name))
-            return arena_strdup(arena, name);
+        *variable = (struct device_variable){name, symbol.st_size,
+                                             strcmp(section.name, ".nv.constant3") == 0};
+        if (variable->is_constant ? !starts_with(name, "_ZZ")
+                                  : starts_with(section.name, ".nv.global"))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-bool device_code_locate(trace_bytes image, uint64_t address, struct trace_instruction *instruction,
-                        struct arena *arena)
+static trace_bytes bytes_of(struct cubin_bytes bytes)
 {
-    CLEANUP(elf_bytes_close) struct elf_bytes file = elf_bytes_open(image);
-    struct elf_section symbols = section_named(&file, ".symtab");
+    return (trace_bytes){.items = (uint8_t *)bytes.data, .count = bytes.size};
+}
+
+/* `section` is that of the function, or 0 for any. */
+static bool find_function(const struct cubin *cubin, size_t section, uint64_t address,
+                          struct trace_instruction *instruction, struct arena *arena)
+{
     Elf64_Sym symbol, innermost = {0};
-    for (size_t i = 0; elf_section_row(&symbols, i, &symbol, sizeof(symbol)); i++) {
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value > innermost.st_value &&
-            address - symbol.st_value < symbol.st_size)
+    const char *name, *found = NULL;
+    for (size_t i = 0; (name = cubin_symbol(cubin, i, &symbol)); i++) {
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (!section || symbol.st_shndx == section) &&
+            (!found || symbol.st_value > innermost.st_value) &&
+            address - symbol.st_value < symbol.st_size) {
             innermost = symbol;
+            found = name;
+        }
     }
-    if (!innermost.st_size)
+    if (!found)
         return false;
     /* A function that was not inlined is named $KERNEL$FUNCTION. */
-    const char *name = symbol_name(&file, &symbols, &innermost);
-    instruction->function = arena_strdup(arena, *name == '$' ? strrchr(name, '$') + 1 : name);
+    instruction->function = arena_strdup(arena, *found == '$' ? strrchr(found, '$') + 1 : found);
     instruction->offset = address - innermost.st_value;
-    device_lines_find(section_named(&file, ".debug_line").contents,
-                      section_named(&file, ".debug_str").contents, address, instruction, arena);
+    return true;
+}
+
+static void find_lines(const struct cubin *cubin, trace_bytes lines, uint64_t address,
+                       struct trace_instruction *instruction, struct arena *arena)
+{
+    device_lines_find(lines, bytes_of(cubin_section_named(cubin, ".debug_str", "").contents),
+                      address, instruction, arena);
     size_t count = instruction->frames.count;
     if (count && !instruction->frames.items[count - 1].function)
         instruction->frames.items[count - 1].function = instruction->function;
+}
+
+bool device_code_locate(const struct cubin *cubin, uint64_t address,
+                        struct trace_instruction *instruction, struct arena *arena)
+{
+    if (!find_function(cubin, 0, address, instruction, arena))
+        return false;
+    find_lines(cubin, bytes_of(cubin_section_named(cubin, ".debug_line", "").contents), address,
+               instruction, arena);
+    return true;
+}
+
+/* A copy of the line table, in which only this section's code has an address. */
+static trace_bytes relocate_lines(const struct cubin *cubin, size_t text, struct arena *arena)
+{
+    struct cubin_relocation relocation = {0};
+    struct cubin_section table;
+    while (cubin_section(cubin, relocation.section, &table) &&
+           strcmp(table.name, ".debug_line") != 0)
+        relocation.section++;
+    trace_bytes lines = bytes_of(table.contents);
+    lines.items = lines.count ? arena_copy(arena, lines.items, lines.count) : NULL;
+    if (!lines.items)
+        return (trace_bytes){0};
+    while (cubin_next_relocation(cubin, &relocation)) {
+        Elf64_Sym symbol;
+        uint64_t at = relocation.entry.r_offset, address = (uint64_t)relocation.entry.r_addend;
+        if (!cubin_symbol(cubin, ELF64_R_SYM(relocation.entry.r_info), &symbol) ||
+            symbol.st_shndx != text || at > lines.count || lines.count - at < sizeof(address))
+            continue;
+        if (!relocation.has_addend)
+            memcpy(&address, lines.items + at, sizeof(address));
+        address += KERNEL_BASE + symbol.st_value;
+        memcpy(lines.items + at, &address, sizeof(address));
+    }
+    return lines;
+}
+
+bool device_code_locate_in(const struct cubin *cubin, const char *kernel, uint64_t offset,
+                           struct trace_instruction *instruction, struct arena *arena)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    Elf64_Sym symbol;
+    if (!kernel || !cubin_find_symbol(cubin, kernel, &symbol) || !symbol.st_shndx ||
+        !find_function(cubin, symbol.st_shndx, offset, instruction, arena))
+        return false;
+    find_lines(cubin, relocate_lines(cubin, symbol.st_shndx, &scratch), KERNEL_BASE + offset,
+               instruction, arena);
     return true;
 }

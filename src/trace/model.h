@@ -20,6 +20,13 @@
 /* A call that takes this long did more than enqueue: it waited, copied or allocated. */
 #define TRACE_BLOCKED_NS UINT64_C(50000)
 
+/* The driver gives a bad global access's address only as a multiple of this. */
+#define TRACE_FAULT_PAGE UINT64_C(4096)
+
+enum {
+    TRACE_MAX_DIMENSIONS = 6 /* a tensor with more has no shape */
+};
+
 typedef ARRAY(uint8_t) trace_bytes;
 typedef ARRAY(uint32_t) trace_ids;
 typedef ARRAY(const char *) trace_strings;
@@ -61,7 +68,8 @@ struct trace_kernel {
     ARRAY(struct trace_parameter) parameters; /* empty when the driver does not tell */
     uint32_t assertion;                       /* enum gtrace_assertion */
     bool launches_kernels;                    /* from the GPU; it ends only when they have */
-    uint32_t code; /* the number of the cubin that holds it; 0 when that is not known */
+    uint32_t code;  /* the number of the cubin that holds it; 0 when that is not known */
+    uint32_t match; /* enum gtrace_match, in a fault */
 };
 
 struct trace_thread {
@@ -176,6 +184,9 @@ struct trace_device {
     uint64_t total_bytes;
     bool reads_pageable_memory; /* HMM or ATS: a plain host pointer can be legal */
     uint64_t peers;             /* bit N: access to ordinal N's memory was enabled */
+    uint32_t architecture;      /* 90 for sm_90; 0 when unknown */
+    uint64_t stack_limit;       /* of a thread, and of the heap; 0 unless the program set them */
+    uint64_t heap_limit;
 };
 
 struct trace_note {
@@ -407,13 +418,15 @@ struct trace_graph {
     bool device_launchable; /* a kernel of any replay may have launched it, unseen */
 };
 
-/* A line of /proc/self/maps. */
+/* A range of addresses: a line of /proc/self/maps, GPU memory, or a variable and its name. */
 struct trace_mapping {
     uint64_t start;
     uint64_t end;
     bool readable;
     const char *path;
 };
+
+typedef ARRAY(struct trace_mapping) trace_mappings;
 
 struct trace_thread_state {
     uint32_t thread;
@@ -441,24 +454,17 @@ struct trace_health {
     uint64_t earlier_uncorrected_errors;
 };
 
-/* The watcher's first failing query, or the one that it was in when the application's call failed.
- */
-struct trace_query {
-    uint64_t began_ns; /* 0 if there was none */
-    bool returned;
-    uint64_t slow_query_ns; /* when the latest earlier one began that took over a millisecond */
+/* The driver's own record of the access that faulted. */
+struct trace_fault {
+    uint32_t kind;    /* enum gtrace_fault */
+    uint32_t access;  /* enum gtrace_access */
+    uint64_t address; /* in shared memory, an offset that counts what the driver reserves there */
+    uint64_t pc;      /* the instruction's address; 0 for a page */
 
-    /* Of the watcher, from the start of that round of queries. */
-    uint64_t cpu_ns;
-    uint64_t off_cpu_ns;
-    uint64_t preemptions;
-    uint64_t sleeps;
-    bool stopped; /* the whole process was */
-
-    /* A call of the application was in the driver as the query began, and... */
-    bool behind_success;
-    bool behind_error;
-    bool behind_starved_thread; /* ...failed, on a thread that often waits for a CPU */
+    /* If a kernel's code is that around the instruction. Several may have the same. */
+    uint32_t kernel;
+    uint64_t offset;
+    uint64_t static_shared_bytes; /* with what the driver reserves, if the kernel has any */
 };
 
 /* The first message that the driver printed for a device-side assert. */
@@ -473,6 +479,15 @@ struct trace_assertion {
     uint64_t others;  /* its messages for other assertions */
 };
 
+/* What a framework made in a block. A view has no block, so this is its base. */
+struct trace_layout {
+    uint64_t bytes;   /* that it takes of the block; 0 when unknown */
+    const char *type; /* "bfloat16"; NULL when this and the rest are unknown */
+    uint32_t element; /* enum gtrace_element; unknown for a type that gtrace cannot read */
+    trace_ids shape;
+    trace_ids order; /* its dimensions as they lie in memory, outermost first; empty if in order */
+};
+
 /* A block that a framework's own allocator gave out. Its end may hold no part of the tensor. */
 struct trace_tensor {
     uint64_t address;
@@ -482,6 +497,7 @@ struct trace_tensor {
     uint32_t site;
     uint32_t freed_site;
     bool in_capture; /* a graph was being captured, so it is probably in that graph's own pool */
+    struct trace_layout layout;
 };
 
 /* A value is widened to 64 bits: an integer with its sign, and any other to a double's bits. */
@@ -513,9 +529,13 @@ struct trace_values {
     uint64_t outlier_count;               /* the two above included */
     ARRAY(struct trace_outlier) outliers; /* the first few */
     trace_bytes whole;                    /* a small buffer of integers, as it is in memory */
+
+    bool is_harmless;           /* its outliers cannot have caused this error */
+    struct trace_layout layout; /* of the tensor, if its elements are these */
+    uint64_t first;             /* the position in that tensor of the first that was looked at */
 };
 
-/* Where a rerun failed, from its core dump. */
+/* Where a kernel failed. Only a rerun's core dump gives the block and the threads. */
 struct trace_instruction {
     const char *exception; /* NULL if nothing here is known */
     bool is_trap;
@@ -530,6 +550,7 @@ struct trace_instruction {
 struct trace_attempt {
     uint32_t outcome; /* enum gtrace_outcome */
     uint32_t error;   /* if it failed */
+    bool elsewhere;   /* the driver recorded another page or instruction than the job's */
 };
 
 /* What the post-mortem learned of one launch or graph node. */
@@ -547,13 +568,14 @@ struct trace_rerun {
 };
 
 struct trace_postmortem {
-    const char *policy; /* what was exported before the fault, and why; NULL from older releases */
-    bool exported_ahead;
+    const char *policy;  /* the setting that applied, in words; NULL from the first release */
     const char *trouble; /* why it did not start or did not finish, or NULL */
     const char *capsule; /* an absolute path, or NULL */
     uint64_t capsule_bytes;
     const char *unkept; /* why there is no capsule */
     ARRAY(struct trace_rerun) reruns;
+    struct trace_instruction instruction; /* the job's own, with its source lines */
+    bool lacked_room; /* the GPU was too full for the reruns, so they may work once the job ends */
 };
 
 /*
@@ -572,10 +594,9 @@ struct trace_incident {
     uint32_t context; /* where it was first seen */
     uint32_t device;
     struct trace_assertion assertion;
-    struct trace_query query;
-    /* Earlier releases wrote these two in its place: when it began, and their judgement of it. */
-    uint64_t failed_query_ns;
-    uint32_t delay;     /* enum gtrace_delay */
+    uint64_t printed_ns;  /* when the driver began to print that */
+    uint64_t recovery_ns; /* when the driver began to handle the fault, which can take 0.4 s */
+    struct trace_fault fault;
     bool shared_server; /* under MPS, where another process's fault ends this one's work */
     const char *unrecognised_call;      /* may have enqueued work that is in no list */
     struct trace_operation reported_by; /* the application's first failing call; an ERROR */
@@ -599,13 +620,14 @@ struct trace_incident {
      */
     ARRAY(struct trace_operation) recent;
     ARRAY(struct trace_allocation) allocations; /* live, and the latest freed */
-    ARRAY(struct trace_mapping) mappings;
+    trace_mappings mappings;                    /* the host's */
+    trace_mappings ranges; /* of a fault: what the GPUs could reach, in rising order */
     ARRAY(struct trace_thread_state) threads;
     ARRAY(struct trace_health) health;
 
-    ARRAY(struct trace_tensor) tensors;    /* of a fault: live, and the latest freed */
-    ARRAY(struct trace_mapping) variables; /* of modules: those that the program looked up */
-    uint64_t last_texture;                 /* the highest handle of a texture or a surface */
+    ARRAY(struct trace_tensor) tensors; /* of a fault: live, and the latest freed */
+    trace_mappings variables;           /* of modules: those that the program looked up */
+    uint64_t last_texture;              /* the highest handle of a texture or a surface */
     struct trace_postmortem postmortem;
     trace_communicators communicators;
     uint64_t collectives_since_ns; /* from this time on, none of their calls is missing */

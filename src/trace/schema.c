@@ -86,6 +86,7 @@ static const struct field kernel_fields[] = {
     [3] = ENUM(assertion, GTRACE_ASSERTION_ABSENT),
     [4] = NUMBER(launches_kernels),
     [5] = NUMBER(code),
+    [6] = ENUM(match, GTRACE_MATCH_OTHER),
 };
 static const struct schema kernel_schema = SCHEMA(kernel_fields, NULL);
 #undef OWNER
@@ -172,6 +173,9 @@ static const struct field device_fields[] = {
     [7] = NUMBER(total_bytes),
     [8] = NUMBER(reads_pageable_memory),
     [9] = NUMBER(peers),
+    [10] = NUMBER(architecture),
+    [11] = NUMBER(stack_limit),
+    [12] = NUMBER(heap_limit),
 };
 static const struct schema device_schema = SCHEMA(device_fields, NULL);
 #undef OWNER
@@ -421,7 +425,7 @@ static const struct field mapping_fields[] = {
     [3] = NUMBER(readable),
     [4] = STRING(path),
 };
-static const struct schema mapping_schema = SCHEMA(mapping_fields, NULL);
+const struct schema mapping_schema = SCHEMA(mapping_fields, NULL);
 #undef OWNER
 
 #define OWNER struct trace_thread_state
@@ -453,21 +457,17 @@ static const struct field health_fields[] = {
 static const struct schema health_schema = SCHEMA(health_fields, NULL);
 #undef OWNER
 
-#define OWNER struct trace_query
-static const struct field query_fields[] = {
-    [1] = NUMBER(began_ns),
-    [2] = NUMBER(returned),
-    [3] = NUMBER(slow_query_ns),
-    [4] = NUMBER(cpu_ns),
-    [5] = NUMBER(off_cpu_ns),
-    [6] = NUMBER(preemptions),
-    [7] = NUMBER(sleeps),
-    [8] = NUMBER(stopped),
-    [9] = NUMBER(behind_success),
-    [10] = NUMBER(behind_error),
-    [11] = NUMBER(behind_starved_thread),
+#define OWNER struct trace_fault
+static const struct field fault_fields[] = {
+    [1] = ENUM(kind, GTRACE_FAULT_OUT_OF_RANGE),
+    [2] = ENUM(access, GTRACE_ACCESS_ATOMIC),
+    [3] = NUMBER(address),
+    [4] = NUMBER(pc),
+    [5] = NUMBER(kernel),
+    [6] = NUMBER(offset),
+    [7] = NUMBER(static_shared_bytes),
 };
-static const struct schema query_schema = SCHEMA(query_fields, NULL);
+static const struct schema fault_schema = SCHEMA(fault_fields, NULL);
 #undef OWNER
 
 #define OWNER struct trace_assertion
@@ -484,6 +484,17 @@ static const struct field assertion_fields[] = {
 static const struct schema assertion_schema = SCHEMA(assertion_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_layout
+static const struct field layout_fields[] = {
+    [1] = NUMBER(bytes),
+    [2] = STRING(type),
+    [3] = ENUM(element, GTRACE_ELEMENT_FLOAT64),
+    [4] = IDS(shape),
+    [5] = IDS(order),
+};
+static const struct schema layout_schema = SCHEMA(layout_fields, finish_layout);
+#undef OWNER
+
 #define OWNER struct trace_tensor
 static const struct field tensor_fields[] = {
     [1] = NUMBER(address),
@@ -493,6 +504,7 @@ static const struct field tensor_fields[] = {
     [5] = NUMBER(site),
     [6] = NUMBER(freed_site),
     [7] = NUMBER(in_capture),
+    [8] = RECORD(layout, layout),
 };
 static const struct schema tensor_schema = SCHEMA(tensor_fields, NULL);
 #undef OWNER
@@ -527,6 +539,9 @@ static const struct field values_fields[] = {
     [18] = RECORDS(outliers, outlier),
     [19] = BYTES(whole),
     [20] = ENUM(resembles, GTRACE_ELEMENT_FLOAT64),
+    [21] = NUMBER(is_harmless),
+    [22] = RECORD(layout, layout),
+    [23] = NUMBER(first),
 };
 static const struct schema values_schema = SCHEMA(values_fields, NULL);
 #undef OWNER
@@ -549,6 +564,7 @@ static const struct schema instruction_schema = SCHEMA(instruction_fields, NULL)
 static const struct field attempt_fields[] = {
     [1] = ENUM(outcome, GTRACE_OUTCOME_TIMED_OUT),
     [2] = NUMBER(error),
+    [3] = NUMBER(elsewhere),
 };
 static const struct schema attempt_schema = SCHEMA(attempt_fields, NULL);
 #undef OWNER
@@ -575,7 +591,8 @@ static const struct field postmortem_fields[] = {
     [4] = NUMBER(capsule_bytes),
     [5] = STRING(unkept),
     [6] = RECORDS(reruns, rerun),
-    [7] = NUMBER(exported_ahead),
+    [8] = RECORD(instruction, instruction),
+    [9] = NUMBER(lacked_room),
 };
 const struct schema postmortem_schema = SCHEMA(postmortem_fields, NULL);
 #undef OWNER
@@ -591,8 +608,6 @@ static const struct field incident_fields[] = {
     [7] = NUMBER(error),
     [8] = NUMBER(context),
     [9] = NUMBER(device),
-    [10] = NUMBER(failed_query_ns),
-    [11] = ENUM(delay, GTRACE_DELAY_HELD),
     [12] = NUMBER(shared_server),
     [13] = STRING(unrecognised_call),
     [14] = RECORD(reported_by, operation),
@@ -609,7 +624,6 @@ static const struct field incident_fields[] = {
     [25] = RECORDS(mappings, mapping),
     [26] = RECORDS(threads, thread_state),
     [27] = RECORDS(health, health),
-    [28] = RECORD(query, query),
     [29] = NUMBER(suits_memory_markers),
     [30] = NUMBER(unwatched_ns),
     [31] = RECORD(assertion, assertion),
@@ -619,6 +633,10 @@ static const struct field incident_fields[] = {
     [35] = RECORDS(variables, mapping),
     [36] = RECORDS(communicators, communicator),
     [37] = NUMBER(collectives_since_ns),
+    [38] = NUMBER(printed_ns),
+    [39] = NUMBER(recovery_ns),
+    [40] = RECORD(fault, fault),
+    [41] = RECORDS(ranges, mapping),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);

@@ -49,6 +49,15 @@ const char *finish_graph(void *record)
     return NULL;
 }
 
+const char *finish_layout(void *record)
+{
+    const struct trace_layout *layout = record;
+    bool fits = layout->shape.count <= TRACE_MAX_DIMENSIONS &&
+                (!layout->order.count || layout->order.count == layout->shape.count) &&
+                all_below(&layout->order, layout->shape.count);
+    return fits ? NULL : "a tensor's order does not fit its shape";
+}
+
 static void forget_missing_graph(const struct trace_incident *incident,
                                  struct trace_operation *operation)
 {

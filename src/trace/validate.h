@@ -6,6 +6,7 @@ const char *finish_signature(void *record);
 const char *finish_columns(void *record);
 const char *finish_progress(void *record);
 const char *finish_graph(void *record);
+const char *finish_layout(void *record);
 const char *finish_incident(void *record);
 
 #endif

@@ -11,6 +11,7 @@ LAYERS = [
     "src/support",
     "src/trace",
     "src/symbols",
+    "src/kmd",
     *(
         f"src/analyze/{name}"
         for name in "common incident values findings blame usage steps diagnosis job".split()

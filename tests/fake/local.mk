@@ -13,7 +13,7 @@ tests_fake_libhost_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libhost_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
 tests_fake_libhost_la_LIBADD = -ldl
 tests_fake_libhost_la_SOURCES = \
-	src/record/host/imports.c src/support/clock.c src/support/map.c src/symbols/elf_image.c \
+	src/symbols/imports.c src/support/clock.c src/support/map.c src/symbols/elf_image.c \
 	tests/fake/host/clock.c tests/fake/host/clock.h \
 	tests/fake/host/heap.c tests/fake/host/heap.h
 

@@ -29,7 +29,6 @@ unit_tests += \
 	tests/unit/test_cubin \
 	tests/unit/test_advice \
 	tests/unit/test_diagnosis \
-	tests/unit/test_export_policy \
 	tests/unit/test_findings \
 	tests/unit/test_formats \
 	tests/unit/test_frames \
@@ -61,12 +60,11 @@ tests_unit_test_job_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_profile_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_reruns_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_values_LDADD = $(ANALYZE_LDADD)
-tests_unit_test_export_policy_LDADD = libprobes.la $(UNIT_LDADD)
 tests_unit_test_formats_LDADD = libreport.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_names_LDADD = $(UNIT_LDADD)
 
 OUTPUT_TEST_FILES = \
-	src/record/host/export_policy.c src/record/host/notice.c src/record/host/own_thread.c \
+	src/record/host/notice.c src/record/host/own_thread.c \
 	src/record/host/settings.c
 tests_unit_test_claim_SOURCES = tests/unit/test_claim.c $(OUTPUT_TEST_FILES)
 tests_unit_test_claim_CPPFLAGS = $(AM_CPPFLAGS)

@@ -2,7 +2,6 @@
 
 #include "cli/library.h"
 
-#include "record/host/export_policy.h"
 #include "support/parse.h"
 
 #include <ctype.h>
@@ -32,9 +31,9 @@ const struct option_spec setting_options[] = {
                               "report a stream that stands still this long (60); off for never",
                               NULL},
     [SETTING_POSTMORTEM] = {"postmortem", 0, OPTION_CHOICE, "WHEN",
-                            "at a fault, read the GPU's memory and run the suspects again; auto "
-                            "exports memory only where nobody else can log in (auto)",
-                            postmortem_modes},
+                            "at a fault, read the GPU's memory and run the suspects again; auto is "
+                            "the same as on (on)",
+                            (const char *const[]){"auto", "on", "off", NULL}},
     [SETTING_POSTMORTEM_SECONDS] = {"postmortem-seconds", 0, OPTION_SECONDS, "SECONDS",
                                     "hold a failed job this long at most for that (10)", NULL},
     [SETTING_CAPSULE_SIZE] = {"capsule-size", 0, OPTION_SIZE_OR_OFF, "SIZE",

@@ -4,6 +4,7 @@
 
 #include "report/common/style.h"
 #include "report/json/json.h"
+#include "support/parse.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -68,8 +69,8 @@ static void examine_machine(struct machine *machine, const struct arguments *arg
         probe_freeze(&machine->freeze, limit_ns);
     find_conflicts(&machine->conflicts, arena);
     const char *mode = getenv("GTRACE_POSTMORTEM");
-    postmortem_mode_parse(mode ? mode : "", &machine->postmortem);
-    machine->export = export_policy_choose(machine->postmortem, "", geteuid());
+    bool is_on = true;
+    machine->postmortem_is_off = mode && parse_switch(mode, &is_on) && !is_on;
 }
 
 static void print_text(const check_list *checks)

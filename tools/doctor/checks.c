@@ -180,18 +180,22 @@ static void check_nvml(struct checker *checker)
 
 static void check_postmortem(struct checker *checker)
 {
-    const struct machine *machine = checker->machine;
-    const char *words = machine->export.words;
-    if (machine->export.exports_ahead)
-        ADD(checker, CHECK_OK, NULL, "%s, and a fault's values can be read", words);
-    else if (machine->postmortem == POSTMORTEM_OFF)
-        ADD(checker, CHECK_LIMITED, "Unset it.", "%s: no values are read, and nothing is run again",
-            words);
+    const struct cuda_facts *cuda = checker->cuda;
+    if (checker->machine->postmortem_is_off)
+        add(checker, CHECK_LIMITED,
+            "GTRACE_POSTMORTEM is off: no values are read, and nothing is run again", "Unset it.");
+    else if (was_cut_short(checker, STEP_MEMORY, CHECK_LIMITED, "reading GPU memory"))
+        return;
+    else if (!cuda->has_buffer)
+        add(checker, CHECK_UNTESTED, "needs a GPU with room for a context", NULL);
+    else if (cuda->read_back)
+        add(checker, CHECK_OK,
+            "a buffer was read back through the driver, as a fault's values will be", NULL);
     else
-        ADD(checker, CHECK_LIMITED,
-            "Set GTRACE_POSTMORTEM=on if you trust this machine's other users: any of them who has "
-            "an exported allocation's handle can read and write it.",
-            "%s. Only pinned and shareable virtual memory can be read after a fault", words);
+        ADD(checker, CHECK_LIMITED, NULL, "%s, so only pinned memory can be read after a fault",
+            cuda->reach == KMD_REFUSES
+                ? "the driver refuses to read GPU memory here, as it does under gVisor"
+                : "GPU memory cannot be read with this driver, as under WSL2");
 }
 
 static void check_freeze(struct checker *checker)

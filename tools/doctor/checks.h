@@ -4,8 +4,6 @@
 
 #include "doctor/facts.h"
 
-#include "record/host/export_policy.h"
-
 struct machine {
     const char *library;     /* libgtrace.so, or NULL */
     const char *named_cupti; /* GTRACE_CUPTI, or NULL */
@@ -15,8 +13,7 @@ struct machine {
     struct freeze_facts freeze;
     struct python_facts python;
     conflict_list conflicts;
-    enum postmortem_mode postmortem;
-    struct export_policy export;
+    bool postmortem_is_off;
 };
 
 enum check_status {

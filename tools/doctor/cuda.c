@@ -7,6 +7,7 @@
 #include "record/profile/counters/range_profiler.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     ATTRIBUTE_COMPUTE_MAJOR = 75,
@@ -38,6 +39,7 @@ static void probe_driver(struct cuda_facts *facts)
     facts->has_driver = cuda;
     if (!cuda)
         return;
+    kmd_listen(cuda);
     CUDA(cuDriverGetVersion, (int *), &facts->cuda_version);
     facts->init_result = CUDA(cuInit, (unsigned), 0);
     if (facts->init_result) {
@@ -92,12 +94,16 @@ static void *find_in_cupti(const char *name)
     return dlsym(cupti, name);
 }
 
+static bool use_first_gpu(void **context)
+{
+    return !CUDA(cuDevicePrimaryCtxRetain, (void **, int), context, 0) &&
+           !CUDA(cuCtxSetCurrent, (void *), *context);
+}
+
 static void probe_counters(struct cuda_facts *facts)
 {
     void *context;
-    facts->counters_tried = facts->can_time &&
-                            !CUDA(cuDevicePrimaryCtxRetain, (void **, int), &context, 0) &&
-                            !CUDA(cuCtxSetCurrent, (void *), context);
+    facts->counters_tried = facts->can_time && use_first_gpu(&context);
     if (!facts->counters_tried)
         return;
     struct range_profiler profiler = {.find_symbol = find_in_cupti};
@@ -119,11 +125,29 @@ static void probe_nvml(struct cuda_facts *facts)
         facts->driver_version[0] = '\0';
 }
 
+static void probe_memory(struct cuda_facts *facts)
+{
+    static const char written[] = "gtrace doctor reads this back";
+    char found[sizeof(written)];
+    void *context;
+    uint64_t buffer;
+    facts->has_buffer = facts->gpu_count && use_first_gpu(&context) &&
+                        !CUDA(cuMemAlloc_v2, (uint64_t *, size_t), &buffer, sizeof(written)) &&
+                        !CUDA(cuMemcpyHtoD_v2, (uint64_t, const void *, size_t), buffer, written,
+                              sizeof(written)) &&
+                        !CUDA(cuStreamSynchronize, (void *), NULL);
+    if (!facts->has_buffer)
+        return;
+    facts->reach = kmd_try();
+    facts->read_back =
+        kmd_read(buffer, found, sizeof(found)) && memcmp(found, written, sizeof(found)) == 0;
+}
+
 static void take_steps(void *shared)
 {
     static void (*const steps[STEP_DONE])(struct cuda_facts *) = {
         [STEP_DRIVER] = probe_driver,     [STEP_CUPTI] = probe_cupti, [STEP_TIMING] = probe_timing,
-        [STEP_COUNTERS] = probe_counters, [STEP_NVML] = probe_nvml,
+        [STEP_COUNTERS] = probe_counters, [STEP_NVML] = probe_nvml,   [STEP_MEMORY] = probe_memory,
     };
     for (struct cuda_facts *facts = shared; facts->step < STEP_DONE; facts->step++)
         steps[facts->step](facts);

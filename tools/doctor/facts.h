@@ -5,6 +5,7 @@
 #ifndef GTRACE_TOOLS_DOCTOR_FACTS_H
 #define GTRACE_TOOLS_DOCTOR_FACTS_H
 
+#include "kmd/kmd.h"
 #include "record/profile/refusal.h"
 #include "support/array.h"
 #include "support/isolate.h"
@@ -23,6 +24,7 @@ enum probe_step {
     STEP_TIMING,
     STEP_COUNTERS,
     STEP_NVML,
+    STEP_MEMORY,
     STEP_DONE,
 };
 
@@ -55,6 +57,10 @@ struct cuda_facts {
 
     bool has_nvml;
     char driver_version[80];
+
+    bool has_buffer; /* on cuda:0, to read back */
+    bool read_back;
+    enum kmd_reach reach;
 };
 
 /* `cupti` names the libcupti to load, or is NULL for the usual search. */

@@ -6,6 +6,7 @@
 #include "analyze/common/errors.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/assertion.h"
+#include "analyze/incident/fault.h"
 #include "analyze/incident/timing.h"
 #include "trace/lookup.h"
 
@@ -43,16 +44,10 @@ static const char *blind_spot(const struct trace_incident *incident, struct aren
 static const char *poll_delay(const struct trace_incident *incident, enum gtrace_markers markers,
                               struct arena *arena)
 {
-    static const char *const causes[] = {
-        [GTRACE_DELAY_HELD] = "gtrace's watcher was late, held behind a driver call",
-        [GTRACE_DELAY_STOPPED] = "The process was stopped as the error appeared",
-        [GTRACE_DELAY_PAUSED] = "The machine was paused as the error appeared",
-    };
-    size_t delay = incident_delay(incident);
     bool has_remedy = markers == GTRACE_MARKERS_EVENTS && incident->suits_memory_markers;
-    return words_format(arena, "%s, so any work that gtrace had not seen finish could be the one%s",
-                        delay < COUNT_OF(causes) && causes[delay] ? causes[delay]
-                                                                  : "gtrace's watcher was late",
+    return words_format(arena,
+                        "gtrace could not look at the streams just before the error showed, so any "
+                        "work that it had not seen finish could be the one%s",
                         has_remedy ? " (GTRACE_MARKERS=memory does not depend on timing)" : "");
 }
 
@@ -95,6 +90,10 @@ static const char *misfit(const struct blame *blame, const struct trace_incident
         return "Only a kernel can raise this error, but the only unfinished work is not one";
     if (!assertion_fits(incident, blame->suspects.items[0].signature))
         return "The only unfinished kernel cannot have printed the assertion";
+    if (!instruction_fits(incident, blame->suspects.items[0].signature))
+        return "The only unfinished work does not hold the faulting instruction";
+    if (doubts->long_finished)
+        return "It holds the faulting instruction, but later work of its stream had finished";
     return NULL;
 }
 
@@ -111,13 +110,16 @@ static bool launches_kernels(const struct trace_incident *incident, const struct
     return trace_kernel(&incident->dictionary, suspect->signature->kernel)->launches_kernels;
 }
 
-/* If none fits the message, the list is in doubt and stays whole. True if any was dropped. */
-static bool drop_those_that_cannot_assert(struct blame *blame,
-                                          const struct trace_incident *incident)
+/*
+ * Keeps those that fit the assert's message and the faulting instruction. If none does, the list is
+ * in doubt and stays whole. True if any was dropped.
+ */
+static bool keep_those_that_fit(struct blame *blame, const struct trace_incident *incident)
 {
     size_t kept = 0, before = blame->suspects.count;
     array_for_each(suspect, &blame->suspects) {
-        if (assertion_fits(incident, suspect->signature))
+        if (assertion_fits(incident, suspect->signature) &&
+            instruction_fits(incident, suspect->signature))
             blame->suspects.items[kept++] = *suspect;
     }
     blame->suspects.count = kept ? kept : before;
@@ -129,7 +131,7 @@ static bool needs_freeze(const struct trace_incident *incident, enum gtrace_mark
     CLEANUP(arena_deinit) struct arena scratch = {0};
     struct blame without = {0};
     candidates_find(&without, incident, markers, false, &scratch);
-    drop_those_that_cannot_assert(&without, incident);
+    keep_those_that_fit(&without, incident);
     return without.suspects.count != 1;
 }
 
@@ -146,11 +148,22 @@ static bool markers_would_help(const struct blame *blame)
     return false;
 }
 
+static const char *proof_of(const struct trace_incident *incident, bool by_record)
+{
+    if (incident_is_standstill(incident))
+        return "It alone holds up a stalled stream";
+    if (!by_record)
+        return "Nothing else could have been running when the GPU stopped";
+    return incident->fault.kernel
+               ? "Of all that could have been running, it alone holds the faulting instruction"
+               : "Of all that could have been running, it alone can have printed the assertion";
+}
+
 static void judge(struct blame *blame, const struct trace_incident *incident,
                   enum gtrace_markers markers, struct arena *arena)
 {
     struct doubts doubts = candidates_find(blame, incident, markers, true, arena);
-    bool narrowed = drop_those_that_cannot_assert(blame, incident);
+    bool narrowed = keep_those_that_fit(blame, incident);
     const char *evidence = rank_suspects(blame, incident, arena);
     const char *unseen = blind_spot(incident, arena);
     bool hang = incident_is_standstill(incident);
@@ -162,11 +175,11 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
                  unseen ? words_format(arena, "%s. %s", idle, unseen) : idle, NULL, arena);
         return;
     }
-    /* A late look or an unmarked graph only makes the list longer, and the message shortened it. */
-    bool by_message = narrowed && count == 1 && !doubts.device_launch &&
-                      blame->suspects.items[0].signature->kind == GTRACE_KIND_LAUNCH;
+    /* A late look or an unmarked graph only makes the list longer, and the record shortened it. */
+    bool by_record = narrowed && count == 1 && !doubts.device_launch &&
+                     blame->suspects.items[0].signature->kind == GTRACE_KIND_LAUNCH;
     const char *limit =
-        unseen || by_message ? unseen : blur(blame, incident, markers, &doubts, arena);
+        unseen || by_record ? unseen : blur(blame, incident, markers, &doubts, arena);
     /* A rerun makes up for a list that is too long, but not for one that may lack the cause. */
     const char *rerun = unseen || doubts.device_launch ? NULL : reruns_single_out(blame, incident);
     if (!limit)
@@ -186,13 +199,7 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
                  NULL, arena);
     } else if (count == 1) {
         blame->rests_on_freeze = !hang && needs_freeze(incident, markers);
-        conclude(
-            blame, CONFIDENCE_EXACT,
-            hang ? "It alone holds up a stalled stream"
-            : by_message
-                ? "Of all that could have been running, it alone can have printed the assertion"
-                : "Nothing else could have been running when the GPU stopped",
-            NULL, arena);
+        conclude(blame, CONFIDENCE_EXACT, proof_of(incident, by_record), NULL, arena);
     } else {
         const char *several =
             words_format(arena, "%s operations %s", words_count(arena, count),

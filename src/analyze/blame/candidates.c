@@ -4,6 +4,8 @@
  */
 #include "analyze/blame/candidates.h"
 
+#include "analyze/blame/finished.h"
+#include "analyze/incident/fault.h"
 #include "analyze/incident/replay.h"
 #include "analyze/incident/timing.h"
 #include "support/map.h"
@@ -53,6 +55,7 @@ struct candidate_search {
     bool saw_latecomer; /* an operation was ruled out for being entered after the error */
     bool saw_replay;
     uint64_t error_ns;
+    uint64_t assert_ns;
     uint64_t hang_ns; /* streams stalled for this long are part of a hang */
     struct lane *lanes;
     struct graph_state *graphs;
@@ -263,7 +266,8 @@ static void settle(struct candidate_search *search, const struct step *step)
         hold(step, true);
     if (stage == STAGE_OVER || !can_be_blamed(search, call->kind))
         return;
-    if (search->trusts_timing && operation->entered_ns > search->error_ns)
+    if (operation->entered_ns > search->assert_ns ||
+        (search->trusts_timing && operation->entered_ns > search->error_ns))
         search->saw_latecomer = true;
     else
         add_candidate(search, step, call);
@@ -275,8 +279,9 @@ static bool is_fresh(const struct candidate_search *search, const struct trace_p
         return false;
     if (is_hang(search))
         return !incident_was_unwatched(search->incident);
-    return stream->read_from_memory || (search->trusts_timing && stream->seen_pending_ns &&
-                                        is_within_window(search, stream->seen_pending_ns));
+    return stream->read_from_memory || stream->seen_pending_ns >= search->assert_ns ||
+           (search->trusts_timing && stream->seen_pending_ns &&
+            is_within_window(search, stream->seen_pending_ns));
 }
 
 static void settle_all(struct candidate_search *search)
@@ -298,6 +303,12 @@ static void settle_all(struct candidate_search *search)
         settle(search, step);
 }
 
+static void distrust_timing(struct candidate_search *search)
+{
+    search->trusts_timing = false;
+    search->assert_ns = NEVER;
+}
+
 /*
  * Markers in graphs cannot be stale. If they show progress that the timing rules out, the GPU froze
  * later than it should have, and no timing of this incident can be believed.
@@ -314,7 +325,7 @@ static void read_graph_markers(struct candidate_search *search)
         bool overtaken = is_frontier(step) && is_done(step) && !lane->stream->read_from_memory &&
                          is_fresh(search, lane->stream);
         if (overtaken || lane->done_ns > search->error_ns)
-            search->trusts_timing = false;
+            distrust_timing(search);
     }
 }
 
@@ -398,6 +409,24 @@ static uint64_t hang_length(const struct trace_incident *incident)
     return (longest < incident->hang_threshold_ns ? longest : incident->hang_threshold_ns) / 2;
 }
 
+static bool add_finished(struct candidate_search *search, enum finished_work which)
+{
+    size_t before = search->blame->suspects.count;
+    finished_find(search->blame, search->incident, which, search->arena);
+    for (size_t i = before; i < search->blame->suspects.count; i++)
+        search->doubts.unmarked_graph |= search->blame->suspects.items[i].replay != 0;
+    return search->blame->suspects.count > before;
+}
+
+static bool any_fits(const struct candidate_search *search)
+{
+    array_for_each(suspect, &search->blame->suspects) {
+        if (instruction_fits(search->incident, suspect->signature))
+            return true;
+    }
+    return false;
+}
+
 struct doubts candidates_find(struct blame *blame, const struct trace_incident *incident,
                               enum gtrace_markers markers, bool trusts_freeze, struct arena *arena)
 {
@@ -407,6 +436,7 @@ struct doubts candidates_find(struct blame *blame, const struct trace_incident *
         .arena = arena,
         .blame = blame,
         .error_ns = incident_error_time(incident),
+        .assert_ns = incident_assert_time(incident),
     };
     search.trusts_timing = trusts_freeze && !is_hang(&search);
     search.hang_ns = is_hang(&search) ? hang_length(incident) : 0;
@@ -416,9 +446,14 @@ struct doubts candidates_find(struct blame *blame, const struct trace_incident *
     }
     read_graph_markers(&search);
     settle_all(&search);
-    if (!blame->suspects.count && search.saw_latecomer) {
-        search.trusts_timing = false; /* something failed, so the timing ruled out too much */
+    add_finished(&search, FINISHED_BESIDE_OTHERS);
+    /* Something failed, so if nothing that is left can have, too much was ruled out. */
+    if (!any_fits(&search) && (search.saw_latecomer || fault_may_outlast_kernel(incident))) {
+        distrust_timing(&search);
         settle_all(&search);
+        add_finished(&search, FINISHED_LAST);
     }
+    if (!any_fits(&search))
+        search.doubts.long_finished = add_finished(&search, FINISHED_EARLIER);
     return search.doubts;
 }

@@ -11,9 +11,10 @@ struct doubts {
     bool unmarked_graph; /* a candidate is, or is in, a graph that has no markers */
     const char *unmarked_because;
     bool device_launch; /* a candidate may have launched a graph from the GPU */
+    bool long_finished; /* only the instruction speaks for the candidate, against its stream */
 };
 
-/* Fills in blame->suspects, in order of entry and unranked. O(n log n). */
+/* Fills in blame->suspects, unranked. O(n log n). */
 struct doubts candidates_find(struct blame *blame, const struct trace_incident *incident,
                               enum gtrace_markers markers, bool trusts_freeze, struct arena *arena);
 

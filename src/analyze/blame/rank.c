@@ -12,7 +12,7 @@
 #include "analyze/incident/assertion.h"
 #include "analyze/incident/collectives.h"
 #include "analyze/incident/timing.h"
-#include "analyze/values/describe.h"
+#include "analyze/values/suspicion.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>
@@ -35,6 +35,7 @@ enum clue {
     CLUE_NEW_SHAPE,
     CLUE_HAS_ASSERT,
     CLUE_FROM_DEVICE,
+    CLUE_SEEMED_FINISHED,
     CLUE_JUST_ENQUEUED,
     CLUE_OTHER_GPU,
     CLUE_NO_ASSERT,
@@ -59,6 +60,7 @@ static const struct {
     [CLUE_HAS_ASSERT] = {4, "its kernel has an assert"},
     [CLUE_FROM_DEVICE] =
         {0, "it is in another graph, which the replay may have launched from the GPU"},
+    [CLUE_SEEMED_FINISHED] = {-1, "it seemed to finish, as a kernel can whose last store faults"},
     [CLUE_JUST_ENQUEUED] = {-30, "it was enqueued when the GPU had probably stopped already"},
     [CLUE_OTHER_GPU] = {-40, "it ran on another GPU than the one that showed the error"},
     [CLUE_NO_ASSERT] = {-100, "its kernel has no assert"},
@@ -138,6 +140,8 @@ static void weigh_for_fault(struct suspect *suspect, const struct trace_incident
         add_clue(suspect, CLUE_NOT_A_KERNEL, arena);
     else
         weigh_kernel(suspect, incident, arena);
+    if (suspect->seemed_finished)
+        add_clue(suspect, CLUE_SEEMED_FINISHED, arena);
     if (suspect->operation->entered_ns + FREEZE_WINDOW_NS > incident_error_time(incident))
         add_clue(suspect, CLUE_JUST_ENQUEUED, arena);
     if (suspect->signature->device != incident->device)

@@ -29,7 +29,8 @@ void reruns_attach(struct blame *blame, const struct trace_incident *incident)
 
 bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident)
 {
-    return attempt.outcome == GTRACE_OUTCOME_FAILED && attempt.error == incident->error;
+    return attempt.outcome == GTRACE_OUTCOME_FAILED && attempt.error == incident->error &&
+           !attempt.elsewhere;
 }
 
 bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident)

@@ -13,7 +13,7 @@ uint64_t rerun_key(uint64_t operation, uint32_t node);
 /* Sets each suspect's rerun, where the incident has one. */
 void reruns_attach(struct blame *blame, const struct trace_incident *incident);
 
-/* Whether it ended with the fault's own error. */
+/* Whether it ended with the fault's own error, and not at another page or instruction. */
 bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident);
 
 /* Whether it failed alone as the job did, and with no other assertion. The rerun may be NULL. */

@@ -19,6 +19,7 @@ struct suspect {
     const struct trace_graph *graph;         /* NULL unless a replay of a known graph */
     const struct trace_node *node;           /* NULL unless a node. Its site captured it */
     uint32_t node_count;                     /* the graph's nodes that do work */
+    bool seemed_finished;                    /* its mark was reached, so it is in no pending list */
     bool from_device;                /* its graph is one that the replay may have launched */
     uint64_t launch;                 /* the launch number; 0 for other work */
     uint64_t replay;                 /* from 1; 0 unless a replay */

@@ -10,6 +10,8 @@
 #include "analyze/diagnosis/memory_answer.h"
 #include "analyze/findings/hardware.h"
 #include "analyze/incident/work.h"
+#include "analyze/values/element.h"
+#include "analyze/values/suspicion.h"
 #include "support/clock.h"
 #include "trace/lookup.h"
 
@@ -56,6 +58,30 @@ static const char for_big_buffer[] =
 static const char for_vendors_big_buffer[] =
     "A buffer of this kernel is over 2 GiB, so a 32-bit offset may have overflowed. Try the call@ "
     "on smaller pieces.";
+static const char for_nan[] =
+    "Find the operation that first made the NaN. The call@ is only the first to check for it.";
+static const char for_logits[] = "The loss@ takes probabilities. If it is given logits, use its "
+                                 "with_logits form.";
+static const char for_shared_overrun[] =
+    "Check the indices into shared memory in the kernel launched@, and the size that it is given.";
+static const char for_stack_overrun[] =
+    "Look for deep recursion or an overrun local array in the kernel launched@.";
+
+static const char *const for_place[] = {
+    [PLACE_NEAR_NULL] = "Look for a null pointer in what the kernel launched@ reads.",
+    [PLACE_GIVEN_FREED] = "Keep the memory for as long as the work enqueued@ can run.",
+    [PLACE_OVERFLOWED] = "A 32-bit offset overflowed. Compute the offsets in 64 bits in the kernel "
+                         "launched@.",
+    [PLACE_WRAPPED] = "Look for a negative offset that is taken as unsigned, in the kernel "
+                      "launched@.",
+    [PLACE_LEAST_INT] = "Look for an index of -2^31 in the kernel launched@. An overflow gives "
+                        "that, and so does an infinity that is cast to an integer.",
+};
+static const char for_vendors_overflow[] =
+    "A 32-bit offset overflowed. Try the call@ on smaller pieces.";
+static const char for_unmapped[] =
+    "Map the memory again before the work enqueued@ uses it, or do not unmap it.";
+
 static const char for_hardware[] =
     "Suspect the card. Run on another GPU, and give this report to its administrator.";
 
@@ -75,9 +101,7 @@ static const struct {
     const char *text;
 } for_error[] = {
     {ERROR_ASSERT, AUTHOR_ANY, "binary_cross_entropy",
-     "An input or a target is probably outside 0 to 1, or NaN. Apply a sigmoid before the loss@, "
-     "or "
-     "use the with_logits form."},
+     "An input or a target is outside 0 to 1, or NaN. Check both@."},
     {ERROR_ASSERT, AUTHOR_ANY, "nll_loss|cross_entropy|ClassNLL|MultiMargin|multilabel_margin",
      "A class label is probably outside 0 to classes - 1. Check the targets and ignore_index@."},
     {ERROR_ASSERT, AUTHOR_ANY, "multinomial|Multinomial|renormRowsL1|bernoulli|poisson",
@@ -106,8 +130,7 @@ static const struct {
      "strides passed@."},
     {ERROR_TIMEOUT, AUTHOR_ANY, NULL,
      "A watchdog ended a long kernel. Split the work launched@, or use a GPU without a display."},
-    {ERROR_STACK, AUTHOR_USER, NULL,
-     "Look for deep recursion or an overrun local array in the kernel launched@."},
+    {ERROR_STACK, AUTHOR_USER, NULL, for_stack_overrun},
     {ERROR_ILLEGAL_INSTRUCTION, AUTHOR_USER, NULL,
      "Look for a trap, a misused barrier or code built for another GPU in the kernel launched@."},
     {ERROR_ADDRESS_SPACE, AUTHOR_USER, "atomic|Atomic",
@@ -247,12 +270,58 @@ static const char *for_kind_of_fault(const struct trace_incident *incident,
     return NULL;
 }
 
-static const char *for_fault(const struct trace_incident *incident, const struct suspect *suspect,
+/* NaN passes through a sigmoid, so the advice on logits would only hide where it was made. */
+static const char *for_values(const struct trace_incident *incident, const struct suspect *suspect)
+{
+    const struct trace_rerun *rerun = suspect->rerun;
+    if (!rerun || incident->error != ERROR_ASSERT)
+        return NULL;
+    const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
+    if (guilty && guilty->nans)
+        return for_nan;
+    const char *kernel = trace_kernel(&incident->dictionary, suspect->signature->kernel)->name;
+    if (!name_contains_any(kernel, "binary_cross_entropy") ||
+        !name_contains_any(incident->assertion.condition, "input"))
+        return NULL;
+    array_for_each(values, &rerun->values) {
+        if (!values->unwritten && element_type(values->element)->is_float &&
+            (element_as_double(values->least) < 0 || element_as_double(values->greatest) > 1))
+            return for_logits;
+    }
+    return NULL;
+}
+
+static const char *for_record(const struct diagnosis *diagnosis, const struct suspect *suspect)
+{
+    const struct trace_incident *incident = diagnosis->incident;
+    const struct fault_place *place = &diagnosis->place;
+    if (incident->fault.kind == GTRACE_FAULT_SHARED)
+        return for_shared_overrun;
+    if (incident->fault.kind == GTRACE_FAULT_LOCAL)
+        return for_stack_overrun;
+    if (place->kind == PLACE_OVERFLOWED && author_of(incident, suspect) != AUTHOR_USER)
+        return for_vendors_overflow;
+    if (place->kind == PLACE_GIVEN_FREED && !suspect->node &&
+        trace_signature(&incident->dictionary, place->freed->signature)->memory ==
+            GTRACE_MEMORY_MAPPED)
+        return for_unmapped;
+    if (suspect_accusation(suspect) && place->kind != PLACE_OVERFLOWED)
+        return NULL;
+    return place->kind < COUNT_OF(for_place) ? for_place[place->kind] : NULL;
+}
+
+static const char *for_fault(const struct diagnosis *diagnosis, const struct suspect *suspect,
                              struct arena *arena)
 {
-    if (suspect_accusation(suspect))
-        return for_accusation(incident, suspect);
-    if (incident->error == ERROR_ILLEGAL_ADDRESS &&
+    const struct trace_incident *incident = diagnosis->incident;
+    const char *advice = for_record(diagnosis, suspect);
+    if (!advice && suspect_accusation(suspect))
+        advice = for_accusation(incident, suspect);
+    advice = advice ? advice : for_values(incident, suspect);
+    if (advice)
+        return advice;
+    /* Only a guess, for where the driver has not said. */
+    if (incident->error == ERROR_ILLEGAL_ADDRESS && !incident->fault.kind &&
         suspect->signature->kind == GTRACE_KIND_LAUNCH && has_big_buffer(incident, suspect))
         return author_of(incident, suspect) == AUTHOR_USER ? for_big_buffer
                                                            : for_vendors_big_buffer;
@@ -276,7 +345,7 @@ static const char *for_range(const struct diagnosis *diagnosis, struct arena *ar
     const struct suspect *first = diagnosis->blame.suspects.items;
     size_t count = diagnosis->blame.suspects.count;
     bool hung = diagnosis->verdict == VERDICT_HANG;
-    const char *advice = hung ? for_hang(incident, first) : for_fault(incident, first, arena);
+    const char *advice = hung ? for_hang(incident, first) : for_fault(diagnosis, first, arena);
     if (!advice || !strpbrk(advice, "@#"))
         return advice;
     const char *general = hung ? advice : for_kind_of_fault(incident, first, arena);
@@ -331,6 +400,6 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
         return for_range(diagnosis, arena);
     const struct suspect *first = diagnosis->blame.suspects.items;
     const char *advice = diagnosis->verdict == VERDICT_HANG ? for_hang(incident, first)
-                                                            : for_fault(incident, first, arena);
+                                                            : for_fault(diagnosis, first, arena);
     return advice ? fill(advice, NULL, diagnosis, arena) : NULL;
 }

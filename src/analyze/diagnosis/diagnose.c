@@ -2,8 +2,10 @@
 
 #include "analyze/blame/rank.h"
 #include "analyze/common/frames.h"
+#include "analyze/common/layout.h"
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/advice.h"
+#include "analyze/diagnosis/fault.h"
 #include "analyze/diagnosis/memory_answer.h"
 #include "analyze/diagnosis/postmortem.h"
 #include "analyze/diagnosis/rejection_words.h"
@@ -50,6 +52,7 @@ static void diagnose_fault(struct diagnosis *diagnosis, struct arena *arena)
                                        words_capital(arena, diagnosis->error->words),
                                        incident->error, words_duration(arena, incident->time_ns));
     diagnosis->reported = reported_sentence(diagnosis, arena);
+    diagnose_access(diagnosis, arena);
     diagnose_postmortem(diagnosis, arena);
     if (incident->signal)
         remark_fact(&diagnosis->remarks,
@@ -95,8 +98,14 @@ static void remark_on_crash_address(struct diagnosis *diagnosis, struct arena *a
         return;
     const struct trace_dictionary *dictionary = &incident->dictionary;
     const struct trace_signature *owner = trace_signature(dictionary, facts.allocation->signature);
-    const char *what = NULL;
-    if (facts.class == ADDRESS_FREED)
+    const struct trace_tensor *tensor =
+        index_tensor(index, incident->signal_address, incident->time_ns);
+    const char *what = NULL, *layout = tensor ? layout_words(&tensor->layout, arena) : NULL;
+    if (tensor && facts.class == ADDRESS_LIVE)
+        what = words_format(arena, "in a GPU tensor%s made%s, which the host cannot touch",
+                            layout ? words_format(arena, " (%s)", layout) : "",
+                            site_at(arena, dictionary, tensor->site));
+    else if (facts.class == ADDRESS_FREED)
         what = words_format(arena, "CUDA memory that was freed%s",
                             site_at(arena, dictionary,
                                     trace_signature(dictionary, facts.allocation->freed_by)->site));

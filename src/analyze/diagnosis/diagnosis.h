@@ -9,6 +9,7 @@
 #include "analyze/common/errors.h"
 #include "analyze/common/remark.h"
 #include "analyze/diagnosis/rejection.h"
+#include "analyze/findings/fault_place.h"
 #include "analyze/usage/launch_counts.h"
 #include "analyze/usage/summary.h"
 
@@ -56,6 +57,10 @@ struct diagnosis {
 
     /* "Reported 3 launches later by cuMemFree, which is not at fault": incident->reported_by. */
     const char *reported;
+
+    /* From the driver's record. The sentence leads into the post-mortem's instruction's frames. */
+    struct fault_place place;
+    const char *access; /* may be NULL */
 
     /* The job's own; or, if the driver printed none there, that of the first suspect's rerun. */
     const struct trace_assertion *assertion; /* may be NULL */

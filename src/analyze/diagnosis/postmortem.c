@@ -31,6 +31,9 @@ static const char *failure_words(const struct trace_rerun *rerun,
         return "the same way";
     if (attempt_matches(rerun->alone, incident))
         return "with another assertion";
+    if (rerun->alone.error == incident->error)
+        return incident->fault.pc ? "with the same error, but at another instruction"
+                                  : "with the same error, but at another address";
     return words_format(arena, "with another error: %s (CUDA error %" PRIu32 ")",
                         error_info(rerun->alone.error)->words, rerun->alone.error);
 }
@@ -91,13 +94,15 @@ static const char *postmortem_remark(const struct diagnosis *diagnosis, struct a
     const struct blame *blame = &diagnosis->blame;
     const struct trace_rerun *first = blame->suspects.count ? blame->suspects.items->rerun : NULL;
     bool has_results = first && (first->values.count || first->alone.outcome);
+    if (postmortem->lacked_room && postmortem->capsule && !(first && first->alone.outcome))
+        return "Nothing was run again: the GPU had too little free memory. Once the job has ended, "
+               "gtrace replay can do that.";
     if (postmortem->trouble)
         return words_format(arena, "%s: %s.",
-                            has_results ? "The post-mortem did not finish" : "No values were read",
+                            !has_results           ? "No values were read"
+                            : first->alone.outcome ? "The post-mortem did not finish"
+                                                   : "Nothing was run again",
                             postmortem->trouble);
-    if (first && first->obstacle && !first->values.count && !postmortem->exported_ahead &&
-        postmortem->policy)
-        return words_format(arena, "%s. With GTRACE_POSTMORTEM=on it does.", postmortem->policy);
     if (first && first->obstacle && blame->confidence == CONFIDENCE_RANGE &&
         !rerun_matches(first, diagnosis->incident))
         return words_format(arena, "The first suspect is not replayable: %s.", first->obstacle);

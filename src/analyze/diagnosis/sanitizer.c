@@ -61,6 +61,8 @@ static bool would_help(const struct diagnosis *diagnosis)
     if (!error || error->outside || error->code == ERROR_ASSERT || error->code == ERROR_TIMEOUT ||
         !diagnosis->blame.suspects.count)
         return false;
+    if (diagnosis->incident->postmortem.instruction.frames.count)
+        return false;
     const struct suspect *first = diagnosis->blame.suspects.items;
     const struct trace_instruction *instruction = first->rerun ? &first->rerun->instruction : NULL;
     if (instruction &&

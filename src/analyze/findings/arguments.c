@@ -9,6 +9,7 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/findings/accusation.h"
+#include "analyze/incident/fault.h"
 #include "analyze/incident/ordering.h"
 #include "trace/lookup.h"
 
@@ -17,6 +18,8 @@ enum {
     POINTER_ARRAY = 128,
     MAX_GUESSES = 3, /* more than this is garbage, not mistakes */
 };
+
+#define FARTHEST_OFFSET (1ULL << 34)
 
 enum judgement {
     INNOCENT,
@@ -360,6 +363,23 @@ static void keep(struct argument_check *check, const struct accusation *accusati
     }
 }
 
+/* The driver's record settles a guess: the fault is at the pointer, or is nowhere near it. */
+static enum judgement judge_by_record(const struct argument_check *check,
+                                      const struct accusation *accusation, enum judgement judgement)
+{
+    const struct trace_fault *fault = &check->work.index->incident->fault;
+    const struct trace_allocation *freed =
+        accusation->kind == FINDING_FREED_POINTER ? accusation->facts.allocation : NULL;
+    uint64_t pointer = accusation->word.value;
+    if (!fault->kind || judgement == INNOCENT || judgement == FACT)
+        return judgement;
+    /* Many words may be zero, and a page does not say which of them was used. */
+    if (pointer && (freed ? fault_lies_in(fault, freed->address, freed->size)
+                          : fault_lies_in(fault, pointer, 1)))
+        return FACT;
+    return fault_lies_in(fault, pointer, FARTHEST_OFFSET) ? judgement : INNOCENT;
+}
+
 static void check_word(struct argument_check *check, const struct word *word)
 {
     struct accusation accusation = {.word = *word, .facts = work_address(&check->work, word)};
@@ -367,6 +387,7 @@ static void check_word(struct argument_check *check, const struct word *word)
         return;
     enum judgement judgement =
         word->role ? judge_address(check, &accusation) : judge_parameter(check, &accusation);
+    judgement = judge_by_record(check, &accusation, judgement);
     bool may_guess = check->may_guess || accusation.kind == FINDING_MISALIGNED_POINTER;
     if (judgement == FACT || (judgement != INNOCENT && may_guess))
         keep(check, &accusation, judgement);

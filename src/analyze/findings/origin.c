@@ -3,7 +3,7 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/pools.h"
 #include "analyze/common/words.h"
-#include "analyze/values/describe.h"
+#include "analyze/values/suspicion.h"
 #include "trace/lookup.h"
 
 enum {
@@ -151,8 +151,8 @@ void origin_find(const struct work *work, const struct trace_values *guilty, fin
     const char *story = describe_origin(&buffer, &user, arena);
     if (!*story)
         return;
-    const char *text = words_format(arena, "The %s %s %s.", buffer.tensor ? "tensor" : "buffer",
-                                    word_place(&buffer.word, arena), story);
+    const char *text = words_format(
+        arena, "%s %s.", words_capital(arena, word_target(work, &buffer.word, arena)), story);
     struct finding *finding = finding_add(findings, FINDING_ORIGIN, false, text, arena);
     if (!finding)
         return;
@@ -216,14 +216,14 @@ void overrun_find(const struct work *work, const struct trace_values *guilty,
     struct overrun overrun = find_overrun(&buffer);
     if (!overrun.neighbour)
         return;
-    const char *text = words_format(
-        arena,
-        "The tensor %s lies right %s one that was made%s. Since its last use, %s was given that "
-        "neighbour, and may have overwritten it by writing out of bounds.",
-        word_place(&buffer.word, arena),
-        overrun.neighbour->address > buffer.address ? "before" : "after",
-        site_at(arena, work->index->dictionary, overrun.neighbour->site),
-        work_words(&overrun.writer, arena));
+    const char *text =
+        words_format(arena,
+                     "%s lies right %s one that was made%s. Since its last use, %s was given that "
+                     "neighbour, and may have overwritten it by writing out of bounds.",
+                     words_capital(arena, word_target(work, &buffer.word, arena)),
+                     overrun.neighbour->address > buffer.address ? "before" : "after",
+                     site_at(arena, work->index->dictionary, overrun.neighbour->site),
+                     work_words(&overrun.writer, arena));
     struct finding *finding = finding_add(findings, FINDING_OVERRUN, true, text, arena);
     if (!finding)
         return;

@@ -97,15 +97,15 @@ static const struct trace_node *find_writer(struct incident_index *index,
     return NULL;
 }
 
-static void report_writer(const struct word *word, const struct work *writer,
-                          const struct trace_tensor *former, finding_list *findings,
-                          struct arena *arena)
+static void report_writer(const struct work *work, const struct word *word,
+                          const struct work *writer, const struct trace_tensor *former,
+                          finding_list *findings, struct arena *arena)
 {
     const struct trace_dictionary *dictionary = writer->index->dictionary;
     const char *text = words_format(arena,
-                                    "A graph may have overwritten the tensor %s. Its node %" PRIu32
+                                    "A graph may have overwritten %s. Its node %" PRIu32
                                     ", %s, still holds that address, from %s.",
-                                    word_place(word, arena), writer->node->number,
+                                    word_target(work, word, arena), writer->node->number,
                                     work_words(writer, arena), fate_of(dictionary, former, arena));
     struct finding *finding = finding_add(findings, FINDING_STALE_GRAPH, true, text, arena);
     if (!finding)
@@ -131,7 +131,7 @@ static bool find_in_replay(const struct work *work, const struct word *word,
         const struct trace_node *node = find_writer(index, replay, graph, former, present);
         if (node) {
             struct work writer = work_of(index, replay, node);
-            report_writer(word, &writer, former, findings, arena);
+            report_writer(work, word, &writer, former, findings, arena);
         }
         if (node || ++tried == MAX_FORMER_TENSORS)
             return node;

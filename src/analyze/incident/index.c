@@ -185,11 +185,18 @@ static const struct trace_mapping *mapping_of(const struct incident_index *index
     return address < mapping->end ? mapping : NULL;
 }
 
-static bool holds_gpu_memory(const struct incident_index *index,
-                             const struct trace_mapping *mapping)
+const struct trace_mapping *index_range(const struct incident_index *index, uint64_t address)
 {
-    size_t rank = table_rank(&index->allocations, mapping->end, 0);
-    return rank && index->reach[rank - 1] > mapping->start;
+    const trace_mappings *ranges = &index->incident->ranges;
+    size_t rank = array_partition_point(range, ranges, range->end <= address);
+    return rank < ranges->count && ranges->items[rank].start <= address ? &ranges->items[rank]
+                                                                        : NULL;
+}
+
+bool index_has_allocation_in(const struct incident_index *index, const struct trace_mapping *range)
+{
+    size_t rank = table_rank(&index->allocations, range->end, 0);
+    return rank && index->reach[rank - 1] > range->start;
 }
 
 static bool is_the_drivers(const struct incident_index *index, const struct trace_mapping *mapping)
@@ -199,7 +206,7 @@ static bool is_the_drivers(const struct incident_index *index, const struct trac
     if (mapping->readable)
         return false;
     bool anonymous = !mapping->path || !*mapping->path;
-    return holds_gpu_memory(index, mapping) ||
+    return index_has_allocation_in(index, mapping) ||
            (anonymous && mapping->end - mapping->start >= SMALLEST_RESERVATION);
 }
 

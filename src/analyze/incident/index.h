@@ -61,6 +61,12 @@ bool index_spend(struct incident_index *index, size_t steps);
 struct address_facts index_address(struct incident_index *index, uint64_t address,
                                    uint64_t time_ns);
 
+/* What was mapped for the GPUs there at the fault, or NULL. */
+const struct trace_mapping *index_range(const struct incident_index *index, uint64_t address);
+
+/* Whether a live or freed allocation lies in the range. */
+bool index_has_allocation_in(const struct incident_index *index, const struct trace_mapping *range);
+
 /* The framework's block that held the address at this time, or NULL. */
 const struct trace_tensor *index_tensor(const struct incident_index *index, uint64_t address,
                                         uint64_t time_ns);

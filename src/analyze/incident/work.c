@@ -1,6 +1,7 @@
 #include "analyze/incident/work.h"
 
 #include "analyze/common/frames.h"
+#include "analyze/common/layout.h"
 #include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "trace/lookup.h"
@@ -92,6 +93,26 @@ const struct trace_tensor *work_tensor(const struct work *work, uint64_t address
     return tensor->time_ns <= graph->built_ns ? tensor : NULL;
 }
 
+/* A capture hands one block to many temporaries, and a node does not say which was its own. */
+static bool had_other_tenants(const struct trace_incident *incident,
+                              const struct trace_tensor *tensor, uint64_t address)
+{
+    array_for_each(other, &incident->tensors) {
+        if (other != tensor && other->in_capture && tensor_holds(other, address))
+            return true;
+    }
+    return false;
+}
+
+const struct trace_layout *work_layout(const struct work *work, uint64_t address)
+{
+    static const struct trace_layout unknown;
+    const struct trace_tensor *tensor = work_tensor(work, address);
+    if (!tensor || (work->node && had_other_tenants(work->index->incident, tensor, address)))
+        return &unknown;
+    return &tensor->layout;
+}
+
 bool work_repeats(const struct work *work, const struct work *other)
 {
     return work->signature->kernel == other->signature->kernel &&
@@ -129,4 +150,13 @@ const char *word_place(const struct word *word, struct arena *arena)
 {
     bool is_whole = word->role || (word->parameter && word->size == WORD_SIZE);
     return words_format(arena, "%s %s", is_whole ? "in" : "at", word_name(word, arena));
+}
+
+const char *word_target(const struct work *work, const struct word *word, struct arena *arena)
+{
+    const char *layout = layout_words(work_layout(work, word->value), arena);
+    if (layout)
+        return words_format(arena, "the %s tensor", layout);
+    return words_format(arena, "the %s %s", work_tensor(work, word->value) ? "tensor" : "buffer",
+                        word_place(word, arena));
 }

@@ -44,6 +44,9 @@ struct address_facts work_address(const struct work *work, const struct word *wo
 /* The tensor that held the address then, or NULL. For a node, it must be as old as the graph. */
 const struct trace_tensor *work_tensor(const struct work *work, uint64_t address);
 
+/* The type and shape of that tensor. All zeros if they are not known for certain. */
+const struct trace_layout *work_layout(const struct work *work, uint64_t address);
+
 /* Whether the two are turns of one loop: the same kernel from the same line. */
 bool work_repeats(const struct work *work, const struct work *other);
 
@@ -58,5 +61,8 @@ const char *word_name(const struct word *word, struct arena *arena);
 
 /* The same after "the buffer": "in parameter 2", "at offset 8 of parameter 3". */
 const char *word_place(const struct word *word, struct arena *arena);
+
+/* What it points to: "the int64 [16, 60] tensor", or else "the buffer in parameter 2". */
+const char *word_target(const struct work *work, const struct word *word, struct arena *arena);
 
 #endif

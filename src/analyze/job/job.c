@@ -32,9 +32,7 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
                                  work_waits_for_peers(dictionary, first->signature);
         stalled_ns = first->stalled_ns;
     }
-    uint64_t query_ns = incident_query_time(incident);
-    uint64_t failed_ns =
-        diagnosis->verdict == VERDICT_FAULT && query_ns ? query_ns : incident->time_ns - stalled_ns;
+    uint64_t failed_ns = incident_error_time(incident) - stalled_ns;
     member->failed_unix_ns = member->started_unix_ns + failed_ns;
     if (member->started_unix_ns + incident->time_ns > member->last_unix_ns)
         member->last_unix_ns = member->started_unix_ns + incident->time_ns;

@@ -4,9 +4,11 @@
 #include "analyze/values/element.h"
 #include "analyze/values/extent.h"
 #include "analyze/values/outliers.h"
+#include "analyze/values/suspicion.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     MAX_BUFFERS = 16,
@@ -14,6 +16,7 @@ enum {
     MAX_SHOWN_WHOLE = 32,
     MAX_STRUCT_BYTES = 4096,
     SHORTEST_SAMPLE = 32,
+    HEAD_BYTES = 256 * 1024,
 };
 
 static void add_number(given_numbers *numbers, int64_t value, bool is_certain, struct arena *arena)
@@ -60,6 +63,13 @@ static given_numbers numbers_given(const struct work *work, const char *conditio
     array_for_each(parameter, &work->kernel->parameters)
         add_parameter(&numbers, work->arguments, *parameter, arena);
     add_condition(&numbers, condition, arena);
+    for (struct word word = {0}; work_next_word(work, &word);) {
+        const trace_ids *shape = &work_layout(work, word.value)->shape;
+        for (size_t i = 0, count = numbers.count; i < count; i++) {
+            array_for_each(size, shape)
+                numbers.items[i].is_certain |= numbers.items[i].value == *size;
+        }
+    }
     if (numbers.count)
         qsort(numbers.items, numbers.count, sizeof(*numbers.items), compare_numbers);
     size_t kept = 0;
@@ -128,9 +138,22 @@ static void count_elements(struct trace_values *values, const uint8_t *bytes, ui
         drop_stale_tail(values, bytes);
 }
 
-static void read_values(struct trace_values *values, const uint8_t *bytes, uint64_t saved,
-                        const struct buffer_bounds *bounds, const given_numbers *numbers,
-                        struct arena *arena)
+/* A number that the kernel was given is a table's size only if passing it explains the error. */
+static void find_outliers(struct trace_values *values, const struct work *work,
+                          const uint8_t *bytes, const given_numbers *numbers, struct arena *arena)
+{
+    struct trace_values blank = *values;
+    outliers_find(values, bytes, numbers, arena);
+    if (!values->outlier_count || outliers_may_explain(values, work))
+        return;
+    *values = blank;
+    outliers_find(values, bytes, &(given_numbers){0}, arena);
+    values->is_harmless = values->outlier_count && !outliers_may_explain(values, work);
+}
+
+static void read_values(struct trace_values *values, const struct work *work, const uint8_t *bytes,
+                        uint64_t saved, const struct buffer_bounds *bounds,
+                        const given_numbers *numbers, struct arena *arena)
 {
     uint64_t sure = bounds->size > bounds->slack ? bounds->size - bounds->slack : 0;
     sure = sure > SHORTEST_SAMPLE ? sure : SHORTEST_SAMPLE;
@@ -140,12 +163,12 @@ static void read_values(struct trace_values *values, const uint8_t *bytes, uint6
     if (declared->is_signed && !declared->is_float && declared->size >= sizeof(int32_t) &&
         element_type(guess)->is_float)
         values->resembles = guess;
-    if (!values->element) {
+    if (!values->element && !values->layout.type) {
         values->element = guess;
         values->element_is_guess = true;
     }
     count_elements(values, bytes, saved, bounds, numbers);
-    outliers_find(values, bytes, numbers, arena);
+    find_outliers(values, work, bytes, numbers, arena);
     const struct element_type *type = element_type(values->element);
     if (values->element && !type->is_float && values->count <= MAX_SHOWN_WHOLE) {
         values->whole.items = arena_copy(arena, bytes, values->count * type->size);
@@ -162,8 +185,38 @@ static bool is_listed(const struct trace_rerun *rerun, uint64_t address)
     return false;
 }
 
+/* A kernel may take a tensor as plain bytes, or be given a view of it as another type. */
+static void choose_type(struct trace_values *values, const struct work *work,
+                        const struct prototype *prototype)
+{
+    const struct type *declared = values->parameter - 1 < PROTOTYPE_LENGTH
+                                      ? &prototype->parameters[values->parameter - 1]
+                                      : NULL;
+    if (declared && declared->class == TYPE_POINTER)
+        values->element = declared->element;
+    const struct trace_layout *layout = work_layout(work, values->address);
+    const struct element_type *own = element_type(layout->element);
+    const struct element_type *taken = element_type(values->element);
+    if (!layout->type ||
+        (taken->size > 1 && (taken->size != own->size || taken->is_float != own->is_float)))
+        return;
+    uint64_t offset = values->address - work_tensor(work, values->address)->address;
+    if (offset % own->size)
+        return;
+    values->element = layout->element;
+    values->layout = *layout;
+    values->first = offset / own->size;
+}
+
+static bool is_buffer(const struct work *work, const struct word *word, const struct extent *extent)
+{
+    return extent->facts.class == ADDRESS_LIVE ||
+           (extent->facts.class == ADDRESS_UNKNOWN && extent->end &&
+            may_be_untraced_pointer(work, word, word->value));
+}
+
 void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
-                       const struct saved_memory *memory, struct arena *arena)
+                       const struct memory_source *memory, uint64_t budget, struct arena *arena)
 {
     CLEANUP(arena_deinit) struct arena scratch = {0};
     const char *condition = work->index->incident->assertion.condition;
@@ -174,10 +227,8 @@ void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
     prototype_read(&prototype, work->kernel);
     for (struct word word = {0};
          rerun->values.count < MAX_BUFFERS && work_next_word(work, &word);) {
-        uint64_t saved = 0;
-        const uint8_t *bytes = memory->find(memory->context, word.value, &saved);
         struct extent extent = extent_of(work, word.value);
-        if (!bytes || extent.facts.class != ADDRESS_LIVE || is_listed(rerun, word.value))
+        if (!is_buffer(work, &word, &extent) || is_listed(rerun, word.value))
             continue;
         struct buffer_bounds bounds = buffer_bounds_of(work, word.value, &extent, ordered);
         struct trace_values values = {
@@ -188,11 +239,24 @@ void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
             .unwritten = bounds.unwritten,
             .changed = bounds.changed,
         };
-        if (word.parameter - 1 < PROTOTYPE_LENGTH &&
-            prototype.parameters[word.parameter - 1].class == TYPE_POINTER)
-            values.element = prototype.parameters[word.parameter - 1].element;
-        read_values(&values, bytes, saved, &bounds, &numbers, arena);
+        choose_type(&values, work, &prototype);
+        uint64_t most = MAX_ELEMENTS * (values.element ? element_type(values.element)->size : 4ULL);
+        uint64_t size = source_extent(memory, word.value,
+                                      MIN(bounds.size, MIN(most, MAX(budget / 2, HEAD_BYTES))));
+        budget -= MIN(budget, size);
+        CLEANUP(arena_deinit) struct arena contents = {0};
+        uint8_t *bytes = size ? arena_alloc(&contents, size, 1) : NULL;
+        if (bytes && source_read(memory, word.value, bytes, size))
+            read_values(&values, work, bytes, size, &bounds, &numbers, arena);
         if (values.count)
             (void)array_append(arena, &rerun->values, values);
     }
+}
+
+uint64_t buffer_size(const struct work *work, const struct trace_values *values)
+{
+    if (!values->cut_short)
+        return values->count * element_type(values->element)->size;
+    struct extent extent = extent_of(work, values->address);
+    return buffer_bounds_of(work, values->address, &extent, NULL).size;
 }

@@ -3,15 +3,16 @@
 #define GTRACE_ANALYZE_VALUES_BUFFERS_H
 
 #include "analyze/incident/work.h"
+#include "analyze/values/memory_source.h"
 
-struct saved_memory {
-    /* The bytes at an address, and in `size` how many follow without a gap. NULL if none. */
-    const uint8_t *(*find)(const void *context, uint64_t address, uint64_t *size);
-    const void *context;
-};
-
-/* Appends to the rerun's values, for each buffer of the work that was saved. */
+/*
+ * Appends to the rerun's values, for each buffer of the work that can be read. Once it has read
+ * `budget` bytes, it looks only at the start of each.
+ */
 void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
-                       const struct saved_memory *memory, struct arena *arena);
+                       const struct memory_source *memory, uint64_t budget, struct arena *arena);
+
+/* How many bytes there are from the start of these values, to the end of their buffer. */
+uint64_t buffer_size(const struct work *work, const struct trace_values *values);
 
 #endif

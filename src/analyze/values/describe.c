@@ -1,16 +1,16 @@
 #include "analyze/values/describe.h"
 
 #include "analyze/common/errors.h"
+#include "analyze/common/layout.h"
 #include "analyze/common/words.h"
 #include "analyze/values/element.h"
+#include "analyze/values/suspicion.h"
 
 #include <inttypes.h>
 
 enum {
     MAX_LISTED = 64,
     MAX_OUTLIERS_LISTED = 4,
-    BEYOND_INDICES = 1 << 29,
-    RARE = 50, /* one in so many */
 };
 
 static const char *size_words(const struct trace_values *values, struct arena *arena)
@@ -32,7 +32,8 @@ static const char *range_words(const struct trace_values *values, struct arena *
     if (values->least == values->greatest)
         return words_format(arena, "only %s", least);
     if (!values->element)
-        return "data of no type that gtrace can tell";
+        return values->layout.type ? "values that gtrace cannot read"
+                                   : "data of no type that gtrace can tell";
     return words_format(arena, "%s to %s", least,
                         element_words(values->element, values->greatest, arena));
 }
@@ -48,7 +49,15 @@ static const char *whole_words(const struct trace_values *values, struct arena *
     return words_format(arena, "[%s]", list);
 }
 
-/* "1003 at element 717", or "-100 at elements 0, 1, 2, 3 and 9 more". */
+static const char *position_words(const struct trace_values *values, uint64_t position,
+                                  struct arena *arena)
+{
+    return values->layout.type
+               ? layout_index_words(&values->layout, values->first + position, arena)
+               : words_format(arena, "%" PRIu64, position);
+}
+
+/* "24 at [5, 41]", "1003 at element 717", or "-100 at elements 0, 1, 2, 3 and 9 more". */
 static const char *outlier_words(const struct trace_values *values, struct arena *arena)
 {
     const struct trace_outlier *first = values->outliers.items;
@@ -59,13 +68,13 @@ static const char *outlier_words(const struct trace_values *values, struct arena
         alike &= first[i].value == first->value;
     const char *list = "";
     for (size_t i = 0; i < count; i++) {
-        const char *item = words_format(arena, "%" PRIu64, first[i].position);
+        const char *item = position_words(values, first[i].position, arena);
         if (!alike || !i)
             item = words_format(arena, "%s at %s%s",
                                 element_words(values->element, first[i].value, arena),
-                                alike ? "elements "
-                                : i   ? ""
-                                      : "element ",
+                                values->layout.type || i ? ""
+                                : alike                  ? "elements "
+                                                         : "element ",
                                 item);
         list = words_join(arena, list, i + 1 == values->outlier_count ? " and " : ", ", item);
     }
@@ -77,10 +86,10 @@ static const char *outlier_words(const struct trace_values *values, struct arena
 
 static const char *contents_words(const struct trace_values *values, struct arena *arena)
 {
-    if (values->whole.count && values->outliers.count)
+    if (values->whole.count && values->outliers.count && !values->is_harmless)
         return words_format(arena, "%s, where the odd one out is %s", whole_words(values, arena),
                             outlier_words(values, arena));
-    if (values->whole.count && values->least != values->greatest)
+    if (values->whole.count && (values->least != values->greatest || values->outliers.count))
         return whole_words(values, arena);
     if (!values->outliers.count)
         return range_words(values, arena);
@@ -91,20 +100,26 @@ static const char *contents_words(const struct trace_values *values, struct aren
                         outlier_words(values, arena));
 }
 
-static bool outliers_are_doubtful(const struct trace_values *values)
+/* "The int64 [16, 60] tensor", or "Parameter 3 (1,024 int64)". */
+static const char *name_words(const struct trace_values *values, struct arena *arena)
 {
-    return values->outliers.count &&
-           values->outliers.items[0].position + values->doubtful >= values->count;
+    const char *layout = layout_words(&values->layout, arena);
+    if (layout && !values->first && !values->cut_short)
+        return words_format(arena, "The %s tensor", layout);
+    if (layout)
+        return words_format(arena, "The %s tensor, from %s to %s,", layout,
+                            position_words(values, 0, arena),
+                            position_words(values, values->count - 1, arena));
+    if (values->in_struct)
+        return words_format(arena, "The buffer at offset %" PRIu32 " of parameter %" PRIu32 " (%s)",
+                            values->offset, values->parameter, size_words(values, arena));
+    return words_format(arena, "Parameter %" PRIu32 " (%s)", values->parameter,
+                        size_words(values, arena));
 }
 
 static const char *describe(const struct trace_values *values, bool doubts_outliers,
                             struct arena *arena)
 {
-    const char *name =
-        values->in_struct
-            ? words_format(arena, "The buffer at offset %" PRIu32 " of parameter %" PRIu32,
-                           values->offset, values->parameter)
-            : words_format(arena, "Parameter %" PRIu32, values->parameter);
     const char *doubt =
         doubts_outliers
             ? words_format(arena, " Element %" PRIu64 " may be a leftover, past the buffer's end.",
@@ -114,7 +129,7 @@ static const char *describe(const struct trace_values *values, bool doubts_outli
                                ? words_format(arena, ", which looks more like %s data",
                                               element_type(values->resembles)->name)
                                : "";
-    return words_format(arena, "%s (%s) held %s%s.%s%s", name, size_words(values, arena),
+    return words_format(arena, "%s held %s%s.%s%s", name_words(values, arena),
                         contents_words(values, arena), likeness, doubt,
                         values->changed ? " Other work may have changed it since it was read."
                                         : "");
@@ -131,57 +146,4 @@ const char *values_guilty_sentence(const struct trace_values *values, uint32_t e
 {
     bool was_read = error == ERROR_ASSERT && values->outlier_count == 1;
     return describe(values, outliers_are_doubtful(values) && !was_read, arena);
-}
-
-static bool holds_integers(const struct trace_values *values)
-{
-    const struct element_type *type = element_type(values->element);
-    return !type->is_float && type->size >= sizeof(int32_t);
-}
-
-static bool is_huge(uint64_t value)
-{
-    return value + BEYOND_INDICES >= 2 * (uint64_t)BEYOND_INDICES;
-}
-
-bool values_are_nonsense(const struct trace_values *values)
-{
-    if (!holds_integers(values))
-        return false;
-    return values->resembles || is_huge(values->least) || is_huge(values->greatest) ||
-           (values->outliers.count && is_huge(values->outliers.items[0].value));
-}
-
-static int guilt(const struct trace_values *values, uint32_t error, size_t integer_buffers)
-{
-    bool asserted = error == ERROR_ASSERT;
-    int trust = !values->element_is_guess + !outliers_are_doubtful(values);
-    if (values->unwritten)
-        return 0;
-    if (holds_integers(values) && values->outlier_count &&
-        (asserted || values->outlier_count <= MAX_OUTLIERS_LISTED ||
-         values->outlier_count <= values->count / RARE))
-        return 30 + trust;
-    if (!asserted)
-        return 0;
-    if (holds_integers(values))
-        return integer_buffers == 1 ? 20 + trust : 0;
-    return values->nans ? 10 + trust : values->outlier_count ? 1 + trust : 0;
-}
-
-const struct trace_values *values_most_guilty(const struct trace_rerun *rerun, uint32_t error)
-{
-    size_t integer_buffers = 0;
-    array_for_each(values, &rerun->values)
-        integer_buffers += holds_integers(values) && !values->unwritten;
-    const struct trace_values *most = NULL;
-    int highest = 0;
-    array_for_each(values, &rerun->values) {
-        int own = guilt(values, error, integer_buffers);
-        if (own > highest) {
-            most = values;
-            highest = own;
-        }
-    }
-    return most;
 }

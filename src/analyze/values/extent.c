@@ -11,6 +11,39 @@ enum {
     MAX_CHUNKS = 4096,
 };
 
+/* The driver always reserves the 4 GiB below this, where a pair of small integers can fall. */
+#define FIRST_USED_ADDRESS 0x301000000ULL
+#define LAST_LOW_ADDRESS (1ULL << 40)
+
+bool is_like_address(uint64_t value)
+{
+    return value >= FIRST_USED_ADDRESS && value >> 56 == 0 && (uint32_t)value >= 1U << 20;
+}
+
+static const struct trace_mapping *variable_at(const struct trace_incident *incident,
+                                               uint64_t address)
+{
+    array_for_each(variable, &incident->variables) {
+        if (address >= variable->start && address < variable->end)
+            return variable;
+    }
+    return NULL;
+}
+
+/*
+ * A struct's padding holds leftovers from the stack, and among them the driver's own addresses. So
+ * there an address counts only if it is a module's variable, or lies low, where graphs allocate.
+ */
+bool may_be_untraced_pointer(const struct work *work, const struct word *word, uint64_t value)
+{
+    const struct trace_incident *incident = work->index->incident;
+    bool is_mapped =
+        incident->ranges.count ? index_range(work->index, value) != NULL : is_like_address(value);
+    return is_mapped && value >= FIRST_USED_ADDRESS &&
+           (word->size == sizeof(value) || word->value != value || value < LAST_LOW_ADDRESS ||
+            variable_at(incident, value));
+}
+
 static struct address_facts at_fault(struct incident_index *index, uint64_t address)
 {
     index_start_check(index);
@@ -36,13 +69,43 @@ static uint64_t end_of_chunks(struct incident_index *index, uint64_t end)
     return end;
 }
 
+/* A graph's own memory is mapped in pieces, and one of its buffers can run through several. */
+static struct extent untraced_extent(const struct incident_index *index, uint64_t address,
+                                     struct address_facts facts)
+{
+    const struct trace_mapping *variable = variable_at(index->incident, address);
+    if (variable)
+        return (struct extent){facts, variable->start, variable->end, NULL};
+    const struct trace_mapping *range = index_range(index, address), *next = range;
+    if (!range)
+        return (struct extent){.facts = facts};
+    for (int i = 0; next && address < LAST_LOW_ADDRESS && i < MAX_CHUNKS; i++) {
+        range = next;
+        next = index_range(index, range->end);
+        next = next && !index_has_allocation_in(index, next) ? next : NULL;
+    }
+    return (struct extent){facts, address, range->end, NULL};
+}
+
+/* A pool's memory is freed in its stream's order, so the host is ahead of what the work saw. */
+static struct address_facts facts_for(const struct work *work, uint64_t address)
+{
+    struct incident_index *index = work->index;
+    index_start_check(index);
+    struct address_facts then = index_address(index, address, work->operation->entered_ns);
+    bool in_pool = then.class == ADDRESS_LIVE &&
+                   trace_signature(index->dictionary, then.allocation->signature)->memory ==
+                       GTRACE_MEMORY_POOL;
+    return in_pool ? then : at_fault(index, address);
+}
+
 struct extent extent_of(const struct work *work, uint64_t address)
 {
     struct incident_index *index = work->index;
-    struct extent extent = {.facts = at_fault(index, address)};
+    struct extent extent = {.facts = facts_for(work, address)};
     const struct trace_allocation *allocation = extent.facts.allocation;
     if (!allocation)
-        return extent;
+        return untraced_extent(index, address, extent.facts);
     bool is_chunk = is_mapped_chunk(index, extent.facts);
     const struct trace_tensor *tensor = index_tensor(index, address, work->operation->entered_ns);
     /* A graph's temporaries were freed in its capture, and a later tensor may lie over one. */
@@ -121,30 +184,39 @@ struct buffer_bounds buffer_bounds_of(const struct work *work, uint64_t address,
 {
     const struct trace_tensor *tensor = extent->tensor;
     const struct trace_allocation *allocation = extent->facts.allocation;
-    bool in_pool = !tensor && allocation->size >= SMALLEST_POOL;
-    uint64_t end = tensor ? tensor->address + tensor->size : extent->end;
+    const struct trace_incident *incident = work->index->incident;
+    bool in_pool =
+        allocation ? !tensor && allocation->size >= SMALLEST_POOL : !variable_at(incident, address);
+    uint64_t exact_bytes = tensor ? work_layout(work, address)->bytes : 0;
+    uint64_t end =
+        tensor ? tensor->address + (exact_bytes ? exact_bytes : tensor->size) : extent->end;
+    if (address >= end)
+        return (struct buffer_bounds){0};
     struct bounds_search search = {
         .work = work,
         .address = address,
         .start = tensor ? tensor->address : extent->start,
         .end = in_pool ? address + 1 : end,
-        .since_ns = tensor ? tensor->time_ns : allocation->time_ns,
+        .since_ns = tensor       ? tensor->time_ns
+                    : allocation ? allocation->time_ns
+                                 : 0,
         .next_pointer = end,
     };
     search_calls(&search, ordered);
 
-    const struct trace_incident *incident = work->index->incident;
     struct buffer_bounds bounds = {
         .size = (in_pool ? search.next_pointer : end) - address,
         .unwritten = tensor && !work->node && !search.given_before && incident->recent.count &&
                      incident->recent.items[0].entered_ns < search.since_ns,
         .changed = search.changed,
     };
+    if (exact_bytes)
+        return bounds;
     if (tensor)
         bounds.slack = tensor->size > LARGE_SLACK ? LARGE_SLACK : SMALL_SLACK - 1;
     else if (in_pool && search.next_pointer < end)
         bounds.slack = SMALL_SLACK - 1;
-    else if (in_pool && address != allocation->address)
+    else if (in_pool && (!allocation || address != allocation->address))
         bounds.slack = bounds.size;
     bounds.is_guess = in_pool && bounds.slack;
     if (search.filled && search.filled <= bounds.size &&

@@ -5,14 +5,23 @@
 #include "analyze/incident/work.h"
 
 struct extent {
-    struct address_facts facts; /* at the fault. The rest is 0 unless they have an allocation */
-    uint64_t start;
+    struct address_facts facts; /* at the fault */
+    uint64_t start;             /* 0, as the rest is, where no memory is known to be or have been */
     uint64_t end;
     const struct trace_tensor *tensor; /* as at the launch; NULL if only the allocation is known */
 };
 
 /* All that the work may rightly touch through this pointer. */
 struct extent extent_of(const struct work *work, uint64_t address);
+
+/*
+ * Whether the word may point to GPU memory that no traced call allocated, as to a module's variable
+ * or a graph's own memory. `value` is the word's own, or one that was found by way of it.
+ */
+bool may_be_untraced_pointer(const struct work *work, const struct word *word, uint64_t value);
+
+/* Two 32-bit integers side by side can spell an address, but seldom with a large one first. */
+bool is_like_address(uint64_t value);
 
 /* What the other calls say of a buffer. */
 struct buffer_bounds {

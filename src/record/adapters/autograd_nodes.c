@@ -1,11 +1,11 @@
 #include "record/adapters/autograd_nodes.h"
 
-#include "record/host/imports.h"
 #include "record/host/notice.h"
 #include "record/stack/capture.h"
 #include "support/buffer.h"
 #include "support/map.h"
 #include "symbols/elf_image.h"
+#include "symbols/imports.h"
 #include "symbols/source.h"
 
 #include <stdlib.h>

@@ -5,7 +5,6 @@
  */
 #include "record/adapters/nvtx.h"
 
-#include "record/host/imports.h"
 #include "record/host/libraries.h"
 #include "record/host/locks.h"
 #include "record/host/own_thread.h"
@@ -13,6 +12,7 @@
 #include "support/arena.h"
 #include "support/map.h"
 #include "support/text.h"
+#include "symbols/imports.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>

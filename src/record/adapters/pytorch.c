@@ -4,6 +4,7 @@
 #include "record/adapters/autograd_stack.h"
 #include "record/adapters/inductor.h"
 #include "record/adapters/pytorch_allocator.h"
+#include "record/adapters/pytorch_layouts.h"
 #include "record/state/tensors.h"
 
 struct profiler torch_profiler = {
@@ -26,6 +27,7 @@ static void memory_allocated(const struct site *site)
 }
 
 const struct adapter pytorch_adapter = {
+    .start = pytorch_layouts_find, /* so that the first tensor has its type too */
     .capture_changed = tensors_note_capture,
     .memory_allocated = memory_allocated,
     .frames_seen = frames_seen,

@@ -2,13 +2,14 @@
 
 #include "analyze/common/names.h"
 #include "analyze/common/pools.h"
+#include "record/adapters/pytorch_layouts.h"
 #include "record/calls/failure.h"
-#include "record/host/imports.h"
 #include "record/host/notice.h"
 #include "record/stack/capture.h"
 #include "record/stack/python/interpreter.h"
 #include "record/state/tensors.h"
 #include "symbols/elf_image.h"
+#include "symbols/imports.h"
 
 #define ALLOCATOR_LIBRARY "libc10_cuda"
 /* The names spell out the parameters, so a version with others does not have them. */
@@ -38,10 +39,12 @@ HOT static void note_block(uint64_t address, int64_t size, uint8_t device)
     caller.key =
         python ? stacks_identify_python(caller.self, true) : stacks_identify(caller.self, 0);
     caller.site = python ? stacks_python_site : stacks_site;
-    if (size > 0)
-        tensors_add(address, (uint64_t)size, device, &caller);
-    else
+    if (size < 0) {
         tensors_free(address, &caller);
+        return;
+    }
+    struct tensor_layout layout = pytorch_layouts_take((uint64_t)size);
+    tensors_add(address, (uint64_t)size, device, &layout, &caller);
 }
 
 HOT static void follow_block(void *block, int64_t size, size_t allocated, size_t reserved,
@@ -59,6 +62,7 @@ static void follow_refusal(int64_t size, size_t allocated, size_t reserved,
 {
     if (tracing_is_active) {
         KEEP_ERRNO();
+        pytorch_layouts_take(0); /* the allocator is about to throw */
         failure_in_allocator(PYTORCH_ALLOCATOR, (uint8_t)device.index, (uint64_t)size);
     }
     report_refusal(size, allocated, reserved, device);
@@ -89,6 +93,7 @@ void pytorch_allocator_find(const struct site *site)
     if (is_settled || !site_has_module(site, ALLOCATOR_LIBRARY) ||
         !dl_iterate_phdr(find_library, &library) || atomic_exchange(&is_settled, true))
         return;
+    pytorch_layouts_find();
     if (dl_iterate_phdr(find_reports, NULL) &&
         import_replace_in(&library, REPORT_BLOCK, follow_block))
         import_replace_in(&library, REPORT_REFUSAL, follow_refusal);

@@ -7,7 +7,6 @@
 #include "record/host/adapter.h"
 #include "record/host/settings.h"
 #include "record/progress/mark.h"
-#include "record/progress/query.h"
 #include "record/progress/sampler.h"
 #include "record/stack/capture.h"
 #include "record/stack/raw_key.h"
@@ -287,7 +286,7 @@ static void record_enqueued(struct thread *thread)
         sampler_charge_call(frame->stream, frame->record);
     end_record(thread, OPERATION_RETURNED);
     if (UNLIKELY(result != CUDA_SUCCESS))
-        failure_in_own_call(result, frame->context, frame->entered_ns);
+        failure_in_own_call(result, frame->context);
     if (frame->shape.flags & GTRACE_FLAG_BLOCKING)
         mark_synchronized(frame->stream, frame->entered_ns);
 }
@@ -354,7 +353,6 @@ static void leave_traced(struct thread *thread, const struct api_call *data)
             record_enqueued(thread);
         else
             record_other(thread);
-        query_note_success(frame->entered_ns, frame->record->returned_ns);
     }
     if (frame->graph)
         graph_version_release(frame->graph);
@@ -370,7 +368,6 @@ static void leave(struct thread_locals *self, const struct api_call *data)
     if (frame->record) {
         leave_traced(self->thread, data);
     } else if (data->result == CUDA_SUCCESS || data->result == CUDA_ERROR_NOT_READY) {
-        query_note_success(frame->entered_ns, clock_now());
         if (entry->treatment == CALL_UNRECOGNISED)
             unrecognised_note(entry->name, context_find(data->context));
     } else {

@@ -9,7 +9,6 @@
 #include "record/host/notice.h"
 #include "record/incident/incident.h"
 #include "record/progress/graph_markers.h"
-#include "record/progress/query.h"
 #include "record/stack/capture.h"
 #include "record/state/error_details.h"
 #include "record/state/history.h"
@@ -29,14 +28,12 @@ bool failure_is_sticky(CUresult result)
     return result != CUDA_SUCCESS && error_info(result)->sticky;
 }
 
-COLD void failure_in_own_call(CUresult result, const struct context *context, uint64_t entered_ns)
+COLD void failure_in_own_call(CUresult result, const struct context *context)
 {
     if (!failure_is_sticky(result))
         return;
     NO_CANCELLATION();
-    uint64_t now_ns = clock_now();
-    query_note_sticky_error(entered_ns);
-    incident_raise_fault(result, context, now_ns);
+    incident_raise_fault(result, context, clock_now());
 }
 
 /* A launch takes either kind of handle. 0 if the driver does not tell. */
@@ -116,8 +113,6 @@ COLD void failure_in_traced_call(CUresult result, struct thread *thread, uint64_
 {
     NO_CANCELLATION();
     const struct operation *call = thread->call.record;
-    if (failure_is_sticky(result))
-        query_note_sticky_error(call->entered_ns);
     record_error(result, thread, call, thread->call.context, launches);
 
     /* What was learned from a bad handle must not outlast it. */
@@ -139,8 +134,6 @@ COLD void failure_in_call(CUresult result, const char *name, CUcontext handle, u
                           uint64_t launches)
 {
     NO_CANCELLATION();
-    if (failure_is_sticky(result))
-        query_note_sticky_error(entered_ns);
     struct thread *thread =
         result == CUDA_ERROR_DEINITIALIZED ? NULL : thread_current(&this_thread);
     if (!thread)

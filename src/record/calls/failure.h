@@ -24,6 +24,6 @@ void failure_save(void);
 void failure_in_allocator(const char *name, uint32_t device, uint64_t bytes);
 
 /* For gtrace's own call from a callback, whose error the application does not hear. */
-void failure_in_own_call(CUresult result, const struct context *context, uint64_t entered_ns);
+void failure_in_own_call(CUresult result, const struct context *context);
 
 #endif

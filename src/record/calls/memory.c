@@ -63,7 +63,15 @@ static void found_variable(struct call_frame *frame)
 {
     const cuModuleGetGlobal_v2_params *find = frame->parameters;
     if (frame->succeeded && find->dptr)
-        allocations_note_variable(*find->dptr, find->bytes ? *find->bytes : ASSUMED_VARIABLE_SIZE);
+        allocations_note_variable(*find->dptr, find->bytes ? *find->bytes : ASSUMED_VARIABLE_SIZE,
+                                  find->name);
+}
+
+static void set_limit(struct call_frame *frame)
+{
+    const cuCtxSetLimit_params *set = frame->parameters;
+    if (frame->succeeded && frame->context)
+        devices_set_limit(frame->context->device, set->limit, set->value);
 }
 
 static void allow_peer(struct call_frame *frame)
@@ -123,6 +131,7 @@ const struct call memory_calls[] = {
          .after = made_texture),
     CALL(SurfObjectCreate, CALL, .value_at = {AT(SurfObjectCreate, pSurfObject)},
          .after = made_texture),
+    CALL(CtxSetLimit, CALL, .after = set_limit),
     CALL(CtxEnablePeerAccess, CALL, .after = allow_peer),
     {0},
 };

@@ -1,9 +1,11 @@
 #include "record/cuda/assertions.h"
 
 #include "record/cuda/driver.h"
-#include "record/host/imports.h"
 #include "record/host/locks.h"
 #include "record/host/notice.h"
+#include "record/host/own_thread.h"
+#include "support/clock.h"
+#include "symbols/imports.h"
 #include "trace/assertion_text.h"
 
 #include <errno.h>
@@ -13,6 +15,8 @@
 
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct assertion_reader reader;
+static _Atomic uint64_t printed_ns;
+static void (*on_first)(void);
 
 /* Gives whether the text leaves a line unfinished. */
 static bool PRINTF_LIKE(1, 0) read_text(const char *format, va_list arguments)
@@ -45,6 +49,11 @@ static int PRINTF_LIKE(2, 0) read_and_print(FILE *file, const char *format, va_l
     int result = vfprintf(file, format, arguments);
     if (!is_unfinished)
         notice_close_line();
+    if (!printed_ns && assertions_first().condition) {
+        printed_ns = clock_now();
+        KEEP_ERRNO();
+        on_first();
+    }
     return result;
 }
 
@@ -57,8 +66,9 @@ static int PRINTF_LIKE(2, 3) read_and_print_each(FILE *file, const char *format,
     return result;
 }
 
-void assertions_start(void)
+void assertions_start(void (*given)(void))
 {
+    on_first = given;
     import_replace(driver.cuda_library, "fprintf", read_and_print_each);
     import_replace(driver.cuda_library, "vfprintf", read_and_print);
 }
@@ -67,4 +77,9 @@ struct trace_assertion assertions_first(void)
 {
     HOLD(&lock);
     return reader.first;
+}
+
+uint64_t assertions_time(void)
+{
+    return printed_ns;
 }

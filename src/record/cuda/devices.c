@@ -38,13 +38,15 @@ static const char *ask_uuid(CUdevice device)
     return arena_strdup(&strings, buffer_text(&text));
 }
 
-static struct trace_device ask_driver(CUdevice device)
+/* The program may already have set the peers and the limits. */
+static struct trace_device ask_driver(CUdevice device, struct trace_device facts)
 {
-    struct trace_device facts = {
-        .ordinal = (uint32_t)device,
-        .uuid = ask_uuid(device),
-        .reads_pageable_memory = attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS),
-    };
+    facts.ordinal = (uint32_t)device;
+    facts.uuid = ask_uuid(device);
+    facts.reads_pageable_memory = attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    facts.architecture =
+        (uint32_t)(10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                   attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
     char text[256];
     if (DRIVER(cuDeviceGetName, text, sizeof(text), device) == CUDA_SUCCESS)
         facts.name = arena_strdup(&strings, text);
@@ -80,9 +82,7 @@ void devices_add(uint32_t ordinal)
     HOLD(&lock);
     if (ordinal >= MAX_DEVICES || known >> ordinal & 1)
         return;
-    uint64_t peers = devices[ordinal].peers;
-    devices[ordinal] = ask_driver((CUdevice)ordinal);
-    devices[ordinal].peers = peers;
+    devices[ordinal] = ask_driver((CUdevice)ordinal, devices[ordinal]);
     known |= 1ULL << ordinal;
     revision++;
     if (attribute((CUdevice)ordinal, CU_DEVICE_ATTRIBUTE_MPS_ENABLED))
@@ -103,6 +103,15 @@ void devices_allow_peer(uint32_t ordinal, uint32_t peer)
         devices[ordinal].peers |= 1ULL << peer;
         revision++;
     }
+}
+
+void devices_set_limit(uint32_t ordinal, CUlimit limit, uint64_t bytes)
+{
+    HOLD(&lock);
+    if (ordinal < MAX_DEVICES && limit == CU_LIMIT_STACK_SIZE)
+        devices[ordinal].stack_limit = bytes;
+    else if (ordinal < MAX_DEVICES && limit == CU_LIMIT_MALLOC_HEAP_SIZE)
+        devices[ordinal].heap_limit = bytes;
 }
 
 bool devices_are_shared(void)

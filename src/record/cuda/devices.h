@@ -8,6 +8,7 @@
 void devices_add(uint32_t ordinal);
 
 void devices_allow_peer(uint32_t ordinal, uint32_t peer);
+void devices_set_limit(uint32_t ordinal, CUlimit limit, uint64_t bytes);
 
 /* Whether this is a client of an MPS server. */
 bool devices_are_shared(void);

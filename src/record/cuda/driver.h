@@ -49,17 +49,13 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuGraphNodeGetDependencies_v2)                                                               \
     X(cuGraphNodeGetType)                                                                          \
     X(cuGraphRemoveDependencies_v2)                                                                \
-    X(cuIpcGetMemHandle)                                                                           \
     X(cuKernelGetAttribute)                                                                        \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
-    X(cuMemExportToShareableHandle)                                                                \
     X(cuMemGetAddressRange_v2)                                                                     \
     X(cuMemGetInfo_v2)                                                                             \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemHostGetDevicePointer_v2)                                                                \
-    X(cuMemRelease)                                                                                \
-    X(cuMemRetainAllocationHandle)                                                                 \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
     X(cuStreamCreate)                                                                              \

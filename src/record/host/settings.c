@@ -11,6 +11,7 @@
 struct settings settings = {
     .max_size = 1ULL << 30,
     .hang_ns = 60 * NS_PER_SECOND,
+    .postmortem = true,
     .postmortem_ns = 10 * NS_PER_SECOND,
     .capsule_size = DEFAULT_CAPSULE_SIZE,
 };
@@ -72,9 +73,9 @@ static bool read_tier(const char *text, void *setting)
 static bool read_postmortem(const char *text, void *setting)
 {
     uint64_t index;
-    if (!parse_choice(text, postmortem_modes, &index))
+    if (!parse_choice(text, (const char *[]){"off", "on", "auto", NULL}, &index))
         return false;
-    *(enum postmortem_mode *)setting = (enum postmortem_mode)index;
+    *(bool *)setting = index != 0;
     return true;
 }
 
@@ -149,5 +150,4 @@ void settings_read(void)
             read_variable(name, equals + 1);
         free(name);
     }
-    settings.export = export_policy_choose(settings.postmortem, "", geteuid());
 }

@@ -2,8 +2,6 @@
 #ifndef GTRACE_RECORD_HOST_SETTINGS_H
 #define GTRACE_RECORD_HOST_SETTINGS_H
 
-#include "record/host/export_policy.h"
-
 #include <gtrace/format.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,10 +24,9 @@ struct settings {
     uint64_t profile_length_ns;  /* GTRACE_PROFILE_DURATION, in seconds; 0 for no end */
     const char *counters_kernel; /* GTRACE_COUNTERS_KERNEL: part of a kernel's name, or NULL */
     uint64_t counters_limit;     /* GTRACE_COUNTERS_LIMIT: launches to measure */
-    enum postmortem_mode postmortem;
-    struct export_policy export; /* what that comes to on this machine */
-    uint64_t postmortem_ns;      /* GTRACE_POSTMORTEM_SECONDS */
-    uint64_t capsule_size;       /* 0 to keep no capsule */
+    bool postmortem;
+    uint64_t postmortem_ns; /* GTRACE_POSTMORTEM_SECONDS */
+    uint64_t capsule_size;  /* 0 to keep no capsule */
 };
 
 extern struct settings settings;

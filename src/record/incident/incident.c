@@ -5,11 +5,11 @@
 #include "record/host/adapter.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
+#include "record/incident/access.h"
 #include "record/incident/audit.h"
 #include "record/incident/hang.h"
 #include "record/incident/publish.h"
 #include "record/postmortem/postmortem.h"
-#include "record/progress/query.h"
 #include "record/progress/watcher.h"
 #include "support/clock.h"
 
@@ -53,6 +53,7 @@ static atomic_bool survived, stopping, stopped;
 
 /* The incident thread's own. */
 static struct snapshot fault_snapshot;
+static enum kmd_reach fault_reach;
 static uint64_t crash_ns; /* of the crash that the trace holds, or 0 */
 
 static bool claim(_Atomic enum request_state *state)
@@ -100,8 +101,8 @@ static void begin_fault(void)
         .context = fault.context ? fault.context->number : 0,
         .device = fault.context ? fault.context->device : 0,
     };
-    query_export(&fault_snapshot.incident);
     snapshot_take(&fault_snapshot);
+    fault_reach = access_take(&fault_snapshot);
     publish_first(&fault_snapshot, true);
     take_health(&fault_snapshot);
 }
@@ -139,7 +140,7 @@ static void serve_fault(void)
     if (is_new || reported)
         publish_final(&fault_snapshot);
     if (examines)
-        postmortem_begin(snapshot_incident(&fault_snapshot), wake_up);
+        postmortem_begin(snapshot_incident(&fault_snapshot), fault_reach, wake_up);
     if (is_new)
         ADAPTERS_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
     fault.state = SERVED;
@@ -214,6 +215,7 @@ static void serve(void)
             audit_launches(last);
     }
     stopped = true;
+    postmortem_release();
 }
 
 bool incident_start(void (*on_fault)(bool))
@@ -244,6 +246,7 @@ void incident_raise_fault(CUresult error, const struct context *context, uint64_
     fault.error = error;
     fault.context = context;
     fault.time_ns = time_ns;
+    postmortem_expect(time_ns);
     submit(&fault.state);
     expect_errors(true);
 }

@@ -15,6 +15,8 @@
 #include "record/state/watched.h"
 #include "trace/lookup.h"
 
+#include <signal.h>
+
 enum {
     MAX_REPLAYED_GRAPHS = 8,
     MAX_REPLAYS = 256,
@@ -227,7 +229,8 @@ void snapshot_take(struct snapshot *snapshot)
     if (brief)
         return;
     allocations_export_all(&snapshot->exporter, incident);
-    if (incident->kind != GTRACE_INCIDENT_HANG && incident->kind != GTRACE_INCIDENT_CRASH)
+    if (incident->kind == GTRACE_INCIDENT_FAULT || incident->signal == SIGSEGV ||
+        incident->signal == SIGBUS)
         tensors_export(&snapshot->exporter, incident);
     mappings_export(incident, &snapshot->exporter.arena);
 }
@@ -251,8 +254,10 @@ const struct trace_incident *snapshot_incident(struct snapshot *snapshot)
      * print an assert and then return an unspecified failure, or never return.
      */
     if (incident->error == CUDA_ERROR_ASSERT || incident->error == CUDA_ERROR_LAUNCH_FAILED ||
-        incident->kind == GTRACE_INCIDENT_HANG)
+        incident->kind == GTRACE_INCIDENT_HANG) {
         incident->assertion = assertions_first();
+        incident->printed_ns = assertions_time();
+    }
     incident->dictionary = snapshot->exporter.dictionary;
     return incident;
 }

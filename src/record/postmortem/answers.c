@@ -1,41 +1,37 @@
 #include "record/postmortem/answers.h"
 
+#include "kmd/kmd.h"
 #include "record/cuda/cubin.h"
-#include "record/cuda/driver.h"
-#include "record/state/allocations.h"
 #include "support/file.h"
 
-#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-/* Virtual memory belongs to the device, so it can be exported after its context has failed. */
-static int export_virtual_memory(uint64_t address)
+static bool read_device(const struct message *question, int window)
 {
-    CUmemGenericAllocationHandle physical;
-    int descriptor = -1;
-    if (DRIVER(cuMemRetainAllocationHandle, &physical, (void *)(uintptr_t)address) != CUDA_SUCCESS)
-        return -1;
-    CUresult result = DRIVER(cuMemExportToShareableHandle, &descriptor, physical,
-                             CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
-    DRIVER(cuMemRelease, physical);
-    return result == CUDA_SUCCESS ? descriptor : -1;
+    void *piece = mmap(NULL, question->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+                       window, (off_t)question->offset);
+    if (piece == MAP_FAILED)
+        return false;
+    bool was_read = kmd_read(question->address, piece, question->size);
+    munmap(piece, question->size);
+    return was_read;
 }
 
-void answer_helper(int socket, const struct message *question)
+/* The system does the copying, so memory that has just been freed causes no crash. */
+static bool read_host(const struct message *question, int window)
 {
-    struct message answer = {.kind = ANSWER_NOTHING};
-    CLEANUP(descriptor_close) int descriptor = -1;
-    CUipcMemHandle handle;
-    if (question->kind == ASK_CODE) {
-        descriptor = cubin_to_file((uint32_t)question->address);
-    } else if (question->kind == ASK_HOST_MEMORY) {
-        descriptor = memory_file((const void *)(uintptr_t)question->address, question->size);
-    } else if (allocations_handle(question->address, &handle)) {
-        answer.kind = ANSWER_HANDLE;
-        memcpy(answer.handle, &handle, sizeof(answer.handle));
-    } else {
-        descriptor = export_virtual_memory(question->address);
-    }
-    if (descriptor >= 0)
-        answer.kind = ANSWER_DESCRIPTOR;
-    channel_send(socket, &answer, descriptor);
+    return pwrite(window, (const void *)(uintptr_t)question->address, question->size,
+                  (off_t)question->offset) == (ssize_t)question->size;
+}
+
+void answer_helper(int socket, const struct message *question, int file)
+{
+    CLEANUP(descriptor_close)
+    int code = question->kind == ASK_CODE ? cubin_to_file((uint32_t)question->address) : -1;
+    bool failed = (question->kind == ASK_DEVICE_MEMORY && !read_device(question, file)) ||
+                  (question->kind == ASK_HOST_MEMORY && !read_host(question, file));
+    struct message answer = *question;
+    answer.kind = failed ? ANSWER_NO : ANSWER_YES;
+    channel_send(socket, &answer, code);
 }

@@ -4,6 +4,7 @@
 
 #include "capsule/channel.h"
 
-void answer_helper(int socket, const struct message *question);
+/* `file` came with the question. It may block in the driver. Thread-safe. */
+void answer_helper(int socket, const struct message *question, int file);
 
 #endif

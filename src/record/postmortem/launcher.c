@@ -130,7 +130,9 @@ BARE static void arrange_descriptors(void)
     }
     syscall(SYS_dup3, socket, HELPER_SOCKET, 0);
     syscall(SYS_dup3, brief, HELPER_BRIEF, 0);
-    if (syscall(SYS_close_range, HELPER_BRIEF + 1, ~0U, 0) == 0)
+    /* An older system-call filter may not know this call, and kill for it. */
+    if (syscall(SYS_prctl, PR_GET_SECCOMP) == 0 &&
+        syscall(SYS_close_range, HELPER_BRIEF + 1, ~0U, 0) == 0)
         return;
     for (long descriptor = HELPER_BRIEF + 1; descriptor < launch.descriptor_limit; descriptor++)
         syscall(SYS_close, descriptor);

@@ -13,20 +13,29 @@
 #include "record/postmortem/answers.h"
 #include "record/postmortem/launcher.h"
 #include "record/writer/output.h"
+#include "record/writer/rank.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/map.h"
 #include "support/units.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 /* For writing the last results before the job goes on. */
 #define WRITING_NS (300 * NS_PER_MS)
 /* Each update writes the whole incident again. */
 #define PROGRESS_EVERY_NS NS_PER_SECOND
 #define TRACE_SUFFIX ".zst"
+#define POLICY_ON "GTRACE_POSTMORTEM is on"
+#define POLICY_OFF "GTRACE_POSTMORTEM is off"
 
 enum helper_state {
     HELPER_RUNNING,
@@ -45,7 +54,10 @@ static const char *const troubles[] = {
     [HELPER_LATE] = "its time ran out",
 };
 
+static struct sockaddr_un rerun_lock; /* its family is 0 unless this process is a rank */
+
 static int helper_socket = -1;
+static atomic_int socket_users;
 static uint64_t helper_deadline_ns;
 static void (*tell_end)(void);
 static _Atomic enum helper_state helper_state;
@@ -57,10 +69,42 @@ static struct arena results;
 static uint64_t collected_ns;
 static bool is_running;
 
+/* The name of an abstract socket, which needs no folder and ends with its process. */
+static void name_rerun_lock(void)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    struct rank rank = rank_read();
+    if (!rank.variable)
+        return;
+    const char *job = settings.job ? settings.job : rank_launcher_id(&arena);
+    rerun_lock.sun_family = AF_UNIX;
+    snprintf(rerun_lock.sun_path + 1, sizeof(rerun_lock.sun_path) - 1, "gtrace-reruns-%" PRIx64,
+             hash_text(geteuid(), job ? job : rank_group_id(&arena, &rank)));
+}
+
+/* Each rerun that fails is another fault, and a cluster's monitor may drain a node for a burst. */
+static bool another_rank_reruns(void)
+{
+    int lock = rerun_lock.sun_family ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+    if (lock < 0 || bind(lock, (const struct sockaddr *)&rerun_lock, sizeof(rerun_lock)) == 0)
+        return false;
+    bool is_taken = errno == EADDRINUSE;
+    close(lock);
+    return is_taken;
+}
+
 void postmortem_prepare(void)
 {
-    if (settings.postmortem != POSTMORTEM_OFF)
-        launcher_prepare();
+    if (!settings.postmortem)
+        return;
+    launcher_prepare();
+    name_rerun_lock();
+}
+
+void postmortem_expect(uint64_t time_ns)
+{
+    if (launcher_has_program())
+        held_until_ns = time_ns + settings.postmortem_ns;
 }
 
 static enum helper_state serve_one(void)
@@ -74,32 +118,48 @@ static enum helper_state serve_one(void)
         return HELPER_RUNNING;
     struct message message;
     CLEANUP(descriptor_close) int file = -1;
-    if (!channel_receive(helper_socket, &message, &file))
+    errno = 0;
+    if (!channel_receive(helper_socket, &message, &file)) {
+        if (errno == EAGAIN)
+            return HELPER_RUNNING; /* another thread took it */
         return clock_now() + WRITING_NS >= helper_deadline_ns ? HELPER_LATE : HELPER_DIED;
-    if (message.kind != TELL_PROGRESS && message.kind != TELL_END) {
-        answer_helper(helper_socket, &message);
-        return HELPER_RUNNING;
     }
-    if (file >= 0)
+    if ((message.kind == TELL_PROGRESS || message.kind == TELL_END) && file >= 0)
         file = atomic_exchange(&results_file, file);
-    return message.kind == TELL_END ? HELPER_FINISHED : HELPER_RUNNING;
+    if (message.kind == TELL_END)
+        return HELPER_FINISHED;
+    answer_helper(helper_socket, &message, file);
+    return HELPER_RUNNING;
 }
 
+static void leave_socket(void)
+{
+    if (--socket_users == 0)
+        descriptor_close(&helper_socket);
+}
+
+/* The first thread to learn of the end says what it was, and wakes the others. */
 static void serve(void)
 {
-    enum helper_state state;
-    while ((state = serve_one()) == HELPER_RUNNING)
-        continue;
-    descriptor_close(&helper_socket);
-    helper_state = state;
-    tell_end();
+    enum helper_state state = HELPER_RUNNING;
+    while (state == HELPER_RUNNING && helper_state == HELPER_RUNNING)
+        state = serve_one();
+    if (state != HELPER_RUNNING &&
+        atomic_compare_exchange_strong(&helper_state, &(enum helper_state){HELPER_RUNNING},
+                                       state)) {
+        shutdown(helper_socket, SHUT_RDWR);
+        tell_end();
+    }
+    leave_socket();
 }
 
 /* Why there is to be none, or NULL. */
 static const char *objection(const struct trace_incident *incident)
 {
-    if (settings.postmortem == POSTMORTEM_OFF)
-        return settings.export.words;
+    if (!settings.postmortem)
+        return POLICY_OFF;
+    if (!output_path())
+        return "there is no trace to write them to";
     if (settings.markers == GTRACE_MARKERS_OFF)
         return "with GTRACE_MARKERS off, the kernels' parameters are not recorded";
     if (incident->shared_server)
@@ -117,7 +177,8 @@ static bool has_suspects(const struct trace_incident *incident)
     return blame.suspects.count;
 }
 
-static int write_brief(const struct trace_incident *incident, uint64_t timeout_ns)
+static int write_brief(const struct trace_incident *incident, enum kmd_reach reach,
+                       uint64_t timeout_ns)
 {
     CLEANUP(buffer_deinit) struct buffer stem = {0};
     const char *trace = settings.capsule_size ? output_path() : NULL;
@@ -135,48 +196,60 @@ static int write_brief(const struct trace_incident *incident, uint64_t timeout_n
         .stem = trace ? buffer_text(&stem) : NULL,
         .size_limit = limit < CAPSULE_MAX_CONTENTS / 2 ? limit : CAPSULE_MAX_CONTENTS / 2,
         .timeout_ns = timeout_ns,
+        .reach = reach,
+        .only_reads = another_rank_reruns(),
     };
     return record_to_file(&brief_schema, &brief);
 }
 
-static bool start_helper(const struct trace_incident *incident, uint64_t timeout_ns)
+static bool start_helper(const struct trace_incident *incident, enum kmd_reach reach,
+                         uint64_t timeout_ns)
 {
-    int ends[2], brief = write_brief(incident, timeout_ns);
+    int ends[2], brief = write_brief(incident, reach, timeout_ns);
     if (brief < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
         descriptor_close(&brief);
         return false;
     }
     helper_socket = ends[0];
+    fcntl(helper_socket, F_SETFL, O_NONBLOCK);
     launcher_start(ends[1], brief, timeout_ns);
-    pthread_t thread;
-    if (own_thread_start(&thread, "gtrace-answers", serve))
-        return pthread_detach(thread) == 0;
-    descriptor_close(&helper_socket);
-    return false;
+    bool is_served = false;
+    socket_users = 1;
+    for (int i = 0; i <= READ_SLOTS; i++) {
+        pthread_t thread;
+        socket_users++;
+        if (own_thread_start(&thread, "gtrace-answers", serve))
+            is_served = pthread_detach(thread) == 0;
+        else
+            socket_users--;
+    }
+    leave_socket();
+    return is_served;
 }
 
 bool postmortem_plan(struct trace_incident *incident)
 {
     struct trace_postmortem *postmortem = &incident->postmortem;
-    *postmortem = (struct trace_postmortem){.policy = settings.export.words,
-                                            .exported_ahead = settings.export.exports_ahead};
-    if (!has_suspects(incident))
-        return false;
+    *postmortem = (struct trace_postmortem){.policy = settings.postmortem ? POLICY_ON : POLICY_OFF};
+    bool is_wanted = has_suspects(incident);
     const char *refusal = objection(incident);
-    postmortem->trouble = refusal ? refusal : troubles[HELPER_RUNNING];
-    return !refusal;
+    if (is_wanted)
+        postmortem->trouble = refusal ? refusal : troubles[HELPER_RUNNING];
+    if (!is_wanted || refusal)
+        postmortem_release();
+    return is_wanted && !refusal;
 }
 
-void postmortem_begin(const struct trace_incident *incident, void (*on_end)(void))
+void postmortem_begin(const struct trace_incident *incident, enum kmd_reach reach,
+                      void (*on_end)(void))
 {
     uint64_t deadline_ns = incident->time_ns + settings.postmortem_ns;
     is_running = true;
     collected_ns = clock_now();
-    held_until_ns = deadline_ns;
     helper_deadline_ns = deadline_ns - WRITING_NS;
     tell_end = on_end;
     bool has_time = collected_ns + WRITING_NS < deadline_ns;
-    if (!has_time || !start_helper(incident, helper_deadline_ns - collected_ns)) {
+    if (!has_time || !start_helper(incident, reach, helper_deadline_ns - collected_ns)) {
         helper_state = has_time ? HELPER_NOT_STARTED : HELPER_LATE;
         on_end();
         return;
@@ -198,7 +271,6 @@ static bool take_results(struct trace_postmortem *postmortem)
     if (file < 0 || !record_from_file(&postmortem_schema, &taken, file, &arena))
         return false;
     taken.policy = postmortem->policy;
-    taken.exported_ahead = postmortem->exported_ahead;
     *postmortem = taken;
     struct arena earlier = results;
     results = arena;

@@ -5,10 +5,14 @@
 #ifndef GTRACE_RECORD_POSTMORTEM_POSTMORTEM_H
 #define GTRACE_RECORD_POSTMORTEM_POSTMORTEM_H
 
+#include "kmd/kmd.h"
 #include "trace/model.h"
 
 /* At start-up. */
 void postmortem_prepare(void);
+
+/* A fault was raised at this time. The job is held from now on, until it is known not to be. */
+void postmortem_expect(uint64_t time_ns);
 
 /* The next four are for the incident thread. */
 
@@ -16,7 +20,8 @@ void postmortem_prepare(void);
 bool postmortem_plan(struct trace_incident *incident);
 
 /* Once the fault is on disk. `on_end` may be called on any thread. */
-void postmortem_begin(const struct trace_incident *incident, void (*on_end)(void));
+void postmortem_begin(const struct trace_incident *incident, enum kmd_reach reach,
+                      void (*on_end)(void));
 
 enum postmortem_news {
     POSTMORTEM_NO_NEWS,

@@ -2,13 +2,18 @@
 
 #include "record/cuda/driver.h"
 #include "record/host/locks.h"
-#include "record/progress/query.h"
 #include "record/state/graph/version.h"
+#include "support/clock.h"
 
 enum {
     SHORT_BACKLOG = 4,
     BURST_FACTOR = 4, /* so many rounds' launches at once will not all have finished */
     PACE_UNIT = 16,   /* the pace is kept in sixteenths */
+};
+
+struct query_times {
+    uint64_t began_ns;
+    uint64_t ended_ns;
 };
 
 /* The marks before `reached` were reached, and the one at `unreached` was not. */
@@ -89,8 +94,9 @@ CUresult frontier_advance(struct stream *stream)
         CUevent event = pick_mark(queue, &search, &position);
         if (!event || stream->context->ended)
             break;
-        struct query_times times;
-        CUresult result = query_event(event, &times);
+        struct query_times times = {.began_ns = clock_now()};
+        CUresult result = DRIVER(cuEventQuery, event);
+        times.ended_ns = clock_now();
         if (result == CUDA_SUCCESS)
             search.reached = position + 1;
         else if (result == CUDA_ERROR_NOT_READY)

@@ -6,7 +6,6 @@
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/progress/frontier.h"
-#include "record/progress/query.h"
 #include "record/progress/sampler.h"
 #include "record/state/watched.h"
 #include "support/clock.h"
@@ -58,7 +57,7 @@ static CUresult query_sentinel(struct context *context, const struct round *roun
             result = DRIVER(cuEventCreate, &context->sentinel, CU_EVENT_DISABLE_TIMING);
         return result == CUDA_SUCCESS ? DRIVER(cuEventRecord, context->sentinel, stream) : result;
     }
-    return query_event(context->sentinel, &(struct query_times){0});
+    return DRIVER(cuEventQuery, context->sentinel);
 }
 
 /* Work that has held its stream this long before is only slow. */
@@ -104,7 +103,6 @@ static void watch_streams(const struct stream_list *list, struct round *round)
         relaxed = driver_scope_enter(NULL).relaxed;
 
     HOLD_FOR_READING(&context_lifetime);
-    query_begin_round();
     for (size_t i = 0; i < list->count && running; i++) {
         CUresult result = watch_stream(list->streams[i], round);
         if (result == CUDA_ERROR_DEINITIALIZED) {

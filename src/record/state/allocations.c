@@ -2,21 +2,19 @@
 
 #include "record/state/history.h"
 
-#include "record/cuda/driver.h"
 #include "record/host/locks.h"
-#include "record/host/settings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     FREED_KEPT = 4096,
     MAX_VARIABLES = 4096,
 };
 
-struct live_allocation {
-    struct operation alloc; /* first, so that the two share an address */
-    bool is_exported;
-    CUipcMemHandle handle;
+struct variable {
+    uint64_t size;
+    char name[];
 };
 
 struct freed {
@@ -25,12 +23,12 @@ struct freed {
 };
 
 static struct mutex lock = MUTEX_INIT(RANK_ALLOCATIONS);
-static struct map live; /* of struct live_allocation */
+static struct map live; /* of struct operation */
 static struct freed freed[FREED_KEPT];
 static uint64_t freed_count;
 static uint64_t device_bytes, peak_bytes, peak_ns;
 static uint64_t last_texture;
-static struct map variables; /* sizes, by address */
+static struct map variables; /* by address */
 
 /* A reservation starts where its first mapping does, and a physical handle is no address at all. */
 static uint64_t key_of(uint64_t address, uint8_t memory)
@@ -65,14 +63,7 @@ static struct operation *take_live(uint64_t key)
 void allocations_add(const struct operation *alloc)
 {
     uint64_t key = key_of(alloc->memory.address, alloc->signature->shape.memory);
-    struct live_allocation *entry = malloc(sizeof(*entry));
-    struct operation *copy = entry ? &entry->alloc : NULL;
-    /* After a fault the driver refuses. With markers off, gtrace makes no call in a context. */
-    if (entry)
-        entry->is_exported =
-            alloc->signature->shape.memory == GTRACE_MEMORY_DEVICE &&
-            settings.export.exports_ahead && settings.markers != GTRACE_MARKERS_OFF &&
-            DRIVER(cuIpcGetMemHandle, &entry->handle, alloc->memory.address) == CUDA_SUCCESS;
+    struct operation *copy = malloc(sizeof(*copy));
     HOLD(&lock);
     /* Another thread's free of this address has happened, but its callback has not come yet. */
     discard(take_live(key));
@@ -87,15 +78,6 @@ void allocations_add(const struct operation *alloc)
         peak_bytes = device_bytes;
         peak_ns = alloc->entered_ns;
     }
-}
-
-bool allocations_handle(uint64_t address, CUipcMemHandle *handle)
-{
-    HOLD(&lock);
-    const struct live_allocation *entry = map_get_pointer(&live, address);
-    if (entry && entry->is_exported)
-        *handle = entry->handle;
-    return entry && entry->is_exported;
 }
 
 /* Moves a live allocation to the freed ones, and gives its size. */
@@ -167,11 +149,19 @@ void allocations_note_texture(uint64_t handle)
     last_texture = handle > last_texture ? handle : last_texture;
 }
 
-void allocations_note_variable(uint64_t address, uint64_t size)
+void allocations_note_variable(uint64_t address, uint64_t size, const char *name)
 {
+    size_t length = strlen(name) + 1;
+    struct variable *variable = malloc(sizeof(*variable) + length);
     HOLD(&lock);
-    if (variables.count < MAX_VARIABLES && size)
-        map_put(&variables, address, size);
+    free(map_remove(&variables, address));
+    if (!variable || variables.count == MAX_VARIABLES ||
+        !map_put_pointer(&variables, address, variable)) {
+        free(variable);
+        return;
+    }
+    variable->size = size;
+    memcpy(variable->name, name, length);
 }
 
 void allocations_export_peak(struct trace_status *status)
@@ -204,7 +194,9 @@ void allocations_export_all(struct exporter *exporter, struct trace_incident *in
     HOLD(&lock);
     incident->last_texture = last_texture;
     map_for_each(entry, &variables) {
-        struct trace_mapping variable = {.start = entry->key, .end = entry->key + entry->value};
+        const struct variable *known = entry->pointer;
+        struct trace_mapping variable = {entry->key, entry->key + known->size, true,
+                                         arena_strdup(&exporter->arena, known->name)};
         array_append(&exporter->arena, &incident->variables, variable);
     }
     for (uint64_t i = freed_count > FREED_KEPT ? freed_count - FREED_KEPT : 0; i < freed_count;

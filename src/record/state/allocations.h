@@ -5,11 +5,8 @@
 #include "record/state/exporter.h"
 #include "record/state/ring.h"
 
-/* Takes an ALLOC that succeeded, and exports its memory if the settings say so. */
+/* Takes an ALLOC that succeeded. */
 void allocations_add(const struct operation *alloc);
-
-/* False unless a live allocation at this address was exported. */
-bool allocations_handle(uint64_t address, CUipcMemHandle *handle);
 
 /*
  * Takes a FREE that succeeded and adds it to the ring, with the size and kind of what it freed. An
@@ -24,7 +21,7 @@ void allocations_free_context(struct ring *ring, uint32_t context, const struct 
 void allocations_note_texture(uint64_t handle);
 
 /* The program was told where a module's variable is. */
-void allocations_note_variable(uint64_t address, uint64_t size);
+void allocations_note_variable(uint64_t address, uint64_t size, const char *name);
 
 void allocations_export_peak(struct trace_status *status);
 void allocations_export_live(struct exporter *exporter, struct trace_checkpoint *checkpoint,

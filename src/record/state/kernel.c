@@ -108,8 +108,7 @@ static struct kernel *ask_driver(CUfunction function, const char *name)
         if (!name && DRIVER(cuFuncGetName, &name, function) != CUDA_SUCCESS &&
             DRIVER(cuKernelGetName, &name, (CUkernel)function) != CUDA_SUCCESS)
             name = NULL;
-        if (settings.postmortem != POSTMORTEM_OFF)
-            DRIVER(cuFuncGetModule, &module, function);
+        DRIVER(cuFuncGetModule, &module, function);
         struct trace_parameter parameter;
         while (!arena.failed && ask_parameter(function, parameters.count, &parameter))
             array_append(&arena, &parameters, parameter);

@@ -25,10 +25,11 @@ struct tensor {
     uint64_t freed_ns;
     struct tensor_account *account;
     union {
-        const struct tensor_account *freed_by;
+        const struct site *freed_by;
         struct tensor *next_spare;
     };
     bool in_capture;
+    struct tensor_layout layout;
 };
 
 struct freed_tensors {
@@ -39,6 +40,7 @@ struct freed_tensors {
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct map live;     /* by address */
 static struct map accounts; /* by stack and device */
+static struct map freeing;  /* sites, by stack; each is held for good */
 static struct levels levels;
 static struct arena storage;
 static struct tensor *spares;
@@ -84,6 +86,23 @@ static struct tensor_account *account_of(uint32_t device, const struct tensor_ca
     return account ? account : open_account(key, device, caller);
 }
 
+/* Apart from the accounts, which tensors that are freed from many places would fill. */
+COLD static const struct site *add_freeing_site(const struct tensor_caller *caller)
+{
+    mutex_unlock(&lock);
+    struct site *site = caller->site(caller->self);
+    mutex_lock(&lock);
+    if (!site || map_get(&freeing, caller->key) || !map_put_pointer(&freeing, caller->key, site))
+        site_release(site);
+    return map_get_pointer(&freeing, caller->key);
+}
+
+static const struct site *freeing_site(const struct tensor_caller *caller)
+{
+    const struct site *site = map_get_pointer(&freeing, caller->key);
+    return site || !caller->key || freeing.count >= MAX_ACCOUNTS ? site : add_freeing_site(caller);
+}
+
 static void note_change(void)
 {
     if (atomic_load_explicit(&news, memory_order_relaxed) == TENSORS_UNCHANGED)
@@ -98,7 +117,7 @@ static void give_back(struct tensor *tensor)
 
 /* Only allocations tick, so that a program's final clean-up does not hide its leak. */
 HOT void tensors_add(uint64_t address, uint64_t size, uint32_t device,
-                     const struct tensor_caller *caller)
+                     const struct tensor_layout *layout, const struct tensor_caller *caller)
 {
     uint64_t now_ns = clock_now();
     HOLD(&lock);
@@ -111,7 +130,8 @@ HOT void tensors_add(uint64_t address, uint64_t size, uint32_t device,
                               .size = size,
                               .time_ns = now_ns,
                               .account = account,
-                              .in_capture = open_captures > 0};
+                              .in_capture = open_captures > 0,
+                              .layout = *layout};
     if (!map_put_pointer(&live, address, tensor)) {
         give_back(tensor);
         return;
@@ -125,7 +145,7 @@ HOT void tensors_free(uint64_t address, const struct tensor_caller *caller)
 {
     uint64_t now_ns = clock_now();
     HOLD(&lock);
-    const struct tensor_account *freed_by = account_of(0, caller);
+    const struct site *freed_by = freeing_site(caller);
     struct tensor *tensor = map_remove(&live, address);
     if (!tensor)
         return;
@@ -169,6 +189,21 @@ static void copy_freed(tensor_list *list, const struct freed_tensors *kept, stru
         (void)array_append(arena, list, kept->ring[i]);
 }
 
+static struct trace_layout export_layout(const struct tensor_layout *layout, struct arena *arena)
+{
+    struct trace_layout exported = {.bytes = layout->bytes};
+    if (!layout->type)
+        return exported;
+    exported.type = layout->type->name;
+    exported.element = layout->type->element;
+    for (size_t i = 0; i < layout->rank; i++) {
+        (void)array_append(arena, &exported.shape, layout->sizes[i]);
+        if (layout->is_permuted)
+            (void)array_append(arena, &exported.order, layout->order[i]);
+    }
+    return exported;
+}
+
 /* Sites are exported without the lock, which the program's allocator waits for. */
 void tensors_export(struct exporter *exporter, struct trace_incident *incident)
 {
@@ -187,8 +222,9 @@ void tensors_export(struct exporter *exporter, struct trace_incident *incident)
             .time_ns = tensor->time_ns,
             .freed_ns = tensor->freed_ns,
             .site = export_site(exporter, tensor->account->site),
-            .freed_site = tensor->freed_by ? export_site(exporter, tensor->freed_by->site) : 0,
+            .freed_site = tensor->freed_by ? export_site(exporter, tensor->freed_by) : 0,
             .in_capture = tensor->in_capture,
+            .layout = export_layout(&tensor->layout, &exporter->arena),
         };
         (void)array_append(&exporter->arena, &incident->tensors, exported);
     }

@@ -11,8 +11,24 @@ struct tensor_caller {
     struct site *(*site)(struct thread_locals *self); /* for a key that is new; gives a reference */
 };
 
+/* As struct trace_layout, with no pointer to anything that is freed. All zeros is unknown. */
+struct tensor_layout {
+    uint64_t bytes;
+    const struct tensor_type *type;
+    uint32_t sizes[TRACE_MAX_DIMENSIONS];
+    uint8_t order[TRACE_MAX_DIMENSIONS];
+    uint8_t rank;
+    bool is_permuted; /* or else the order is not set */
+};
+
+struct tensor_type {
+    const char *name;
+    uint8_t size;
+    enum gtrace_element element;
+};
+
 void tensors_add(uint64_t address, uint64_t size, uint32_t device,
-                 const struct tensor_caller *caller);
+                 const struct tensor_layout *layout, const struct tensor_caller *caller);
 void tensors_free(uint64_t address, const struct tensor_caller *caller);
 
 /* A stream capture has begun or ended. */

@@ -3,6 +3,7 @@
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/postmortem.h"
 #include "analyze/values/describe.h"
+#include "analyze/values/suspicion.h"
 #include "report/common/wording.h"
 #include "report/html/sections.h"
 #include "support/demangle.h"
@@ -86,6 +87,16 @@ static void write_compiled(struct html *html, const struct trace_dictionary *dic
         html_stack(html, dictionary, lines.sites[i]);
 }
 
+static void write_frames(struct html *html, const struct trace_instruction *instruction)
+{
+    for (size_t i = instruction->frames.count; i-- > 0;) {
+        const struct trace_frame *frame = &instruction->frames.items[i];
+        write_sentence(html, "plain", NULL,
+                       words_format(&html->arena, "%s%s%s", device_frame_title(frame, &html->arena),
+                                    frame->source ? ": " : "", frame->source ? frame->source : ""));
+    }
+}
+
 static void write_rerun(struct html *html, const struct trace_incident *incident,
                         const struct trace_rerun *rerun)
 {
@@ -96,12 +107,7 @@ static void write_rerun(struct html *html, const struct trace_incident *incident
                        values_sentence(values, arena));
     write_sentence(html, "plain", NULL, rerun_sentence(rerun, incident, arena));
     write_sentence(html, "plain", NULL, instruction_sentence(&rerun->instruction, arena));
-    for (size_t i = rerun->instruction.frames.count; i-- > 0;) {
-        const struct trace_frame *frame = &rerun->instruction.frames.items[i];
-        write_sentence(html, "plain", NULL,
-                       words_format(arena, "%s%s%s", device_frame_title(frame, arena),
-                                    frame->source ? ": " : "", frame->source ? frame->source : ""));
-    }
+    write_frames(html, &rerun->instruction);
 }
 
 static void write_suspect(struct html *html, const struct diagnosis *diagnosis,
@@ -154,6 +160,8 @@ static void write_suspects(struct html *html, const struct diagnosis *diagnosis)
     html_markup(html, "<section id=\"suspects\">");
     html_element(html, "h2", NULL, title);
     write_sentence(html, "quiet", NULL, blame->why);
+    write_sentence(html, "finding", NULL, diagnosis->access);
+    write_frames(html, &diagnosis->incident->postmortem.instruction);
     size_t shown = 0;
     for (; shown < blame->suspects.count && shown < MAX_SUSPECTS && html_has_room(html); shown++) {
         if (shown == 1 && blame->confidence >= CONFIDENCE_LIKELY)

@@ -1,10 +1,13 @@
 /* Why the kernel failed, as JSON: its assertion, its values and its rerun. */
 #include "report/json/parts.h"
 
+#include "analyze/common/layout.h"
 #include "analyze/diagnosis/postmortem.h"
 #include "analyze/values/describe.h"
 #include "analyze/values/element.h"
+#include "analyze/values/suspicion.h"
 #include "support/demangle.h"
+#include "trace/lookup.h"
 
 #include <math.h>
 
@@ -45,13 +48,32 @@ static json_t *whole_json(const struct trace_values *values, struct arena *arena
     return list;
 }
 
+static json_t *shape_json(const struct trace_layout *layout)
+{
+    json_t *list = layout->type ? json_array() : json_null();
+    array_for_each(size, &layout->shape)
+        json_array_append_new(list, json_count(*size));
+    return list;
+}
+
+static json_t *index_json(const struct trace_values *values, uint64_t position)
+{
+    json_t *list = values->layout.type ? json_array() : json_null();
+    uint64_t index[TRACE_MAX_DIMENSIONS];
+    layout_index(&values->layout, values->first + position, index);
+    for (size_t i = 0; i < values->layout.shape.count; i++)
+        json_array_append_new(list, json_count(index[i]));
+    return list;
+}
+
 static json_t *values_json(const struct trace_values *values, bool guilty, struct arena *arena)
 {
     json_t *object = json_object(), *outliers = json_array();
     array_for_each(outlier, &values->outliers) {
         json_array_append_new(outliers,
-                              json_pack("{so so}", "position", json_count(outlier->position),
-                                        "value", element_json(values, outlier->value, arena)));
+                              json_pack("{so so so}", "position", json_count(outlier->position),
+                                        "index", index_json(values, outlier->position), "value",
+                                        element_json(values, outlier->value, arena)));
     }
     bool has_range = values->element && values->outlier_count < values->count;
     json_put(object, "text", json_text(values_sentence(values, arena)));
@@ -61,6 +83,7 @@ static json_t *values_json(const struct trace_values *values, bool guilty, struc
     json_put(object, "address", json_address(values->address));
     json_put(object, "type",
              json_text(values->element ? element_type(values->element)->name : NULL));
+    json_put(object, "shape", shape_json(&values->layout));
     json_put(object, "type_is_guess", json_boolean(values->element_is_guess));
     json_put(object, "resembles",
              json_text(values->resembles ? element_type(values->resembles)->name : NULL));
@@ -79,11 +102,9 @@ static json_t *values_json(const struct trace_values *values, bool guilty, struc
     return object;
 }
 
-static json_t *instruction_json(const struct trace_instruction *instruction, struct arena *arena)
+static json_t *frames_json(const struct trace_instruction *instruction, struct arena *arena)
 {
-    if (!instruction->exception)
-        return json_null();
-    json_t *object = json_object(), *frames = json_array();
+    json_t *frames = json_array();
     array_for_each(frame, &instruction->frames) {
         json_array_append_new(frames,
                               json_pack("{so so so so}", "function",
@@ -91,6 +112,14 @@ static json_t *instruction_json(const struct trace_instruction *instruction, str
                                         json_text(frame->file), "line", json_count(frame->line),
                                         "source", json_text(frame->source)));
     }
+    return frames;
+}
+
+static json_t *instruction_json(const struct trace_instruction *instruction, struct arena *arena)
+{
+    if (!instruction->exception)
+        return json_null();
+    json_t *object = json_object();
     bool has_warp = instruction->threads;
     json_put(object, "exception", json_text(instruction->exception));
     json_put(object, "function", json_text(name_demangle(arena, instruction->function)));
@@ -98,7 +127,7 @@ static json_t *instruction_json(const struct trace_instruction *instruction, str
     json_put(object, "block", has_warp ? json_dimensions(instruction->block) : json_null());
     json_put(object, "thread", has_warp ? json_dimensions(instruction->thread) : json_null());
     json_put(object, "threads", json_count_or_null(instruction->threads));
-    json_put(object, "frames", frames);
+    json_put(object, "frames", frames_json(instruction, arena));
     return object;
 }
 
@@ -146,8 +175,31 @@ static json_t *postmortem_json(const struct diagnosis *diagnosis)
     return object;
 }
 
+static json_t *access_json(const struct diagnosis *diagnosis)
+{
+    static const char *const kinds[] = {NULL,     "page",  "misaligned",
+                                        "shared", "stack", "out-of-range"};
+    static const char *const accesses[] = {NULL, "read", "write", "atomic"};
+    if (!diagnosis->access)
+        return json_null();
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    const struct trace_incident *incident = diagnosis->incident;
+    const struct trace_fault *fault = &incident->fault;
+    const char *kernel = trace_kernel(&incident->dictionary, fault->kernel)->name;
+    json_t *object = json_object();
+    json_put(object, "text", json_text(diagnosis->access));
+    json_put(object, "kind", json_text(kinds[fault->kind]));
+    json_put(object, "direction", json_text(accesses[fault->access]));
+    json_put(object, "address", json_address(fault->address));
+    json_put(object, "kernel", json_text(name_demangle(&arena, kernel)));
+    json_put(object, "offset", kernel ? json_count(fault->offset) : json_null());
+    json_put(object, "frames", frames_json(&incident->postmortem.instruction, &arena));
+    return object;
+}
+
 void json_put_postmortem(json_t *object, const struct diagnosis *diagnosis)
 {
+    json_put(object, "access", access_json(diagnosis));
     json_put(object, "assertion",
              assertion_json(diagnosis->assertion_is_from_rerun ? NULL : diagnosis->assertion));
     json_put(object, "postmortem", postmortem_json(diagnosis));

@@ -4,6 +4,7 @@
 #include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/operators.h"
+#include "analyze/values/suspicion.h"
 #include "report/common/wording.h"
 #include "support/demangle.h"
 #include "support/units.h"
@@ -204,6 +205,12 @@ static void print_position(const struct page *page, const struct trace_dictionar
     print(page->out, "stream %u)", trace_stream(dictionary, suspect->stream->stream)->number);
 }
 
+static bool has_answer(const struct trace_rerun *rerun, const struct trace_incident *incident)
+{
+    const struct trace_values *guilty = rerun ? values_most_guilty(rerun, incident->error) : NULL;
+    return rerun_matches(rerun, incident) || (guilty && guilty->outlier_count);
+}
+
 static void print_entry(const struct page *page, const struct diagnosis *diagnosis, size_t number,
                         const struct suspect_entry *entry)
 {
@@ -229,7 +236,7 @@ static void print_entry(const struct page *page, const struct diagnosis *diagnos
             print_briefly(page, indent, dictionary, suspect);
     }
     print_evidence(page, indent, suspect);
-    if (whole || (is_first && rerun_matches(suspect->rerun, diagnosis->incident)))
+    if (whole || (is_first && has_answer(suspect->rerun, diagnosis->incident)))
         print_rerun(page, indent, diagnosis->incident, suspect->rerun);
     print_findings(page, indent, dictionary, suspect, diagnosis->verdict == VERDICT_HANG);
 }

@@ -3,6 +3,7 @@
 
 #include "analyze/diagnosis/postmortem.h"
 #include "analyze/values/describe.h"
+#include "analyze/values/suspicion.h"
 #include "report/common/wording.h"
 #include "support/units.h"
 
@@ -18,12 +19,9 @@ static void print_sentence(const struct page *page, size_t indent, const char *t
     print_wrapped(page->out, indent + 2, "%s", text);
 }
 
-static void print_instruction(const struct page *page, size_t indent,
-                              const struct trace_instruction *instruction)
+static void print_frames(const struct page *page, size_t indent,
+                         const struct trace_instruction *instruction)
 {
-    if (page->brevity && !instruction->frames.count)
-        return;
-    print_sentence(page, indent, instruction_sentence(instruction, page->arena));
     size_t count = instruction->frames.count;
     for (size_t i = count; i-- > 0;) {
         const struct trace_frame *frame = &instruction->frames.items[i];
@@ -45,17 +43,18 @@ void print_rerun(const struct page *page, size_t indent, const struct trace_inci
         if (values == guilty)
             print_sentence(page, indent,
                            values_guilty_sentence(values, incident->error, page->arena));
-        else if (page->full)
+        else if (page->full || values_are_telling(values, rerun, incident->error))
             print_sentence(page, indent, values_sentence(values, page->arena));
     }
     print_sentence(page, indent, rerun_sentence(rerun, incident, page->arena));
-    print_instruction(page, indent, &rerun->instruction);
+    if (page->brevity && !rerun->instruction.frames.count)
+        return;
+    print_sentence(page, indent, instruction_sentence(&rerun->instruction, page->arena));
+    print_frames(page, indent, &rerun->instruction);
 }
 
 static void print_capsule(const struct page *page, const struct trace_postmortem *postmortem)
 {
-    if (postmortem->policy)
-        print_wrapped(page->out, 2, "Post-mortem: %s.", postmortem->policy);
     if (postmortem->capsule)
         print(page->out, "Capsule: %s (%s)\n", postmortem->capsule,
               format_bytes(postmortem->capsule_bytes).text);
@@ -70,12 +69,15 @@ void print_cause(const struct page *page, const struct diagnosis *diagnosis)
     const struct blame *blame = &diagnosis->blame;
     const struct trace_rerun *rerun =
         blame->confidence >= CONFIDENCE_LIKELY ? blame->suspects.items->rerun : NULL;
-    if (message || diagnosis->postmortem_remark || (page->full && incident->postmortem.policy) ||
+    if (message || diagnosis->access || diagnosis->postmortem_remark ||
+        (page->full && (incident->postmortem.capsule || incident->postmortem.unkept)) ||
         (rerun && rerun_sentence(rerun, incident, page->arena)))
         print(page->out, "\n");
     print_sentence(page, 0, assertion_words(diagnosis, page->arena));
     if (page->full && message && message->file && message->function)
         print(page->out, "  %s:%u in %s\n", message->file, message->line, message->function);
+    print_sentence(page, 0, diagnosis->access);
+    print_frames(page, 0, &incident->postmortem.instruction);
     print_rerun(page, 0, incident, rerun);
     print_sentence(page, 0, diagnosis->postmortem_remark);
     if (page->full)

@@ -1,8 +1,8 @@
 #include "clock.h"
 
-#include "record/host/imports.h"
 #include "support/clock.h"
 #include "support/compiler.h"
+#include "symbols/imports.h"
 
 #include <pthread.h>
 #include <semaphore.h>

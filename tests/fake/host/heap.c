@@ -1,8 +1,8 @@
 #include "heap.h"
 
 #include "../locked.h"
-#include "record/host/imports.h"
 #include "support/map.h"
+#include "symbols/imports.h"
 
 #include <stdlib.h>
 #include <string.h>

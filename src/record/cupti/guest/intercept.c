@@ -4,9 +4,9 @@
 #include "record/cupti/guest/real.h"
 #include "record/cupti/guest/records.h"
 #include "record/cupti/subscriber.h"
-#include "record/host/imports.h"
 #include "record/host/libraries.h"
 #include "symbols/elf_image.h"
+#include "symbols/imports.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "record/host/imports.h"
+#include "symbols/imports.h"
 
 #include "symbols/elf_image.h"
 

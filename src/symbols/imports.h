@@ -1,6 +1,6 @@
 /* Redirects what one library imports. No other library is affected. */
-#ifndef GTRACE_RECORD_HOST_IMPORTS_H
-#define GTRACE_RECORD_HOST_IMPORTS_H
+#ifndef GTRACE_SYMBOLS_IMPORTS_H
+#define GTRACE_SYMBOLS_IMPORTS_H
 
 #include <link.h>
 #include <stdbool.h>

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/timex.h>
 #include <unistd.h>
 
@@ -62,6 +63,9 @@ static void describe_environment(struct trace_process *process, struct arena *ar
 static void describe_clock(struct trace_process *process)
 {
     process->started_unix_ns = clock_read(CLOCK_REALTIME) - clock_now();
+    /* adjtimex can also set the clock, so system-call filters such as systemd's kill its caller. */
+    if (prctl(PR_GET_SECCOMP) != 0)
+        return;
     struct timex state = {0};
     int result = adjtimex(&state);
     if (result >= 0 && result != TIME_ERROR && state.maxerror > 0)

@@ -15,6 +15,7 @@ libsupport_la_SOURCES = \
 	src/support/lock.c src/support/lock.h \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
+	src/support/secrets.c src/support/secrets.h \
 	src/support/shell.c src/support/shell.h \
 	src/support/text.c src/support/text.h \
 	src/support/units.c src/support/units.h
@@ -36,6 +37,7 @@ libtrace_la_SOURCES = \
 	src/trace/model.h \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reading.h \
+	src/trace/redact.c src/trace/redact.h \
 	src/trace/schema.c src/trace/schema.h \
 	src/trace/segment.c src/trace/segment.h \
 	src/trace/sniff.c src/trace/sniff.h \

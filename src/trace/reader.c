@@ -1,6 +1,7 @@
 #include "trace/reader.h"
 
 #include "trace/liveness.h"
+#include "trace/redact.h"
 #include "trace/segment.h"
 #include "trace/spool.h"
 #include "trace/walk.h"
@@ -146,6 +147,7 @@ static bool read_opening_blocks(struct trace_reader *reader, struct trace_refusa
     bool is_process = walk.block.header.kind == GTRACE_BLOCK_PROCESS;
     condition->process_lost = !is_process || !walk_decode(&walk, &process_schema, &reader->process,
                                                           &reader->process_arena);
+    trace_redact_process(&reader->process, &reader->process_arena);
     if ((!is_process || walk_next(&walk)) && walk.block.header.kind == GTRACE_BLOCK_TRIM)
         walk_decode(&walk, &trim_schema, &condition->trim, NULL);
     return true;
@@ -288,6 +290,7 @@ const struct trace_incident *trace_reader_incident(struct trace_reader *reader)
         reader->has_incident =
             walk_decode(&walk, &incident_schema, &reader->incident, &reader->incident_arena);
         reader->file.condition.incident_lost |= !reader->has_incident;
+        trace_redact_sources(&reader->incident.dictionary, &reader->incident_arena);
     }
     reader->incident_known = true;
     return reader->has_incident ? &reader->incident : NULL;

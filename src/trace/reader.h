@@ -4,6 +4,7 @@
  *
  * Whatever the file holds, these are true of all that a reader hands out:
  *   - strings end in a zero byte, and a field that holds an enum is 0 or one of its values;
+ *   - the command, the environment and source lines are redacted (redact.h);
  *   - value_count is at most GTRACE_MAX_VALUES;
  *   - a node's `after` and `beside` hold only indices lower than its own;
  *   - a stream's frontier is at most pending.count (equal when no operation has a mark);

@@ -1,6 +1,7 @@
 #include "trace/segment.h"
 
 #include "trace/codec.h"
+#include "trace/redact.h"
 
 #include <string.h>
 
@@ -82,6 +83,7 @@ static bool gather(struct segment *segment)
         if (!array_append(&segment->arena, &segment->reading.notes, *note))
             return false;
     }
+    trace_redact_sources(&segment->batch.definitions, &segment->arena);
     return extend_dictionary(segment);
 }
 

@@ -40,6 +40,7 @@ unit_tests += \
 	tests/unit/test_profile \
 	tests/unit/test_reader \
 	tests/unit/test_reruns \
+	tests/unit/test_secrets \
 	tests/unit/test_support \
 	tests/unit/test_values
 
@@ -47,6 +48,7 @@ UNIT_LDADD = libtestsupport.la libtrace.la libsupport.la
 tests_unit_test_codec_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_LDADD = $(UNIT_LDADD)
 tests_unit_test_reader_LDADD = $(UNIT_LDADD)
+tests_unit_test_secrets_LDADD = $(UNIT_LDADD)
 tests_unit_test_support_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 

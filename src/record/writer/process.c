@@ -7,6 +7,7 @@
 #include "record/writer/rank.h"
 #include "support/clock.h"
 #include "trace/liveness.h"
+#include "trace/redact.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -130,6 +131,7 @@ void process_describe(struct trace_process *process, struct arena *arena)
     };
     describe_command(process, arena);
     describe_environment(process, arena);
+    trace_redact_process(process, arena);
     describe_clock(process);
     describe_job(process, arena);
 }

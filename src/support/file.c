@@ -4,6 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -45,6 +48,18 @@ bool regular_file_read(const struct regular_file *file, uint64_t offset, void *o
 uint64_t regular_file_modified_ns(const struct regular_file *file)
 {
     return timespec_to_ns(file->status.st_mtim);
+}
+
+bool make_parent_folders(const char *path)
+{
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof(folder), "%.*s", (int)(slash - path), path);
+        /* Another rank may make it at the same moment. */
+        if (access(folder, F_OK) != 0 && mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
 }
 
 void descriptor_close(int *descriptor)

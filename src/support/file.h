@@ -22,6 +22,10 @@ uint64_t regular_file_modified_ns(const struct regular_file *file);
 /* False unless all of it was read. Files are not mapped, since one cut short would then fault. */
 bool regular_file_read(const struct regular_file *file, uint64_t offset, void *out, size_t size);
 
+/* Makes the folders that lead to this file, as `mkdir -p` does. False, with errno set, on failure.
+ */
+bool make_parent_folders(const char *path);
+
 /* Closes it unless it is -1. */
 void descriptor_close(int *descriptor);
 

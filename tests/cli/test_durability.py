@@ -265,3 +265,14 @@ def test_ranks_started_by_hand_are_one_job(doubles):
     assert doubles.gtrace.report(".")["verdict"] == "fault"
     doubles.scenario("healthy", 1, 1, env={"RANK": 0, "WORLD_SIZE": 2})
     assert doubles.gtrace.report(".")["verdict"] == "clean"
+
+
+@pytest.mark.parametrize(
+    ("output", "trace"),
+    [("traces/", "traces/trace.rank1.zst"), ("a/b/rank%r/t.zst", "a/b/rank1/t.zst")],
+)
+def test_missing_folders_are_made(doubles, output, trace):
+    command = [doubles.gtrace.path, "run", "-o", output, *doubles.scenario_command("healthy", 5, 1)]
+    run = doubles.run(command, traced=False, env={"RANK": 1, "WORLD_SIZE": 2})
+    assert run.stderr == ""
+    assert doubles.gtrace.report(trace)["counts"]["launches"] == 5

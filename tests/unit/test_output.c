@@ -386,7 +386,7 @@ END_TEST
 START_TEST(an_unusable_name_gets_one_notice)
 {
     static const char *const cases[][2] = {
-        {"absent/trace.zst", "No such file"},
+        {"pipe/folder/trace.zst", "Not a directory"},
         {"pipe", "not a regular file"},
         {"/dev/null", "not a regular file"},
     };

@@ -17,8 +17,8 @@ static const char *const formats[] = {"sh", "docker", "jupyter", "python", NULL}
 
 const struct option_spec setting_options[] = {
     [SETTING_OUTPUT] = {"output", 'o', OPTION_TEXT, "FILE",
-                        "where the trace goes (trace.zst); %p is the process id, %h the host and "
-                        "%r the rank",
+                        "where the trace goes (trace.zst): a file, or a folder that ends in /; %p "
+                        "is the process id, %h the host and %r the rank",
                         NULL},
     [SETTING_MAX_SIZE] = {"max-size", 0, OPTION_SIZE_OR_OFF, "SIZE",
                           "drop the oldest detail beyond this size (1G); off for no limit", NULL},

@@ -2,6 +2,7 @@
 
 #include "record/host/notice.h"
 #include "record/writer/claim.h"
+#include "support/file.h"
 #include "trace/writer.h"
 
 #include <errno.h>
@@ -46,7 +47,7 @@ bool file_open(struct file *file, const char *pattern, const struct trace_proces
     CLEANUP(trace_writer_deinit) struct trace_writer writer = {0};
     struct claim claim;
     if (!trace_write_process(&writer, process, &file->keepsakes.process.bytes) ||
-        !claim_name(&claim, &file->names, process))
+        !make_parent_folders(file->names.wanted.text) || !claim_name(&claim, &file->names, process))
         return give_up(file->names.wanted.text);
     file->path = claim.path;
     file->log.handle = claim.handle;

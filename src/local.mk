@@ -209,6 +209,7 @@ libprobes_la_SOURCES = \
 
 liboutput_la_SOURCES = \
 	src/record/writer/claim.c src/record/writer/claim.h \
+	src/record/writer/earlier.c src/record/writer/earlier.h \
 	src/record/writer/file.c src/record/writer/file.h \
 	src/record/writer/handle.c src/record/writer/handle.h \
 	src/record/writer/lineage.c src/record/writer/lineage.h \

@@ -337,6 +337,30 @@ const struct trace_reading *trace_reader_next(struct trace_reader *reader)
     return NULL;
 }
 
+bool trace_reader_find_cut(struct trace_reader *reader, struct trace_cut *cut)
+{
+    const struct trace_condition *condition = &reader->file.condition;
+    trace_reader_seek(reader, TRACE_FROM_LAST_TWO_SEGMENTS);
+    CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, 0);
+    struct trace_index earlier;
+    struct trace_batch last_dropped;
+    if (!source_index_before(&reader->file.source, reader->walk_start, &earlier) ||
+        !read_block_at(&walk, earlier.batch, GTRACE_BLOCK_BATCH) ||
+        !walk_decode(&walk, &batch_head_schema, &last_dropped, NULL))
+        return false;
+    const struct trace_reading *first_kept = trace_reader_next(reader);
+    if (!first_kept || condition->damaged_places || reader->index.end != condition->size)
+        return false;
+    *cut = (struct trace_cut){
+        .offset = reader->walk_start,
+        .before = {.events = first_kept->batch->checkpoint.events_before,
+                   .until_ns = last_dropped.status.time_ns,
+                   .bytes = condition->trim.bytes + reader->walk_start},
+        .last_index = reader->index,
+    };
+    return true;
+}
+
 double trace_reader_progress(const struct trace_reader *reader)
 {
     uint64_t size = reader->file.source.size;

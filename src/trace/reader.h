@@ -16,6 +16,7 @@
 #ifndef GTRACE_TRACE_READER_H
 #define GTRACE_TRACE_READER_H
 
+#include "trace/index.h"
 #include "trace/reading.h"
 #include "trace/sniff.h"
 
@@ -72,6 +73,16 @@ void trace_reader_seek(struct trace_reader *reader, enum trace_start start);
  * a reading has new_segment, and so outlive the end; the tables themselves may move at each call.
  */
 const struct trace_reading *trace_reader_next(struct trace_reader *reader);
+
+/* Where a file can be cut, so that it keeps its last two segments. */
+struct trace_cut {
+    uint64_t offset;
+    struct trace_trim before; /* all that the file would then lack */
+    struct trace_index last_index;
+};
+
+/* False if it has no more than those, or is not as the recorder wrote it. Seeks. */
+bool trace_reader_find_cut(struct trace_reader *reader, struct trace_cut *cut);
 
 /* How far the readings have come since the last seek, from 0 to 1. */
 double trace_reader_progress(const struct trace_reader *reader);

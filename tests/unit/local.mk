@@ -73,14 +73,14 @@ OUTPUT_TEST_FILES = \
 tests_unit_test_claim_SOURCES = tests/unit/test_claim.c $(OUTPUT_TEST_FILES)
 tests_unit_test_claim_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_claim_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fcntl
-tests_unit_test_claim_LDADD = liboutput.la $(UNIT_LDADD)
+tests_unit_test_claim_LDADD = liboutput.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_notice_SOURCES = tests/unit/test_notice.c src/record/host/notice.c
 tests_unit_test_notice_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_notice_LDADD = $(UNIT_LDADD)
 tests_unit_test_output_SOURCES = tests/unit/test_output.c $(OUTPUT_TEST_FILES)
 tests_unit_test_output_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_output_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pwrite,--wrap=access
-tests_unit_test_output_LDADD = liboutput.la $(UNIT_LDADD)
+tests_unit_test_output_LDADD = liboutput.la libanalyze.la $(UNIT_LDADD)
 
 if HAVE_CUDA
 unit_tests += \

@@ -1,5 +1,6 @@
 #include "record/writer/claim.h"
 
+#include "record/writer/earlier.h"
 #include "trace/reader.h"
 
 #include <errno.h>
@@ -15,13 +16,12 @@ enum {
     GUARD_STALE_SECONDS = 60
 };
 
-/* In order: the first two leave a name free, and the last two can be moved away. */
+/* In order: the first two leave a name free. */
 enum occupant {
     OCCUPANT_NONE,
     OCCUPANT_EMPTY,
     OCCUPANT_FOREIGN, /* not a trace, or not one that can be read */
     OCCUPANT_CURRENT, /* a trace that is being written, or is of this run */
-    OCCUPANT_OLD_FAILURE,
     OCCUPANT_OLD,
 };
 
@@ -51,36 +51,39 @@ static enum occupant find_occupant(const char *path, const struct trace_process 
     CLEANUP(trace_reader_cleanup) struct trace_reader *reader = trace_reader_open(path, &refusal);
     if (!reader)
         return OCCUPANT_FOREIGN;
-    const struct trace_condition *condition = trace_reader_condition(reader);
-    if (condition->live || same_run(self, trace_reader_process(reader)))
-        return OCCUPANT_CURRENT;
-    bool may_hold_failure = trace_reader_holds_failure(reader) || condition->damaged_places;
-    return may_hold_failure ? OCCUPANT_OLD_FAILURE : OCCUPANT_OLD;
+    bool is_live = trace_reader_condition(reader)->live;
+    return is_live || same_run(self, trace_reader_process(reader)) ? OCCUPANT_CURRENT
+                                                                   : OCCUPANT_OLD;
 }
 
-/* Renames a file to the first OLD.N that is free. */
-static bool move_aside(const char *path, const struct path *old)
+/* Renames a file to the first OLD.N that is free, and gives that name. */
+static bool move_aside(const char *path, const struct path *old, struct path *numbered)
 {
     for (unsigned number = 1; number <= MAX_OLD_TRACES; number++) {
-        struct path numbered;
         struct stat status;
-        if (!path_format(&numbered, "%s.%u", old->text, number))
+        if (!path_format(numbered, "%s.%u", old->text, number))
             return false;
-        if (lstat(numbered.text, &status) != 0)
-            return errno == ENOENT && rename(path, numbered.text) == 0;
+        if (lstat(numbered->text, &status) != 0)
+            return errno == ENOENT && rename(path, numbered->text) == 0;
     }
     return false;
 }
 
-static bool retire(const char *path, const struct trace_process *self)
+static bool retire(struct claim *claim, const struct trace_process *self)
 {
-    struct path old;
+    const char *path = claim->path.text;
+    struct path old, numbered;
     if (!path_format(&old, "%s.old", path))
         return false;
     enum occupant occupant = find_occupant(old.text, self);
-    bool replaceable = occupant == OCCUPANT_NONE || occupant == OCCUPANT_OLD ||
-                       (occupant == OCCUPANT_OLD_FAILURE && move_aside(old.text, &old));
-    return replaceable ? rename(path, old.text) == 0 : move_aside(path, &old);
+    if (occupant != OCCUPANT_NONE && occupant != OCCUPANT_OLD)
+        return move_aside(path, &old, &numbered);
+    if (occupant == OCCUPANT_OLD && earlier_may_hold_failure(old.text)) {
+        if (!move_aside(old.text, &old, &numbered))
+            return false;
+        claim->kept_failure = numbered;
+    }
+    return rename(path, old.text) == 0;
 }
 
 /* Only one process at a time may look at a name's occupant and move it. This needs no locks. */
@@ -93,15 +96,15 @@ static bool take_guard(const struct path *guard)
 }
 
 /* Moves an earlier run's trace out of the way, and says what has the name afterwards. */
-static enum occupant vacate(const char *path, const struct trace_process *self)
+static enum occupant vacate(struct claim *claim, const struct trace_process *self)
 {
+    const char *path = claim->path.text;
     enum occupant occupant = find_occupant(path, self);
     struct path guard;
-    if (occupant < OCCUPANT_OLD_FAILURE || !path_format(&guard, "%s.claim", path) ||
-        !take_guard(&guard))
+    if (occupant != OCCUPANT_OLD || !path_format(&guard, "%s.claim", path) || !take_guard(&guard))
         return occupant;
     occupant = find_occupant(path, self);
-    if (occupant >= OCCUPANT_OLD_FAILURE && retire(path, self))
+    if (occupant == OCCUPANT_OLD && retire(claim, self))
         occupant = OCCUPANT_NONE;
     rmdir(guard.text);
     return occupant;
@@ -130,6 +133,7 @@ static bool take_empty(struct claim *claim, bool create)
 bool claim_name(struct claim *claim, const struct names *names, const struct trace_process *self)
 {
     claim->displaced = false;
+    *claim->kept_failure.text = '\0';
     for (unsigned attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (!names_candidate(names, attempt, &claim->path))
             return false;
@@ -137,7 +141,7 @@ bool claim_name(struct claim *claim, const struct names *names, const struct tra
             return true;
         if (errno != EEXIST)
             return false;
-        enum occupant occupant = self ? vacate(claim->path.text, self) : OCCUPANT_CURRENT;
+        enum occupant occupant = self ? vacate(claim, self) : OCCUPANT_CURRENT;
         if (occupant <= OCCUPANT_EMPTY && take_empty(claim, occupant == OCCUPANT_NONE))
             return true;
         claim->displaced |= attempt == 0 && occupant == OCCUPANT_FOREIGN;

@@ -8,7 +8,8 @@
 struct claim {
     struct handle handle; /* of an empty file, locked if its file system has locks */
     struct path path;
-    bool displaced; /* the wanted name is held by something that is not a trace */
+    bool displaced;           /* the wanted name is held by something that is not a trace */
+    struct path kept_failure; /* the NAME.old.N that an earlier failure's trace became, or "" */
 };
 
 /*

@@ -51,6 +51,7 @@ bool file_open(struct file *file, const char *pattern, const struct trace_proces
         return give_up(file->names.wanted.text);
     file->path = claim.path;
     file->log.handle = claim.handle;
+    file->kept_failure = claim.kept_failure;
     file->max_size = process->max_size;
     if (!log_append(&file->log, &file->keepsakes.process)) {
         give_up(file->path.text);

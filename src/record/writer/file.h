@@ -10,6 +10,7 @@
 struct file {
     struct names names;
     struct path path;
+    struct path kept_failure; /* as in struct claim */
     struct log log;
     struct keepsakes keepsakes;
     struct trimming trimming;

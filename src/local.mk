@@ -10,6 +10,7 @@ libsupport_la_SOURCES = \
 	src/support/clock.c src/support/clock.h \
 	src/support/compiler.h \
 	src/support/demangle.c src/support/demangle.h \
+	src/support/disk.c src/support/disk.h \
 	src/support/file.c src/support/file.h \
 	src/support/isolate.c src/support/isolate.h \
 	src/support/lock.c src/support/lock.h \

@@ -79,7 +79,7 @@ tests_unit_test_notice_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_notice_LDADD = $(UNIT_LDADD)
 tests_unit_test_output_SOURCES = tests/unit/test_output.c $(OUTPUT_TEST_FILES)
 tests_unit_test_output_CPPFLAGS = $(AM_CPPFLAGS)
-tests_unit_test_output_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pwrite,--wrap=access
+tests_unit_test_output_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pwrite,--wrap=access,--wrap=fstatvfs
 tests_unit_test_output_LDADD = liboutput.la libanalyze.la $(UNIT_LDADD)
 
 if HAVE_CUDA

@@ -88,6 +88,26 @@ START_TEST(launchers_give_ranks_and_jobs)
 }
 END_TEST
 
+static const struct {
+    const char *variables;
+    uint64_t mebibytes;
+} limits[] = {
+    {"", 1024},
+    {"RANK=3 WORLD_SIZE=8", 128},
+    {"RANK=3 WORLD_SIZE=1024", 16},
+    {"RANK=3 WORLD_SIZE=8 GTRACE_MAX_SIZE=", 128},
+    {"RANK=3 WORLD_SIZE=8 GTRACE_MAX_SIZE=1G", 1024},
+    {"RANK=3 WORLD_SIZE=8 GTRACE_MAX_SIZE=off", 0},
+};
+
+START_TEST(ranks_share_the_default_size_limit)
+{
+    describe_with(limits[_i].variables);
+    settings_read();
+    ck_assert_uint_eq(describe_with(limits[_i].variables).max_size, limits[_i].mebibytes << 20);
+}
+END_TEST
+
 START_TEST(no_secret_is_stored)
 {
     struct trace_process process =
@@ -307,6 +327,7 @@ Suite *test_suite(void)
                  a_rank_that_starts_anew_under_the_same_launcher_is_a_rerun,
                  a_foreign_old_file_is_not_overwritten, a_guard_left_by_a_killed_process_expires);
     suite_add_loop(suite, launchers_give_ranks_and_jobs, COUNT_OF(launches));
+    suite_add_loop(suite, ranks_share_the_default_size_limit, COUNT_OF(limits));
     suite_add_loop(suite, patterns_give_names, COUNT_OF(patterns));
     suite_add_loop(suite, a_new_trace_is_private, 2);
     suite_add_loop(suite, reruns_keep_the_previous_trace_and_every_failure, 2);

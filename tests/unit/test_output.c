@@ -19,12 +19,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     EVENTS_A_BATCH = 500,
     LIMIT = 256 * 1024,
+    SMALL_DISK = 4 << 20, /* of which half is the reserve */
     MAX_DESCRIPTORS = 1024,
     FAULT = 700
 };
@@ -35,7 +37,7 @@ static uint64_t segment, launches;
 
 /* The disk, as the tests make it behave. */
 static atomic_bool disk_stalled, disk_full, copies_fail, nameless_files_fail;
-static atomic_uint_fast64_t max_disk_use;
+static atomic_uint_fast64_t max_disk_use, disk_size = UINT64_C(1) << 40, others_use;
 
 /* The sizes of the open files that the test's scratch folder holds, or would hold. */
 static uint64_t disk_use(void)
@@ -63,6 +65,15 @@ ssize_t __wrap_pwrite(int fd, const void *data, size_t size, off_t offset)
     if (disk_use() > max_disk_use)
         max_disk_use = disk_use();
     return written;
+}
+
+int __wrap_fstatvfs(int fd, struct statvfs *disk);
+int __wrap_fstatvfs(int fd, struct statvfs *disk)
+{
+    (void)fd;
+    *disk = (struct statvfs){
+        .f_frsize = 1, .f_blocks = disk_size, .f_bavail = disk_size - others_use - disk_use()};
+    return 0;
 }
 
 int __real_access(const char *path, int mode);
@@ -224,6 +235,37 @@ START_TEST(a_limit_that_cannot_hold_is_told)
     ck_assert(write_batches(50) && write_end());
     ck_assert_uint_le(read_accounted("trace.zst").events, 4 * EVENTS_A_BATCH);
     assert_notice("GTRACE_MAX_SIZE is too small");
+}
+END_TEST
+
+START_TEST(the_reserve_of_free_space_is_left_alone)
+{
+    enter_scratch_folder();
+    disk_size = SMALL_DISK;
+    start(_i ? 0 : 1 << 30);
+    ck_assert(write_fault() && write_batches(1000) && write_end());
+    struct contents contents = read_accounted("trace.zst");
+    ck_assert(contents.error == FAULT && !contents.status.counts.lost);
+    ck_assert_uint_gt(contents.condition.trim.bytes, SMALL_DISK / 2);
+    ck_assert_uint_gt(max_disk_use, SMALL_DISK / 4);
+    ck_assert_uint_le(max_disk_use, SMALL_DISK / 2);
+    assert_notice("nearly full");
+}
+END_TEST
+
+START_TEST(a_trace_gives_way_when_other_files_need_the_reserve)
+{
+    enter_scratch_folder();
+    disk_size = 2 * SMALL_DISK;
+    start(0);
+    ck_assert(write_batches(650));
+    assert_notice(NULL);
+    ck_assert_uint_gt(disk_use(), disk_size / 4);
+    others_use = disk_size / 8 * 5;
+    ck_assert(write_batches(200) && write_fault() && write_end());
+    struct contents contents = read_accounted("trace.zst");
+    ck_assert(contents.error == FAULT && contents.last_launch == launches);
+    ck_assert_uint_le(disk_use(), disk_size / 8);
 }
 END_TEST
 
@@ -403,6 +445,7 @@ Suite *test_suite(void)
 {
     Suite *suite =
         SUITE_OF("output", a_healthy_run_is_whole_and_quiet,
+                 a_trace_gives_way_when_other_files_need_the_reserve,
                  the_limit_holds_when_there_is_no_room_for_a_copy, a_limit_that_cannot_hold_is_told,
                  a_full_disk_costs_only_what_came_meanwhile, the_end_of_a_run_reaches_a_full_disk,
                  a_stalled_disk_holds_up_nobody, an_emptied_trace_starts_again,
@@ -410,6 +453,7 @@ Suite *test_suite(void)
                  a_reused_descriptor_and_a_new_folder_do_no_harm,
                  a_forked_child_writes_nothing_and_leaves_the_lock_alone);
     suite_add_loop(suite, trimming_keeps_the_limit_the_fault_and_the_recent_past, 3);
+    suite_add_loop(suite, the_reserve_of_free_space_is_left_alone, 2);
     suite_add_loop(suite, a_kill_while_trimming_leaves_a_readable_trace, 40);
     suite_add_loop(suite, the_fault_and_the_count_of_losses_reach_a_full_disk, 2);
     suite_add_loop(suite, a_deleted_or_moved_trace_is_made_again, 2);

@@ -21,7 +21,9 @@ const struct option_spec setting_options[] = {
                         "is the process id, %h the host and %r the rank",
                         NULL},
     [SETTING_MAX_SIZE] = {"max-size", 0, OPTION_SIZE_OR_OFF, "SIZE",
-                          "drop the oldest detail beyond this size (1G); off for no limit", NULL},
+                          "drop the oldest detail beyond this size (1G, shared among a job's "
+                          "ranks); off for no limit",
+                          NULL},
     [SETTING_JOB] = {"job", 0, OPTION_TEXT, "ID", "the id that ties one job's traces together",
                      NULL},
     [SETTING_MARKERS] = {"markers", 0, OPTION_CHOICE, "KIND",

@@ -36,6 +36,11 @@ static bool read_size_or_off(const char *text, void *setting)
     return parse_size_or_off(text, setting);
 }
 
+static bool read_max_size(const char *text, void *setting)
+{
+    return settings.max_size_given = parse_size_or_off(text, setting);
+}
+
 static bool read_seconds(const char *text, void *setting)
 {
     return parse_seconds(text, setting);
@@ -99,7 +104,7 @@ static const struct setting {
     {"GTRACE_OUTPUT", read_text, &settings.output, NULL},
     {"GTRACE_JOB", read_text, &settings.job, NULL},
     {"GTRACE_CUPTI", read_text, &settings.cupti, NULL},
-    {"GTRACE_MAX_SIZE", read_size_or_off, &settings.max_size, A_SIZE ", or off"},
+    {"GTRACE_MAX_SIZE", read_max_size, &settings.max_size, A_SIZE ", or off"},
     {"GTRACE_MARKERS", read_markers, &settings.markers, "events, memory or off"},
     {"GTRACE_GRAPH_STRIDE", read_count_or_off, &settings.graph_stride, "a whole number, or off"},
     {"GTRACE_HANG_SECONDS", read_seconds_or_off, &settings.hang_ns, A_TIME ", or off"},

@@ -11,10 +11,11 @@
 #define DEFAULT_CAPSULE_SIZE (256ULL << 20)
 
 struct settings {
-    const char *output; /* GTRACE_OUTPUT, or NULL */
-    const char *job;    /* GTRACE_JOB, or NULL */
-    const char *cupti;  /* GTRACE_CUPTI: the libcupti to load if none is mapped, or NULL */
-    uint64_t max_size;  /* GTRACE_MAX_SIZE; 0 for no limit */
+    const char *output;  /* GTRACE_OUTPUT, or NULL */
+    const char *job;     /* GTRACE_JOB, or NULL */
+    const char *cupti;   /* GTRACE_CUPTI: the libcupti to load if none is mapped, or NULL */
+    uint64_t max_size;   /* GTRACE_MAX_SIZE; 0 for no limit */
+    bool max_size_given; /* otherwise it is the default, which a job's ranks share */
     enum gtrace_markers markers;
     uint64_t graph_stride;
     uint64_t hang_ns; /* 0 to report no hangs */

@@ -4,7 +4,6 @@
 #include "record/host/adapter.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
-#include "record/host/settings.h"
 #include "record/state/allocations.h"
 #include "record/state/communicators.h"
 #include "record/state/error_details.h"
@@ -195,8 +194,8 @@ static void write_batch(bool ended)
 /* A batch must be a small part of a small trace, or trimming could not keep to the limit. */
 static uint64_t max_batch_events(void)
 {
-    uint64_t share = 1024 + settings.max_size / 64;
-    return settings.max_size && share < MAX_BATCH_EVENTS ? share : MAX_BATCH_EVENTS;
+    uint64_t share = 1024 + output_size_limit() / 64;
+    return share < MAX_BATCH_EVENTS ? share : MAX_BATCH_EVENTS;
 }
 
 static void add_event(const struct operation *operation, const char *label)

@@ -2,6 +2,7 @@
 
 #include "record/host/notice.h"
 #include "record/writer/claim.h"
+#include "support/disk.h"
 #include "support/file.h"
 #include "trace/writer.h"
 
@@ -15,9 +16,14 @@ enum {
     KEEP_PERCENT = 25
 };
 
+/* Asking a cluster's file system for its free space is slow, so it is not done at every write. */
+enum {
+    CHECK_SPACE_EVERY = 128 << 10
+};
+
 static uint64_t share_of_limit(const struct file *file, uint64_t percent)
 {
-    return file->max_size / 100 * percent;
+    return file->limit / 100 * percent;
 }
 
 static bool give_up(const char *path)
@@ -52,7 +58,8 @@ bool file_open(struct file *file, const char *pattern, const struct trace_proces
     file->path = claim.path;
     file->log.handle = claim.handle;
     file->kept_failure = claim.kept_failure;
-    file->max_size = process->max_size;
+    file->limit = file->max_size = process->max_size ? process->max_size : UINT64_MAX;
+    file->writers = process->world_size ? process->world_size : 1;
     if (!log_append(&file->log, &file->keepsakes.process)) {
         give_up(file->path.text);
         unlink(file->path.text);
@@ -171,14 +178,28 @@ static bool trim_at_once(struct file *file)
     return !file->cannot_trim;
 }
 
+static void follow_free_space(struct file *file, uint64_t more)
+{
+    file->unchecked_bytes += more;
+    if (file->unchecked_bytes < CHECK_SPACE_EVERY)
+        return;
+    file->unchecked_bytes = 0;
+    uint64_t allowance = disk_allowance(file->log.handle.fd, file->log.index.end, file->writers);
+    file->limit = allowance < file->max_size ? allowance : file->max_size;
+}
+
 static bool keep_within_limit(struct file *file, const struct compressed_frame *next)
 {
     uint64_t more = next->bytes.size + GTRACE_INDEX_SIZE;
-    if (!file->max_size || file->log.index.end + more <= share_of_limit(file, TRIM_AT_PERCENT))
+    follow_free_space(file, more);
+    if (file->log.index.end + more <= share_of_limit(file, TRIM_AT_PERCENT))
         return true;
+    if (file->limit < file->max_size)
+        notice(GTRACE_NOTE_GENERAL, "the disk is nearly full, so %s keeps only its latest events",
+               file->path.text);
     if (!file->trimming.active && !file->cannot_trim)
         begin_trimming(file);
-    if (file->trimming.active && disk_use(file, more) > file->max_size)
+    if (file->trimming.active && disk_use(file, more) > file->limit)
         finish_trimming(file);
     if (file->cannot_trim)
         return next->role != TRACE_ROLE_SEGMENT_START || trim_at_once(file) ||

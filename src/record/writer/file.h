@@ -14,10 +14,13 @@ struct file {
     struct log log;
     struct keepsakes keepsakes;
     struct trimming trimming;
-    uint64_t max_size;
-    bool needs_segment;   /* a batch was lost, so the rest of its segment is of no use */
-    uint64_t lost_events; /* that were given to it and are not in it, trimmed ones aside */
-    bool cannot_trim;     /* copying failed; if it fails again, the file starts over */
+    uint64_t max_size;        /* from the settings; UINT64_MAX for none */
+    uint64_t limit;           /* that, or less while the disk is short of space */
+    uint32_t writers;         /* the processes that share the disk's free space */
+    uint64_t unchecked_bytes; /* given to it since that was last looked at */
+    bool needs_segment;       /* a batch was lost, so the rest of its segment is of no use */
+    uint64_t lost_events;     /* that were given to it and are not in it, trimmed ones aside */
+    bool cannot_trim;         /* copying failed; if it fails again, the file starts over */
     bool told_of_loss;
 };
 

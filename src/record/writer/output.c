@@ -44,6 +44,7 @@ static struct file file;
 static _Atomic enum state state;
 static const char *_Atomic path;
 static atomic_uint_fast64_t lost_events;
+static atomic_uint_fast64_t size_limit = UINT64_MAX;
 
 static struct mutex lock = MUTEX_INIT(RANK_OUTPUT);
 static pthread_cond_t changed;
@@ -74,8 +75,9 @@ static size_t item_size(const struct item *item)
 }
 
 /* Earlier paths stay allocated, since callers may still hold them. */
-static void publish_path(void)
+static void publish_file(void)
 {
+    size_limit = file.limit;
     if (!path || strcmp(path, file.path.text) != 0)
         path = arena_strdup(&process_arena, file.path.text);
 }
@@ -116,7 +118,7 @@ static bool write_item(struct item *item)
         write_last_word(item);
     if (item->status.ended)
         trim_cancel(&file.trimming);
-    publish_path();
+    publish_file();
     return written;
 }
 
@@ -157,7 +159,7 @@ static bool open_file(void)
 {
     bool opened = file_open(&file, settings.output, &process);
     if (opened)
-        publish_path();
+        publish_file();
     HOLD(&lock);
     state = opened ? STATE_RUNNING : STATE_OFF;
     pthread_cond_broadcast(&changed);
@@ -329,9 +331,13 @@ bool output_wants_segment(void)
         return false;
     HOLD(&lock);
     bool broken = queue.dropped_batch || (queue.file_needs_segment && !queue.segment_starts);
-    bool long_enough =
-        settings.max_size && queue.segment_bytes > settings.max_size / SEGMENTS_IN_LIMIT;
+    bool long_enough = queue.segment_bytes > size_limit / SEGMENTS_IN_LIMIT;
     return queue.bytes < QUEUE_LIMIT && (broken || long_enough);
+}
+
+uint64_t output_size_limit(void)
+{
+    return size_limit;
 }
 
 uint64_t output_lost_events(void)

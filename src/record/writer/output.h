@@ -24,6 +24,9 @@ void output_add_incident(const struct trace_incident *incident);
  */
 bool output_wants_segment(void);
 
+/* The most that the trace may take now. UINT64_MAX for no limit. */
+uint64_t output_size_limit(void);
+
 uint64_t output_lost_events(void);
 
 /*

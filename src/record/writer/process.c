@@ -18,7 +18,8 @@
 
 enum {
     LONGEST_COMMAND = 64 * 1024,
-    LONGEST_NAME = 128
+    LONGEST_NAME = 128,
+    LEAST_SHARE = 16 << 20, /* of the default size limit */
 };
 
 static void describe_command(struct trace_process *process, struct arena *arena)
@@ -111,6 +112,14 @@ static void describe_job(struct trace_process *process, struct arena *arena)
         process->job = arena_printf(arena, "%s-restart%u", process->job, rank_restarts());
 }
 
+static uint64_t own_size_limit(uint32_t world_size)
+{
+    if (settings.max_size_given || world_size <= 1)
+        return settings.max_size;
+    uint64_t share = settings.max_size / world_size;
+    return share > LEAST_SHARE ? share : LEAST_SHARE;
+}
+
 void process_describe(struct trace_process *process, struct arena *arena)
 {
     char host[HOST_NAME_MAX + 1] = "", directory[PATH_MAX];
@@ -126,7 +135,6 @@ void process_describe(struct trace_process *process, struct arena *arena)
         .directory = arena_strdup(arena, getcwd(directory, sizeof(directory))),
         .markers = settings.markers,
         .tier_asked = settings.tier,
-        .max_size = settings.max_size,
         .blocked_from_ns = TRACE_BLOCKED_NS,
     };
     describe_command(process, arena);
@@ -134,4 +142,5 @@ void process_describe(struct trace_process *process, struct arena *arena)
     trace_redact_process(process, arena);
     describe_clock(process);
     describe_job(process, arena);
+    process->max_size = own_size_limit(process->world_size);
 }

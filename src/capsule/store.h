@@ -8,6 +8,7 @@
 
 /* Holds no pointer, since a child process fills it in. */
 struct stored_capsule {
+    uint64_t failure; /* set by the caller: a hash that is the same whenever one failure repeats */
     char path[PATH_MAX];
     char partial[PATH_MAX]; /* its name while it is being written */
     _Atomic bool is_whole;
@@ -16,7 +17,8 @@ struct stored_capsule {
 
 /*
  * Writes STEM.ID.capsule, mode 0600. This user's capsules in that folder may take twice the limit.
- * The oldest are removed to make room, but none of the last half minute.
+ * Repeats of a failure are removed to make room, and its first capsule only once it is a week old.
+ * Nothing is removed unless the new one then fits.
  */
 void capsule_store(struct stored_capsule *stored, const char *stem, const void *bytes,
                    uint64_t size, uint64_t limit);

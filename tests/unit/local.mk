@@ -41,6 +41,7 @@ unit_tests += \
 	tests/unit/test_reader \
 	tests/unit/test_reruns \
 	tests/unit/test_secrets \
+	tests/unit/test_store \
 	tests/unit/test_support \
 	tests/unit/test_values
 
@@ -49,6 +50,10 @@ tests_unit_test_codec_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_LDADD = $(UNIT_LDADD)
 tests_unit_test_reader_LDADD = $(UNIT_LDADD)
 tests_unit_test_secrets_LDADD = $(UNIT_LDADD)
+tests_unit_test_store_SOURCES = tests/unit/test_store.c src/capsule/store.c
+tests_unit_test_store_CPPFLAGS = $(AM_CPPFLAGS)
+tests_unit_test_store_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fstatvfs
+tests_unit_test_store_LDADD = $(UNIT_LDADD)
 tests_unit_test_support_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 

@@ -33,7 +33,14 @@ static const char *named_by(struct trace_reader *reader, const char *trace, stru
     if (postmortem && postmortem->capsule) {
         const char *beside = words_format(arena, "%.*s%s", (int)(name_of_file(trace) - trace),
                                           trace, name_of_file(postmortem->capsule));
-        return access(beside, F_OK) == 0 ? beside : words_format(arena, "%s", postmortem->capsule);
+        if (access(beside, F_OK) == 0)
+            return beside;
+        if (access(postmortem->capsule, F_OK) == 0 || errno != ENOENT)
+            return words_format(arena, "%s", postmortem->capsule);
+        fail("%s names the capsule %s, which is not there. It was moved or deleted, or it made "
+             "room for a later one",
+             trace, postmortem->capsule);
+        return NULL;
     }
     const char *reason = !postmortem          ? NULL
                          : postmortem->unkept ? postmortem->unkept

@@ -303,12 +303,49 @@ def test_usage_errors(gtrace, options, complaint):
     assert result.returncode == 2 and complaint in result.stderr
 
 
-@pytest.mark.parametrize("command", [["top", "-o"], ["export", "-o"], ["show", "--html"]])
-def test_output_never_replaces_a_trace(build, gtrace, tmp_path, command):
-    path = two_kernels().save(build, tmp_path / "trace.zst")
-    before = path.read_bytes()
-    (tmp_path / "link").symlink_to(path)
-    for name in ("trace.zst", "link"):
-        result = gtrace(*command, name, "trace.zst")
-        assert result.returncode == 1 and "not overwritten" in result.stderr
-    assert path.read_bytes() == before
+OUTPUTS = {
+    "show --html": "page.html",
+    "top -o": "top.txt",
+    "top --json -o": "top.json",
+    "top --csv -o": "top.csv",
+    "export -o": "timeline.json",
+    "export --format folded -o": "stacks.folded",
+}
+
+
+@pytest.mark.parametrize("command", OUTPUTS)
+def test_output_never_replaces_a_file_of_another_kind(gtrace, source_dir, tmp_path, command):
+    traces = source_dir / "tests/traces"
+    trace = (traces / "v1-training.zst").read_bytes()
+    files = {
+        "trace.zst": trace,
+        "trace.0123abcd.capsule": (traces / "v1-lookup.capsule").read_bytes(),
+        OUTPUTS[command]: trace,
+        "train.py": b"steps = 100\n",
+        "notebook.ipynb": b'{\n  "cells": []\n}\n',
+    }
+    for name, contents in files.items():
+        (tmp_path / name).write_bytes(contents)
+    for number, other in enumerate(OUTPUTS.keys() - {command}):
+        gtrace.output(*other.split(), f"other{number}")
+        files[f"other{number}"] = (tmp_path / f"other{number}").read_bytes()
+    link = tmp_path / f"link.{OUTPUTS[command]}"
+    link.symlink_to("train.py")
+    for name in (*files, link):
+        result = gtrace(*command.split(), name, "trace.zst")
+        assert result.returncode == 1 and "not overwritten" in result.stderr, name
+    assert {name: (tmp_path / name).read_bytes() for name in files} == files
+
+
+@pytest.mark.parametrize("command", OUTPUTS)
+def test_output_replaces_a_file_of_its_own_kind(gtrace, source_dir, tmp_path, command):
+    def write(name, trace):
+        gtrace.output(*command.split(), name, source_dir / "tests/traces" / trace)
+        return (tmp_path / name).read_text()
+
+    expected = write("new", "v1-step-sync.zst")
+    assert write("earlier", "v1-training.zst") != expected
+    (tmp_path / "empty").touch()
+    (tmp_path / OUTPUTS[command]).write_text("by another program")
+    for name in ("earlier", "empty", OUTPUTS[command]):
+        assert write(name, "v1-step-sync.zst") == expected

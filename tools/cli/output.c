@@ -2,21 +2,55 @@
 
 #include "cli/command.h"
 
-#include "trace/reader.h"
+#include "support/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A slip such as `--html trace.zst` must not destroy the only record of a rare fault. */
-static bool is_trace(const char *path)
+enum {
+    HEAD_SIZE = 16 * 1024
+};
+
+/* A file is of a kind if it is text, and has such a name or begins as gtrace's own output does. */
+static const struct {
+    const char *description;
+    const char *name_pattern;
+    const char *head_pattern;
+} kinds[] = {
+    [OUTPUT_PAGE] = {"an HTML page", "*.htm?(l)", "<!DOCTYPE html>*"},
+    [OUTPUT_TABLES] = {"the text of gtrace top", "*.txt", "GPU time by *"},
+    [OUTPUT_JSON] = {"the JSON of gtrace top", "*.json", "{\n  \"schema\": ?,\n  \"by\": *"},
+    [OUTPUT_CSV] = {"a CSV table", "*.csv", "name,kind,symbol,*"},
+    [OUTPUT_TIMELINE] = {"a timeline", "*.json", "{\"displayTimeUnit\":*"},
+    [OUTPUT_FOLDED] = {"a file of folded stacks", "*.@(folded|txt)", NULL},
+};
+
+/* Folded stacks have no heading, but each line has frames with ; between them, and then a weight.
+ */
+static bool begins_with_stack(char *head)
 {
-    struct trace_refusal refusal;
-    CLEANUP(trace_reader_cleanup) struct trace_reader *reader = trace_reader_open(path, &refusal);
-    return reader || refusal.cause == TRACE_TOO_NEW || refusal.cause == TRACE_DAMAGED;
+    head[strcspn(head, "\n")] = '\0';
+    const char *weight = strrchr(head, ' ');
+    return weight && strchr(head, ';') && fnmatch(" +([0-9])", weight, FNM_EXTMATCH) == 0;
+}
+
+/* A slip such as `--html trace*` must not destroy a trace, a capsule or any file of the user's. */
+static bool is_of_kind(const char *path, enum output_kind kind)
+{
+    CLEANUP(regular_file_close) struct regular_file file = regular_file_open(path);
+    char head[HEAD_SIZE + 1] = "";
+    size_t size = file.status.st_size < HEAD_SIZE ? (size_t)file.status.st_size : HEAD_SIZE;
+    if (!regular_file_read(&file, 0, head, size) || strlen(head) < size)
+        return false;
+    if (!size || fnmatch(kinds[kind].name_pattern, path, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        return true;
+    const char *pattern = kinds[kind].head_pattern;
+    return pattern ? fnmatch(pattern, head, 0) == 0 : begins_with_stack(head);
 }
 
 static FILE *open_temporary(struct output *output)
@@ -33,7 +67,7 @@ static FILE *open_temporary(struct output *output)
     return fdopen(descriptor, "w");
 }
 
-bool output_open(struct output *output, const char *path)
+bool output_open(struct output *output, const char *path, enum output_kind kind)
 {
     *output = (struct output){0};
     if (!path || strcmp(path, "-") == 0) {
@@ -43,11 +77,11 @@ bool output_open(struct output *output, const char *path)
     struct stat status;
     bool exists = stat(path, &status) == 0;
     bool regular = !exists || S_ISREG(status.st_mode);
-    if (exists && regular && is_trace(path)) {
-        fail("%s is a trace, so it was not overwritten", path);
+    output->path = exists && regular ? realpath(path, NULL) : strdup(path);
+    if (exists && regular && output->path && !is_of_kind(output->path, kind)) {
+        fail("%s exists and is not %s, so it was not overwritten", path, kinds[kind].description);
         return false;
     }
-    output->path = exists && regular ? realpath(path, NULL) : strdup(path);
     if (output->path)
         output->file = regular ? open_temporary(output) : fopen(path, "we");
     if (!output->file)

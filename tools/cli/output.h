@@ -5,6 +5,15 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+enum output_kind {
+    OUTPUT_PAGE,
+    OUTPUT_TABLES,
+    OUTPUT_JSON,
+    OUTPUT_CSV,
+    OUTPUT_TIMELINE,
+    OUTPUT_FOLDED,
+};
+
 struct output {
     FILE *file;
     char *path;      /* NULL for stdout */
@@ -12,10 +21,10 @@ struct output {
 };
 
 /*
- * NULL or "-" is stdout. New files have mode 0600, like traces. Refuses to replace a trace.
- * On failure prints why and gives false.
+ * NULL or "-" is stdout. New files have mode 0600, like traces. Replaces only a file that is
+ * empty or of this kind. On failure prints why and gives false.
  */
-bool output_open(struct output *output, const char *path);
+bool output_open(struct output *output, const char *path, enum output_kind kind);
 
 /* Puts the file in its place. If any write failed, prints why and gives false. */
 bool output_finish(struct output *output);

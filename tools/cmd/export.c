@@ -82,7 +82,8 @@ static int run_export(const struct arguments *arguments)
     CLEANUP(loaded_trace_deinit) struct loaded_trace trace = {0};
     CLEANUP(output_deinit) struct output output = {0};
     struct input *input = &trace.input;
-    if (!input_open(input, input_path(arguments)) || !output_open(&output, values[OUTPUT].text))
+    if (!input_open(input, input_path(arguments)) ||
+        !output_open(&output, values[OUTPUT].text, folded ? OUTPUT_FOLDED : OUTPUT_TIMELINE))
         return EXIT_FAILURE;
     bool exported = folded ? export_folded(input, output.file, window, values[FULL].given)
                            : export_timeline(&trace, output.file, window);

@@ -75,7 +75,7 @@ static char *report_as_text(const struct report *report)
 bool html_write(const char *output_path, struct input *input, const struct report *report)
 {
     CLEANUP(output_deinit) struct output output = {0};
-    if (!output_open(&output, output_path))
+    if (!output_open(&output, output_path, OUTPUT_PAGE))
         return false;
 
     CLEANUP(html_deinit) struct html html = {0};

@@ -43,10 +43,13 @@ static int run_top(const struct arguments *arguments)
     if (!profiling_window(arguments, FROM, TO, &report.profile.options.window))
         return EXIT_USAGE;
 
+    enum output_kind kind = values[JSON].given  ? OUTPUT_JSON
+                            : values[CSV].given ? OUTPUT_CSV
+                                                : OUTPUT_TABLES;
     CLEANUP(input_deinit) struct input input = {0};
     CLEANUP(output_deinit) struct output output = {0};
-    if (!input_open(&input, input_path(arguments)) || !output_open(&output, values[OUTPUT].text) ||
-        !profiling_read(&input, &report))
+    if (!input_open(&input, input_path(arguments)) ||
+        !output_open(&output, values[OUTPUT].text, kind) || !profiling_read(&input, &report))
         return EXIT_FAILURE;
 
     size_t limit = profiling_row_limit(

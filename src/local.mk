@@ -41,7 +41,6 @@ libtrace_la_SOURCES = \
 	src/trace/redact.c src/trace/redact.h \
 	src/trace/schema.c src/trace/schema.h \
 	src/trace/segment.c src/trace/segment.h \
-	src/trace/sniff.c src/trace/sniff.h \
 	src/trace/source.c src/trace/source.h \
 	src/trace/spool.c src/trace/spool.h \
 	src/trace/validate.c src/trace/validate.h \

@@ -40,7 +40,6 @@ gtrace_SOURCES = \
 	tools/load/paces.c tools/load/paces.h \
 	tools/load/profiling.c tools/load/profiling.h \
 	tools/load/trace.c tools/load/trace.h \
-	tools/load/wrapped.c tools/load/wrapped.h \
 	tools/main.c
 
 completiondir = $(datadir)/bash-completion/completions

@@ -1,5 +1,6 @@
 #include "trace/reader.h"
 
+#include "support/file.h"
 #include "trace/liveness.h"
 #include "trace/redact.h"
 #include "trace/segment.h"
@@ -14,6 +15,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 enum {
     PROCESS_MEMORY_LIMIT = 16 << 20,
@@ -43,7 +45,6 @@ static bool refuse(struct trace_refusal *refusal, enum trace_refusal_cause cause
     va_list arguments;
     va_start(arguments, format);
     refusal->cause = cause;
-    refusal->wrapping = NULL;
     vsnprintf(refusal->text, sizeof(refusal->text), format, arguments);
     va_end(arguments);
     return false;
@@ -97,12 +98,16 @@ static bool attach_unpacked(struct trace_reader *reader, struct trace_refusal *r
     return refuse_for_errno(refusal, "unpack it to a temporary file");
 }
 
-static bool refuse_wrapped(struct trace_refusal *refusal, const struct wrapping *wrapping)
+bool trace_may_be_at(const char *path)
 {
-    refuse(refusal, TRACE_WRAPPED, "it is %s; unpack it first, with %s", wrapping->description,
-           wrapping->program);
-    refusal->wrapping = wrapping;
-    return false;
+    CLEANUP(regular_file_close) struct regular_file file = regular_file_open(path);
+    uint8_t magic[4];
+    /* The files of /proc have no size, and reading some of them has effects. */
+    if (!file.status.st_size || !regular_file_read(&file, 0, magic, sizeof(magic)))
+        return false;
+    struct cursor cursor = cursor_over(magic, sizeof(magic));
+    return memcmp(magic, GTRACE_BLOCK_MAGIC, sizeof(magic)) == 0 ||
+           cursor_fixed(&cursor, sizeof(magic)) == ZSTD_MAGICNUMBER;
 }
 
 /* Decides from the first block whether this is a trace at all. */
@@ -125,12 +130,10 @@ static bool recognize(struct trace_reader *reader, struct trace_refusal *refusal
         return true;
     if (block.state == BLOCK_OVERRUN)
         return attach_unpacked(reader, refusal);
-    struct content content = sniff_descriptor(source->fd);
-    if (content.wrapping)
-        return refuse_wrapped(refusal, content.wrapping);
-    if (block.state == BLOCK_FOREIGN || content.kind == CONTENT_OTHER_ZSTD ||
-        source->size < GTRACE_BLOCK_MAGIC_SIZE)
-        return refuse(refusal, TRACE_FOREIGN, "it is not a gtrace trace");
+    if (block.state == BLOCK_FOREIGN || source->size < GTRACE_BLOCK_MAGIC_SIZE)
+        return refuse(
+            refusal, TRACE_FOREIGN,
+            "it is not a gtrace trace. If it is a compressed or archived one, unpack it first");
     return true;
 }
 

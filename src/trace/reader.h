@@ -18,22 +18,19 @@
 
 #include "trace/index.h"
 #include "trace/reading.h"
-#include "trace/sniff.h"
 
 enum trace_refusal_cause {
     TRACE_MISSING,
     TRACE_UNREADABLE, /* no permission, a folder, a terminal, an I/O error, no memory */
     TRACE_EMPTY,
-    TRACE_FOREIGN,
-    TRACE_WRAPPED, /* compressed or archived by another program */
+    TRACE_FOREIGN, /* which a trace that another program compressed or archived is too */
     TRACE_TOO_NEW,
     TRACE_DAMAGED, /* no block at all could be read */
 };
 
 struct trace_refusal {
     enum trace_refusal_cause cause;
-    char text[200];                  /* printable, to follow "PATH: " */
-    const struct wrapping *wrapping; /* NULL for the other causes */
+    char text[200]; /* printable, to follow "PATH: " */
 };
 
 enum trace_start {
@@ -43,6 +40,9 @@ enum trace_start {
 };
 
 struct trace_reader;
+
+/* Whether it is a regular file whose first four bytes could be a trace's. Opens nothing else. */
+bool trace_may_be_at(const char *path);
 
 /* "-" is stdin. A pipe is first copied to a temporary file. NULL, with the reason, on failure. */
 struct trace_reader *trace_reader_open(const char *path, struct trace_refusal *refusal);

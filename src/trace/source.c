@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     MAGIC_SIZE = 4,
@@ -141,6 +142,8 @@ static bool unpack(struct source *source, struct trace_block *block, uint64_t wa
         struct cursor part = reader(source, block->end, 1);
         ZSTD_inBuffer input = {part.data, cursor_left(&part), 0};
         size_t result = ZSTD_decompressStream(source->decompressor, &output, &input);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+            return fail(block, BLOCK_FOREIGN, "a frame needs more memory than a trace's does");
         if (ZSTD_isError(result))
             return fail(block, BLOCK_BROKEN, ZSTD_getErrorName(result));
         if (!input.size && !output.pos && result)

@@ -10,15 +10,14 @@ import pytest
 from sketch import failed_embedding, healthy
 
 WRAPPINGS = {
-    "t.zst.gz": ("gzip t.zst", "gzip"),
-    "t.zst.xz": ("xz t.zst", "xz"),
-    "t.zst.bz2": ("bzip2 t.zst", "bzip2"),
-    "t.zst.zst": ("zstd -q t.zst", "twice with zstd"),
-    "t.zip": ("zip -q t.zip t.zst", "zip archive"),
-    "t.tar": ("tar -cf t.tar t.zst", "tar archive"),
-    "t.tgz": ("tar -czf t.tgz t.zst", "tar archive, compressed with gzip"),
-    "t.tar.xz": ("tar -cJf t.tar.xz t.zst", "tar archive, compressed with xz"),
-    "t.tar.zst": ("tar -c t.zst | zstd --long=27 > t.tar.zst", "tar archive, compressed with zstd"),
+    "t.zst.gz": "gzip t.zst",
+    "t.zst.xz": "xz t.zst",
+    "t.zst.bz2": "bzip2 t.zst",
+    "t.zst.zst": "zstd -q t.zst",
+    "t.zip": "zip -q t.zip t.zst",
+    "t.tar": "tar -cf t.tar t.zst",
+    "t.tgz": "tar -czf t.tgz t.zst",
+    "t.tar.zst": "tar -c t.zst | zstd --long=27 > t.tar.zst",
 }
 
 
@@ -29,55 +28,22 @@ def shell(command, folder):
     assert result.returncode == 0
 
 
-def follow_advice(result, folder):
-    assert result.returncode == 1
-    shell(result.stderr.split("unpack it first: ")[1].splitlines()[0], folder)
-
-
 @pytest.fixture
 def trace(build, tmp_path):
     return failed_embedding().save(build, tmp_path / "t.zst")
 
 
 @pytest.mark.parametrize("name", WRAPPINGS)
-def test_the_wrapping_is_named_and_the_advice_undoes_it(gtrace, tmp_path, trace, name):
-    command, words = WRAPPINGS[name]
-    shell(command, tmp_path)
+def test_a_wrapped_trace_is_to_be_unpacked(gtrace, tmp_path, trace, name):
+    shell(WRAPPINGS[name], tmp_path)
     trace.unlink(missing_ok=True)
-    result = gtrace("show", name)
-    assert words in result.stderr
-    in_folder = gtrace("show", ".")
-    assert (in_folder.returncode, words in in_folder.stderr) == (1, True)
     piped = gtrace("show", "-", input=(tmp_path / name).read_bytes(), text=False)
-    assert (piped.returncode, b"unpack it first, with" in piped.stderr) == (1, True)
-    follow_advice(result, tmp_path)
-    assert gtrace.report(".")["verdict"] == "fault"
-
-
-@pytest.mark.parametrize("command", ["log", "mem", "top", "export", "replay"])
-def test_every_command_names_the_wrapping(gtrace, build, tmp_path, trace, command):
-    if command == "replay" and not build.has_cuda:
-        pytest.skip("built without CUDA headers")
-    shell("gzip t.zst", tmp_path)
-    result = gtrace(command, "t.zst.gz")
-    assert (result.returncode, "gzip -dk t.zst.gz" in result.stderr) == (1, True)
-    assert "gzip -dk t.zst.gz" in gtrace("show", "t.zst").stderr
-
-
-@pytest.mark.parametrize("name", ["a b;touch ran.gz", "$(touch ran)'", "-f.gz", "\x1b[2J\n.gz"])
-def test_the_advice_is_safe_for_any_name(gtrace, tmp_path, trace, name):
-    (tmp_path / name).write_bytes(gzip.compress(trace.read_bytes()))
-    trace.unlink()
-    result = gtrace("show", "--", name)
-    assert "\x1b" not in result.stderr
-    follow_advice(result, tmp_path)
-    assert not list(tmp_path.glob("ran*"))
-    assert gtrace.report(".")["verdict"] == "fault"
-
-
-def test_tar_is_not_given_a_name_that_it_takes_for_a_host(gtrace, tmp_path, trace):
-    shell("tar -cf ./12:30.tar t.zst", tmp_path)
-    assert gtrace("show", "12:30.tar").stderr.endswith("tar -xf ./12:30.tar\n")
+    assert (piped.returncode, b"unpack it first" in piped.stderr) == (1, True)
+    in_folder = gtrace("show", ".")
+    assert (in_folder.returncode, "Unpack any" in in_folder.stderr) == (1, True)
+    for command in ("show", "log", "mem", "top", "export"):
+        result = gtrace(command, name)
+        assert (result.returncode, "unpack it first" in result.stderr) == (1, True)
 
 
 def test_a_wrapped_trace_among_others_is_named_until_it_is_unpacked(gtrace, tmp_path, trace):

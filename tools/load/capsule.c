@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "load/folder.h"
 #include "load/input.h"
-#include "load/wrapped.h"
 
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
@@ -58,10 +57,6 @@ static const char *find_capsule(const char *operand, struct arena *arena)
     struct trace_refusal refusal;
     CLEANUP(trace_reader_cleanup)
     struct trace_reader *reader = trace_reader_open(operand, &refusal);
-    if (!reader && refusal.wrapping) {
-        fail("%s: %s", operand, refusal_words(operand, &refusal, arena));
-        return NULL;
-    }
     return reader ? named_by(reader, operand, arena) : operand;
 }
 

@@ -2,7 +2,7 @@
 
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
-#include "trace/sniff.h"
+#include "trace/reader.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -90,9 +90,8 @@ bool folder_find_traces(trace_strings *paths, const char *folder, const char *pr
     array_for_each(path, &entries)
         others += !is_named_as_trace(*path, prefix);
     array_for_each(path, &entries) {
-        if (is_named_as_trace(*path, prefix)
-                ? is_regular(*path)
-                : others <= max_sniffed && sniff_path(*path).kind == CONTENT_TRACE)
+        if (is_named_as_trace(*path, prefix) ? is_regular(*path)
+                                             : others <= max_sniffed && trace_may_be_at(*path))
             (void)array_append(arena, paths, *path);
     }
     sort_from(paths, first);

@@ -16,7 +16,7 @@ const char *folder_of(const char *path, struct arena *arena);
 bool folder_list(trace_strings *paths, const char *folder, const char *prefix, struct arena *arena);
 
 /*
- * Appends, in the same order, the files that begin as a trace does. Those whose names start
+ * Appends, in the same order, the files that begin as a trace may. Those whose names start
  * with the prefix or hold ".zst" come too, since a damaged trace may begin with anything. If the
  * folder has more than max_sniffed other entries, none of them is looked at.
  */

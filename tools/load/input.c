@@ -1,10 +1,8 @@
 #include "load/input.h"
 
 #include "load/folder.h"
-#include "load/wrapped.h"
 
 #include "analyze/common/frames.h"
-#include "analyze/common/words.h"
 #include "capsule/capsule.h"
 #include "report/common/gaps.h"
 #include "support/file.h"
@@ -22,10 +20,6 @@ static void suggest_variants(const char *path)
     trace_strings paths = list_variants(path, &arena);
     if (paths.count)
         warn("each process wrote its own trace: name one, such as %s", paths.items[0]);
-    trace_strings longer = {0};
-    folder_list(&longer, folder_of(path, &arena), words_format(&arena, "%s.", basename(path)),
-                &arena);
-    wrapped_warn(&longer, &arena);
 }
 
 bool is_capsule(const char *path)
@@ -41,10 +35,8 @@ bool input_open(struct input *input, const char *path)
     struct trace_refusal refusal;
     *input = (struct input){.path = path, .reader = trace_reader_open(path, &refusal)};
     if (!input->reader) {
-        CLEANUP(arena_deinit) struct arena arena = {0};
         fail("%s: %s", path,
-             is_capsule(path) ? "it is a capsule, which gtrace replay runs"
-                              : refusal_words(path, &refusal, &arena));
+             is_capsule(path) ? "it is a capsule, which gtrace replay runs" : refusal.text);
         if (refusal.cause == TRACE_MISSING)
             suggest_variants(path);
         return false;

@@ -9,8 +9,10 @@
 #include "analyze/job/prune.h"
 #include "analyze/job/straggler.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Reading events takes up to a tenth of a second a trace, which a large job cannot afford. */
 enum {
@@ -53,13 +55,20 @@ static enum depth choose_depth(struct loaded_job *loaded, struct trace_reader *r
     return DEPTH_LAST_SEGMENT;
 }
 
+/* Such as trace.rank1.zst.gz, with no unpacked copy beside it. Its rank would be missed. */
+static bool hides_trace(const char *path, struct arena *arena)
+{
+    return fnmatch("trace*.zst.@(gz|xz|bz2|zst)", basename(path), FNM_EXTMATCH) == 0 &&
+           access(words_format(arena, "%.*s", (int)(strrchr(path, '.') - path), path), F_OK) != 0;
+}
+
 /* Opens the trace, if it belongs in the job. */
 static struct trace_reader *admit(struct loaded_job *loaded, const char *path, trace_filter *filter,
                                   const void *context)
 {
     struct trace_refusal refusal;
     struct trace_reader *reader = trace_reader_open(path, &refusal);
-    if (!reader && !filter && refusal.cause != TRACE_FOREIGN && refusal.cause != TRACE_WRAPPED)
+    if (!reader && !filter && (refusal.cause != TRACE_FOREIGN || hides_trace(path, &loaded->arena)))
         (void)array_append(&loaded->arena, &loaded->report.asides,
                            words_format(&loaded->arena, "%s was left out: %s", path, refusal.text));
     if (reader && (!filter || filter(trace_reader_process(reader), context)) &&

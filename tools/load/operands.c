@@ -1,7 +1,6 @@
 #include "load/operands.h"
 
 #include "load/folder.h"
-#include "load/wrapped.h"
 
 #include "analyze/common/words.h"
 #include "support/shell.h"
@@ -123,44 +122,20 @@ static bool list_operand(trace_strings *paths, const char *operand, struct arena
     return listed;
 }
 
-/* With no trace to report, any wrapped file may be the one that was meant. */
-static void explain_empty_folders(struct loaded_job *loaded, char *const *folders)
-{
-    array_for_each(aside, &loaded->report.asides)
-        warn("%s", *aside);
-    trace_strings files = {0};
-    for (char *const *folder = folders; *folder; folder++)
-        folder_list(&files, *folder, "", &loaded->arena);
-    bool has_wrapped = wrapped_warn(&files, &loaded->arena);
-    fail("%s: there is no readable trace in this folder%s", folders[0],
-         has_wrapped ? ", but its compressed or archived files may hold some" : "");
-}
-
-static void mention_wrapped(struct loaded_job *loaded, const trace_strings *paths)
-{
-    struct arena *arena = &loaded->arena;
-    array_for_each(path, paths) {
-        if (job_member_at(&loaded->job, *path))
-            continue;
-        const struct wrapping *wrapping = sniff_path(*path).wrapping;
-        if (wrapping && wrapped_hides_trace(*path, wrapping, arena))
-            (void)array_append(arena, &loaded->report.asides,
-                               words_format(arena, "%s was left out: %s", *path,
-                                            wrapped_words(*path, wrapping, arena)));
-    }
-}
-
 const char *load_operands(struct loaded_job *loaded, char *const *operands, bool *all_read)
 {
     trace_strings paths = {0};
     for (char *const *operand = operands; *operand; operand++)
         *all_read &= list_operand(&paths, *operand, &loaded->arena);
     loaded_job_add(loaded, &paths, NULL, NULL);
-    if (loaded->job.members.count) {
-        mention_wrapped(loaded, &paths);
+    if (loaded->job.members.count)
         return loaded_job_choose(loaded, NULL);
-    }
-    if (*all_read)
-        explain_empty_folders(loaded, operands);
+    if (!*all_read)
+        return NULL;
+    array_for_each(aside, &loaded->report.asides)
+        warn("%s", *aside);
+    fail(
+        "%s: there is no readable trace in this folder. Unpack any that are compressed or archived",
+        operands[0]);
     return NULL;
 }

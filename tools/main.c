@@ -6,6 +6,7 @@
 #include "capsule/channel.h"
 #include "capsule/helper.h"
 #include "report/common/style.h"
+#include "support/shell.h"
 #include "support/text.h"
 
 #include <stdlib.h>
@@ -31,9 +32,21 @@ static void print_overview(FILE *file)
           "\n'gtrace COMMAND --help' lists its options, and 'gtrace --version' the version.\n");
 }
 
-/* NULL after a usage error. */
-static const struct command *find_command(const char *word)
+static void suggest_run(char *const *words)
 {
+    CLEANUP(buffer_deinit) struct buffer line = {0};
+    for (char *const *word = words; *word; word++) {
+        buffer_printf(&line, " ");
+        shell_append_word(&line, *word);
+    }
+    usage_error(NULL, "unknown command '%s'. To trace a program: gtrace run%s", words[0],
+                buffer_text(&line));
+}
+
+/* The one that the first word names. NULL after a usage error. */
+static const struct command *find_command(char *const *words)
+{
+    const char *word = words[0];
     const char *names[COUNT_OF(commands) + 2] = {"--help", "--version"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(commands[i]->name, word) == 0)
@@ -45,8 +58,10 @@ static const struct command *find_command(const char *word)
         usage_error(NULL, "unknown command '%s'. Did you mean 'gtrace show %s'?", word, word);
     else if (meant)
         usage_error(NULL, "unknown command '%s'. Did you mean '%s'?", word, meant);
+    else if (*word == '-')
+        usage_error(NULL, "unknown option '%s'", word);
     else
-        usage_error(NULL, "unknown %s '%s'", *word == '-' ? "option" : "command", word);
+        suggest_run(words);
     return NULL;
 }
 
@@ -65,7 +80,7 @@ static int dispatch(char **words)
         print_overview(stdout);
         return EXIT_SUCCESS;
     }
-    const struct command *command = find_command(words[wants_help]);
+    const struct command *command = find_command(words + wants_help);
     if (!command)
         return EXIT_USAGE;
     if (!wants_help)

@@ -33,6 +33,8 @@ def test_version(gtrace, build):
         ("", "Usage: gtrace"),
         ("shwo", "Did you mean 'show'?"),
         ("trace.zst", "Did you mean 'gtrace show trace.zst'?"),
+        ("python train.py --lr 3", "gtrace run python train.py --lr 3"),
+        ("--fast", "unknown option '--fast'"),
         ("show --jsno", "Did you mean '--json'?"),
         ("show --json=1", "--json takes no value"),
         ("show --address", "--address needs a value"),

@@ -1,4 +1,5 @@
 /* gtrace diff: what got slower between two runs. */
+#include "load/operands.h"
 #include "load/profiling.h"
 
 #include "report/json/json.h"
@@ -68,7 +69,7 @@ static bool read_profiles(struct loaded_run *run, const struct steady_step *othe
     };
     run->lines.options = run->kernels.options;
     run->lines.options.grouping = PROFILE_BY_LINE;
-    trace_reader_seek(input->reader, TRACE_FROM_START);
+    input_seek(input, TRACE_FROM_START);
     for (const struct trace_reading *reading; (reading = input_next(input));) {
         const struct trace_dictionary *dictionary = input_named_dictionary(input, reading);
         if (reading->new_segment) {
@@ -97,7 +98,8 @@ static int run_diff(const struct arguments *arguments)
 
     CLEANUP(loaded_runs_deinit) struct loaded_runs loaded = {0};
     struct loaded_run *before = &loaded.sides[BEFORE], *after = &loaded.sides[AFTER];
-    if (!input_open(&before->input, paths[BEFORE]) || !input_open(&after->input, paths[AFTER]))
+    if (!input_open_operand(&before->input, paths[BEFORE]) ||
+        !input_open_operand(&after->input, paths[AFTER]))
         return EXIT_FAILURE;
     CLEANUP(arena_deinit) struct arena arena = {0};
     const struct compared_run runs[SIDES] = {
@@ -130,7 +132,8 @@ const struct command diff_command = {
     .operands = "BEFORE AFTER",
     .max_operands = SIDES,
     .description =
-        "Says what got slower or faster between two traces: the step, its idle time by cause and "
+        "Says what got slower or faster between two traces or folders: the step, its idle time by "
+        "cause and "
         "line, and its GPU time by line and by kernel. If either run has no steady step, it "
         "compares their whole GPU time. Changes that sampling cannot tell from chance are left "
         "out.",

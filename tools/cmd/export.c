@@ -1,5 +1,6 @@
 /* gtrace export: a trace in the formats of other tools. */
 #include "cli/output.h"
+#include "load/operands.h"
 #include "load/profiling.h"
 #include "load/trace.h"
 
@@ -82,7 +83,7 @@ static int run_export(const struct arguments *arguments)
     CLEANUP(loaded_trace_deinit) struct loaded_trace trace = {0};
     CLEANUP(output_deinit) struct output output = {0};
     struct input *input = &trace.input;
-    if (!input_open(input, input_path(arguments)) ||
+    if (!input_open_operand(input, input_path(arguments)) ||
         !output_open(&output, values[OUTPUT].text, folded ? OUTPUT_FOLDED : OUTPUT_TIMELINE))
         return EXIT_FAILURE;
     bool exported = folded ? export_folded(input, output.file, window, values[FULL].given)
@@ -93,7 +94,7 @@ static int run_export(const struct arguments *arguments)
 const struct command export_command = {
     .name = "export",
     .summary = "write a timeline for Perfetto, or folded stacks for a flame graph",
-    .operands = "[TRACE]",
+    .operands = "[TRACE | FOLDER]",
     .max_operands = 1,
     .description =
         "Converts TRACE (trace.zst by default, - for stdin). The perfetto format is a JSON "

@@ -48,7 +48,7 @@ static bool add_charts(struct html *html, struct input *input)
                            .fault = trace_reader_incident(input->reader)},
     };
     profile_report_start(&charts.kernels, input->reader);
-    trace_reader_seek(input->reader, TRACE_FROM_START);
+    input_seek(input, TRACE_FROM_START);
     for (const struct trace_reading *reading; (reading = input_next(input));)
         charts_read(&charts, reading, input_named_dictionary(input, reading));
     profile_finish(&charts.stacks);

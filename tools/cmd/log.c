@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "load/input.h"
+#include "load/operands.h"
 
 #include "report/log/event_log.h"
 #include "support/demangle.h"
@@ -132,7 +132,7 @@ static uint64_t walk(struct input *input, enum trace_start start, struct filter 
                      struct event_log *log, uint64_t skip)
 {
     uint64_t matched = 0;
-    trace_reader_seek(input->reader, start);
+    input_seek(input, start);
     for (const struct trace_reading *reading; !ferror(stdout) && (reading = input_next(input));) {
         if (reading->new_segment) {
             filter_deinit(filter);
@@ -161,10 +161,8 @@ static uint64_t write_last(struct input *input, struct filter *filter, struct ev
     uint64_t count = walk(input, start, filter, log, UINT64_MAX);
     if (count < wanted) {
         start = TRACE_FROM_START;
-        progress_bar_init(&input->bar);
         count = walk(input, start, filter, log, UINT64_MAX);
     }
-    progress_bar_init(&input->bar);
     return walk(input, start, filter, log, count > wanted ? count - wanted : 0);
 }
 
@@ -175,7 +173,7 @@ static int run_log(const struct arguments *arguments)
     if (choose_kinds(&filter, arguments->command) != EXIT_SUCCESS)
         return EXIT_USAGE;
     CLEANUP(input_deinit) struct input input = {0};
-    if (!input_open(&input, input_path(arguments)))
+    if (!input_open_operand(&input, input_path(arguments)))
         return EXIT_FAILURE;
 
     struct printer out = printer_for(stdout);
@@ -193,7 +191,7 @@ static int run_log(const struct arguments *arguments)
 const struct command log_command = {
     .name = "log",
     .summary = "list the events in order",
-    .operands = "[TRACE]",
+    .operands = "[TRACE | FOLDER]",
     .max_operands = 1,
     .description = "Lists the program's CUDA calls in the order in which they returned, each with "
                    "the second of the run at which it began. Profile records appear only if --kind "

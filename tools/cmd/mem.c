@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "load/input.h"
+#include "load/operands.h"
 
 #include "report/json/parts.h"
 #include "report/text/page.h"
@@ -47,7 +47,7 @@ static int run_mem(const struct arguments *arguments)
     CLEANUP(input_deinit) struct input input = {0};
     CLEANUP(arena_deinit) struct arena arena = {0};
     CLEANUP(summary_deinit) struct summary summary = {0};
-    if (!input_open(&input, input_path(arguments)))
+    if (!input_open_operand(&input, input_path(arguments)))
         return EXIT_FAILURE;
     summarize(&input, &summary, &arena);
     if (summary.arena.failed || arena.failed)
@@ -68,7 +68,7 @@ static int run_mem(const struct arguments *arguments)
 const struct command mem_command = {
     .name = "mem",
     .summary = "show the memory peak, who holds memory, and leaks",
-    .operands = "[TRACE]",
+    .operands = "[TRACE | FOLDER]",
     .max_operands = 1,
     .description =
         "Shows the peak of GPU memory, live memory by the line that allocated it, and "

@@ -1,5 +1,6 @@
 /* gtrace top: tables of GPU time. */
 #include "cli/output.h"
+#include "load/operands.h"
 #include "load/profiling.h"
 
 #include "report/profile/top.h"
@@ -48,7 +49,7 @@ static int run_top(const struct arguments *arguments)
                                                 : OUTPUT_TABLES;
     CLEANUP(input_deinit) struct input input = {0};
     CLEANUP(output_deinit) struct output output = {0};
-    if (!input_open(&input, input_path(arguments)) ||
+    if (!input_open_operand(&input, input_path(arguments)) ||
         !output_open(&output, values[OUTPUT].text, kind) || !profiling_read(&input, &report))
         return EXIT_FAILURE;
 
@@ -68,7 +69,7 @@ static int run_top(const struct arguments *arguments)
 const struct command top_command = {
     .name = "top",
     .summary = "show where the GPU time went, by kernel, line, operator or NVTX range",
-    .operands = "[TRACE]",
+    .operands = "[TRACE | FOLDER]",
     .max_operands = 1,
     .description =
         "Shows GPU time from the best profile in TRACE (trace.zst by default, - for stdin). Times "

@@ -51,6 +51,14 @@ void input_deinit(struct input *input)
     symbols_deinit(&input->symbols);
     arena_deinit(&input->named_arena);
     trace_reader_cleanup(&input->reader);
+    free(input->own_path);
+    input->own_path = NULL;
+}
+
+void input_seek(struct input *input, enum trace_start start)
+{
+    trace_reader_seek(input->reader, start);
+    progress_bar_init(&input->bar);
 }
 
 const struct trace_reading *input_next(struct input *input)

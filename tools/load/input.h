@@ -13,6 +13,7 @@
 /* All zeros is closed. */
 struct input {
     const char *path;
+    char *own_path; /* the same, if it is the input's to free */
     struct trace_reader *reader;
     struct progress_bar bar;
     struct symbols symbols;
@@ -27,6 +28,9 @@ const char *input_path(const struct arguments *arguments);
 /* "-" is stdin. On failure prints why and gives false. */
 bool input_open(struct input *input, const char *path);
 void input_deinit(struct input *input);
+
+/* trace_reader_seek(), for one more walk with a progress bar of its own. */
+void input_seek(struct input *input, enum trace_start start);
 
 /* trace_reader_next(), with a progress bar that is erased at the end. */
 const struct trace_reading *input_next(struct input *input);

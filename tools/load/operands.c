@@ -139,3 +139,43 @@ const char *load_operands(struct loaded_job *loaded, char *const *operands, bool
         operands[0]);
     return NULL;
 }
+
+/* A launcher such as torchrun starts CUDA only to count the GPUs. */
+static bool is_missing_or_empty(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT;
+    struct trace_refusal refusal;
+    CLEANUP(trace_reader_cleanup)
+    struct trace_reader *reader =
+        S_ISREG(status.st_mode) ? trace_reader_open(path, &refusal) : NULL;
+    if (!reader || trace_reader_incident(reader))
+        return false;
+    const struct trace_counts *counts = &trace_reader_status(reader)->counts;
+    return !counts->launches && !counts->copies && !counts->memsets && !counts->allocations &&
+           !counts->errors;
+}
+
+bool input_open_operand(struct input *input, const char *operand)
+{
+    CLEANUP(loaded_job_deinit) struct loaded_job loaded = {0};
+    const char *path = operand;
+    bool all_read = true, is_stdin = strcmp(operand, "-") == 0;
+    if (!is_stdin && is_folder(operand))
+        path = load_operands(&loaded, (char *[]){(char *)operand, NULL}, &all_read);
+    else if (!is_stdin && is_missing_or_empty(operand))
+        path = load_file(&loaded, operand);
+    if (!path)
+        return false;
+    if (loaded.job.members.count > 1 && strcmp(path, operand) != 0)
+        warn("reading %s; name another trace to read that one instead", path);
+    char *own_path = strdup(path);
+    if (!own_path) {
+        fail("out of memory");
+        return false;
+    }
+    bool opened = input_open(input, own_path);
+    input->own_path = own_path;
+    return opened;
+}

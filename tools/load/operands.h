@@ -1,4 +1,4 @@
-/* Which traces the operands of `gtrace show` stand for. */
+/* Which traces a command's operands stand for. */
 #ifndef GTRACE_TOOLS_LOAD_OPERANDS_H
 #define GTRACE_TOOLS_LOAD_OPERANDS_H
 
@@ -15,5 +15,12 @@ const char *load_file(struct loaded_job *loaded, const char *path);
 
 /* Files and folders. *all_read becomes false if a file that was named could not be read. */
 const char *load_operands(struct loaded_job *loaded, char *const *operands, bool *all_read);
+
+/*
+ * Opens the one trace that a command other than `show` is to read. A folder, a missing trace.zst
+ * and a launcher's empty trace stand for a trace of their job: the first that failed, or else the
+ * first rank's. On failure prints why and gives false.
+ */
+bool input_open_operand(struct input *input, const char *operand);
 
 #endif

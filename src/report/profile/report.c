@@ -1,9 +1,11 @@
 #include "report/profile/report.h"
 
+#include "analyze/common/names.h"
 #include "analyze/common/words.h"
 #include "report/common/gaps.h"
 #include "report/common/wording.h"
 #include "support/demangle.h"
+#include "trace/lookup.h"
 
 #include <string.h>
 
@@ -44,6 +46,19 @@ void profile_report_start(struct profile_report *report, struct trace_reader *re
         steps_start(&report->steps, trace_reader_process(reader), report->profile.options.window);
 }
 
+static void look_for_pytorch(struct profile_report *report,
+                             const struct trace_dictionary *dictionary, size_t first_frame)
+{
+    for (size_t i = first_frame; i < dictionary->frames.count; i++) {
+        const struct trace_frame *frame = &dictionary->frames.items[i];
+        const char *module = trace_module(dictionary, frame->module)->path;
+        bool in_pytorch = module && name_starts_with(name_of_file(module), "libtorch");
+        report->has_native_stacks |= frame->module != 0;
+        report->has_pytorch |= in_pytorch;
+        report->has_pytorch_names |= in_pytorch && frame->function;
+    }
+}
+
 void profile_report_read(struct profile_report *report, const struct trace_reading *reading,
                          const struct trace_dictionary *dictionary)
 {
@@ -51,6 +66,9 @@ void profile_report_read(struct profile_report *report, const struct trace_readi
         profile_start_segment(&report->profile, dictionary, &reading->batch->checkpoint);
         steps_start_segment(&report->steps, dictionary, &reading->batch->checkpoint);
     }
+    if (report->profile.options.grouping == PROFILE_BY_OPERATOR)
+        look_for_pytorch(report, dictionary, reading->new_segment ? 0 : report->frames_read);
+    report->frames_read = dictionary->frames.count;
     struct trace_events events = trace_events_of(reading->batch, dictionary);
     while (trace_events_next(&events)) {
         profile_add_event(&report->profile, &events.event);
@@ -106,6 +124,31 @@ static void note_limits(struct profile_report *report)
     }
 }
 
+static const char *why_no_operators(const struct profile_report *report)
+{
+    if (!report->has_native_stacks)
+        return "Operators are read from native stacks, and this trace has none.";
+    if (!report->has_pytorch)
+        return "Operators are PyTorch's, and none of this work was launched through PyTorch.";
+    if (!report->has_pytorch_names)
+        return "Operators are read from the symbols of the PyTorch libraries that the program ran "
+               "with, and this machine does not have those at the same paths.";
+    return "No work was launched from inside one of PyTorch's operators. A graph's replay and an "
+           "extension's own kernels are not.";
+}
+
+static void note_missing_operators(struct profile_report *report)
+{
+    const struct profile_table *work = &report->profile.work;
+    if (report->profile.options.grouping != PROFILE_BY_OPERATOR || !work->count)
+        return;
+    for (size_t i = 0; i < work->count; i++) {
+        if (work->rows[i]->key.role == PROFILE_OPERATOR)
+            return;
+    }
+    add_note(report, why_no_operators(report), "Group the work with --by line instead.");
+}
+
 bool profile_report_finish(struct profile_report *report, struct trace_reader *reader)
 {
     struct profile *profile = &report->profile;
@@ -123,6 +166,7 @@ bool profile_report_finish(struct profile_report *report, struct trace_reader *r
     array_for_each(gap, &gaps)
         add_note(report, *gap, NULL);
     note_limits(report);
+    note_missing_operators(report);
     return steps_finish(&report->steps) && !profile->failed && !report->arena.failed;
 }
 

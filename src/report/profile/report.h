@@ -14,7 +14,8 @@ struct profile_report {
     enum gtrace_tier tier_asked;    /* by GTRACE_PROFILE */
     ARRAY(struct trace_note) notes; /* what is missing or inexact; the text is raw */
 
-    size_t notes_read;
+    size_t notes_read, frames_read;
+    bool has_native_stacks, has_pytorch, has_pytorch_names; /* looked for only by operator */
     struct arena arena;
 };
 

@@ -93,7 +93,8 @@ START_TEST(nothing_is_removed_for_a_capsule_that_is_refused)
     struct stored_capsule other = store(2, 500, LIMIT, DAY);
     struct stored_capsule repeat = store(1, 400, LIMIT, MINUTE);
     free_space = _i ? 1 << 20 : free_space;
-    ck_assert(!store(1, _i ? 400 : 900, LIMIT, 0).is_whole);
+    struct stored_capsule refused = store(1, _i ? 400 : 900, LIMIT, 0);
+    ck_assert(!is_kept(&refused));
     ck_assert(is_kept(&first) && is_kept(&other) && is_kept(&repeat));
 }
 END_TEST
@@ -102,8 +103,10 @@ START_TEST(only_a_small_capsule_goes_into_the_disks_reserve)
 {
     enter_scratch_folder();
     free_space = UINT64_C(10) << 30;
-    ck_assert_str_eq(store(1, 20 << 20, 256 << 20, 0).refusal, "the disk is nearly full");
-    ck_assert(store(1, 1 << 20, 256 << 20, 0).is_whole);
+    struct stored_capsule large = store(1, 20 << 20, 256 << 20, 0);
+    struct stored_capsule small = store(1, 1 << 20, 256 << 20, 0);
+    ck_assert_str_eq(large.refusal, "the disk is nearly full");
+    ck_assert(is_kept(&small));
 }
 END_TEST
 

@@ -2,6 +2,7 @@
 
 #include "record/host/notice.h"
 #include "record/writer/claim.h"
+#include "record/writer/earlier.h"
 #include "support/disk.h"
 #include "support/file.h"
 #include "trace/writer.h"
@@ -57,7 +58,6 @@ bool file_open(struct file *file, const char *pattern, const struct trace_proces
         return give_up(file->names.wanted.text);
     file->path = claim.path;
     file->log.handle = claim.handle;
-    file->kept_failure = claim.kept_failure;
     file->limit = file->max_size = process->max_size ? process->max_size : UINT64_MAX;
     file->writers = process->world_size ? process->world_size : 1;
     if (!log_append(&file->log, &file->keepsakes.process)) {
@@ -67,6 +67,8 @@ bool file_open(struct file *file, const char *pattern, const struct trace_proces
         return false;
     }
     trim_remove_leftover(&file->path);
+    if (*claim.kept_failure.text)
+        earlier_trim(&claim.kept_failure);
     if (claim.displaced)
         notice(GTRACE_NOTE_GENERAL, "%s is not a trace that can be replaced; writing %s instead",
                file->names.wanted.text, file->path.text);

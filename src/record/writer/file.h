@@ -10,7 +10,6 @@
 struct file {
     struct names names;
     struct path path;
-    struct path kept_failure; /* as in struct claim */
     struct log log;
     struct keepsakes keepsakes;
     struct trimming trimming;

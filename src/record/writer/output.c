@@ -3,7 +3,6 @@
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
-#include "record/writer/earlier.h"
 #include "record/writer/file.h"
 #include "record/writer/process.h"
 #include "support/clock.h"
@@ -171,9 +170,6 @@ static void run_disk_thread(void)
     pthread_detach(pthread_self());
     if (!open_file())
         return;
-    /* Only now, since the program waits for the file to open. */
-    if (*file.kept_failure.text)
-        earlier_trim(&file.kept_failure);
     for (;;) {
         uint64_t incidents_queued;
         struct item *item = take_item(!file_is_trimming(&file), &incidents_queued);

@@ -10,11 +10,13 @@ libsupport_la_SOURCES = \
 	src/support/clock.c src/support/clock.h \
 	src/support/compiler.h \
 	src/support/demangle.c src/support/demangle.h \
+	src/support/disk.c src/support/disk.h \
 	src/support/file.c src/support/file.h \
 	src/support/isolate.c src/support/isolate.h \
 	src/support/lock.c src/support/lock.h \
 	src/support/map.c src/support/map.h \
 	src/support/parse.c src/support/parse.h \
+	src/support/secrets.c src/support/secrets.h \
 	src/support/shell.c src/support/shell.h \
 	src/support/spans.c src/support/spans.h \
 	src/support/text.c src/support/text.h \
@@ -37,9 +39,9 @@ libtrace_la_SOURCES = \
 	src/trace/model.h \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reading.h \
+	src/trace/redact.c src/trace/redact.h \
 	src/trace/schema.c src/trace/schema.h \
 	src/trace/segment.c src/trace/segment.h \
-	src/trace/sniff.c src/trace/sniff.h \
 	src/trace/source.c src/trace/source.h \
 	src/trace/spool.c src/trace/spool.h \
 	src/trace/validate.c src/trace/validate.h \
@@ -223,6 +225,7 @@ libprobes_la_SOURCES = \
 
 liboutput_la_SOURCES = \
 	src/record/writer/claim.c src/record/writer/claim.h \
+	src/record/writer/earlier.c src/record/writer/earlier.h \
 	src/record/writer/file.c src/record/writer/file.h \
 	src/record/writer/handle.c src/record/writer/handle.h \
 	src/record/writer/lineage.c src/record/writer/lineage.h \

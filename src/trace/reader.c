@@ -1,6 +1,8 @@
 #include "trace/reader.h"
 
+#include "support/file.h"
 #include "trace/liveness.h"
+#include "trace/redact.h"
 #include "trace/segment.h"
 #include "trace/spool.h"
 #include "trace/walk.h"
@@ -13,6 +15,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 enum {
     PROCESS_MEMORY_LIMIT = 16 << 20,
@@ -42,7 +45,6 @@ static bool refuse(struct trace_refusal *refusal, enum trace_refusal_cause cause
     va_list arguments;
     va_start(arguments, format);
     refusal->cause = cause;
-    refusal->wrapping = NULL;
     vsnprintf(refusal->text, sizeof(refusal->text), format, arguments);
     va_end(arguments);
     return false;
@@ -96,12 +98,16 @@ static bool attach_unpacked(struct trace_reader *reader, struct trace_refusal *r
     return refuse_for_errno(refusal, "unpack it to a temporary file");
 }
 
-static bool refuse_wrapped(struct trace_refusal *refusal, const struct wrapping *wrapping)
+bool trace_may_be_at(const char *path)
 {
-    refuse(refusal, TRACE_WRAPPED, "it is %s; unpack it first, with %s", wrapping->description,
-           wrapping->program);
-    refusal->wrapping = wrapping;
-    return false;
+    CLEANUP(regular_file_close) struct regular_file file = regular_file_open(path);
+    uint8_t magic[4];
+    /* The files of /proc have no size, and reading some of them has effects. */
+    if (!file.status.st_size || !regular_file_read(&file, 0, magic, sizeof(magic)))
+        return false;
+    struct cursor cursor = cursor_over(magic, sizeof(magic));
+    return memcmp(magic, GTRACE_BLOCK_MAGIC, sizeof(magic)) == 0 ||
+           cursor_fixed(&cursor, sizeof(magic)) == ZSTD_MAGICNUMBER;
 }
 
 /* Decides from the first block whether this is a trace at all. */
@@ -124,12 +130,10 @@ static bool recognize(struct trace_reader *reader, struct trace_refusal *refusal
         return true;
     if (block.state == BLOCK_OVERRUN)
         return attach_unpacked(reader, refusal);
-    struct content content = sniff_descriptor(source->fd);
-    if (content.wrapping)
-        return refuse_wrapped(refusal, content.wrapping);
-    if (block.state == BLOCK_FOREIGN || content.kind == CONTENT_OTHER_ZSTD ||
-        source->size < GTRACE_BLOCK_MAGIC_SIZE)
-        return refuse(refusal, TRACE_FOREIGN, "it is not a gtrace trace");
+    if (block.state == BLOCK_FOREIGN || source->size < GTRACE_BLOCK_MAGIC_SIZE)
+        return refuse(
+            refusal, TRACE_FOREIGN,
+            "it is not a gtrace trace. If it is a compressed or archived one, unpack it first");
     return true;
 }
 
@@ -146,6 +150,7 @@ static bool read_opening_blocks(struct trace_reader *reader, struct trace_refusa
     bool is_process = walk.block.header.kind == GTRACE_BLOCK_PROCESS;
     condition->process_lost = !is_process || !walk_decode(&walk, &process_schema, &reader->process,
                                                           &reader->process_arena);
+    trace_redact_process(&reader->process, &reader->process_arena);
     if ((!is_process || walk_next(&walk)) && walk.block.header.kind == GTRACE_BLOCK_TRIM)
         walk_decode(&walk, &trim_schema, &condition->trim, NULL);
     return true;
@@ -288,6 +293,7 @@ const struct trace_incident *trace_reader_incident(struct trace_reader *reader)
         reader->has_incident =
             walk_decode(&walk, &incident_schema, &reader->incident, &reader->incident_arena);
         reader->file.condition.incident_lost |= !reader->has_incident;
+        trace_redact_sources(&reader->incident.dictionary, &reader->incident_arena);
     }
     reader->incident_known = true;
     return reader->has_incident ? &reader->incident : NULL;
@@ -332,6 +338,30 @@ const struct trace_reading *trace_reader_next(struct trace_reader *reader)
     }
     reader->file.condition.checked |= reader->fd >= 0 && reader->walk_start == 0;
     return NULL;
+}
+
+bool trace_reader_find_cut(struct trace_reader *reader, struct trace_cut *cut)
+{
+    const struct trace_condition *condition = &reader->file.condition;
+    trace_reader_seek(reader, TRACE_FROM_LAST_TWO_SEGMENTS);
+    CLEANUP(walk_deinit) struct block_walk walk = walk_from(&reader->file, 0);
+    struct trace_index earlier;
+    struct trace_batch last_dropped;
+    if (!source_index_before(&reader->file.source, reader->walk_start, &earlier) ||
+        !read_block_at(&walk, earlier.batch, GTRACE_BLOCK_BATCH) ||
+        !walk_decode(&walk, &batch_head_schema, &last_dropped, NULL))
+        return false;
+    const struct trace_reading *first_kept = trace_reader_next(reader);
+    if (!first_kept || condition->damaged_places || reader->index.end != condition->size)
+        return false;
+    *cut = (struct trace_cut){
+        .offset = reader->walk_start,
+        .before = {.events = first_kept->batch->checkpoint.events_before,
+                   .until_ns = last_dropped.status.time_ns,
+                   .bytes = condition->trim.bytes + reader->walk_start},
+        .last_index = reader->index,
+    };
+    return true;
 }
 
 double trace_reader_progress(const struct trace_reader *reader)

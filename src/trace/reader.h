@@ -4,6 +4,7 @@
  *
  * Whatever the file holds, these are true of all that a reader hands out:
  *   - strings end in a zero byte, and a field that holds an enum is 0 or one of its values;
+ *   - the command, the environment and source lines are redacted (redact.h);
  *   - value_count is at most GTRACE_MAX_VALUES;
  *   - a node's `after` and `beside` hold only indices lower than its own;
  *   - a stream's frontier is at most pending.count (equal when no operation has a mark);
@@ -15,23 +16,21 @@
 #ifndef GTRACE_TRACE_READER_H
 #define GTRACE_TRACE_READER_H
 
+#include "trace/index.h"
 #include "trace/reading.h"
-#include "trace/sniff.h"
 
 enum trace_refusal_cause {
     TRACE_MISSING,
     TRACE_UNREADABLE, /* no permission, a folder, a terminal, an I/O error, no memory */
     TRACE_EMPTY,
-    TRACE_FOREIGN,
-    TRACE_WRAPPED, /* compressed or archived by another program */
+    TRACE_FOREIGN, /* which a trace that another program compressed or archived is too */
     TRACE_TOO_NEW,
     TRACE_DAMAGED, /* no block at all could be read */
 };
 
 struct trace_refusal {
     enum trace_refusal_cause cause;
-    char text[200];                  /* printable, to follow "PATH: " */
-    const struct wrapping *wrapping; /* NULL for the other causes */
+    char text[200]; /* printable, to follow "PATH: " */
 };
 
 enum trace_start {
@@ -41,6 +40,9 @@ enum trace_start {
 };
 
 struct trace_reader;
+
+/* Whether it is a regular file whose first four bytes could be a trace's. Opens nothing else. */
+bool trace_may_be_at(const char *path);
 
 /* "-" is stdin. A pipe is first copied to a temporary file. NULL, with the reason, on failure. */
 struct trace_reader *trace_reader_open(const char *path, struct trace_refusal *refusal);
@@ -71,6 +73,16 @@ void trace_reader_seek(struct trace_reader *reader, enum trace_start start);
  * a reading has new_segment, and so outlive the end; the tables themselves may move at each call.
  */
 const struct trace_reading *trace_reader_next(struct trace_reader *reader);
+
+/* Where a file can be cut, so that it keeps its last two segments. */
+struct trace_cut {
+    uint64_t offset;
+    struct trace_trim before; /* all that the file would then lack */
+    struct trace_index last_index;
+};
+
+/* False if it has no more than those, or is not as the recorder wrote it. Seeks. */
+bool trace_reader_find_cut(struct trace_reader *reader, struct trace_cut *cut);
 
 /* How far the readings have come since the last seek, from 0 to 1. */
 double trace_reader_progress(const struct trace_reader *reader);

@@ -39,6 +39,8 @@ unit_tests += \
 	tests/unit/test_profile \
 	tests/unit/test_reader \
 	tests/unit/test_reruns \
+	tests/unit/test_secrets \
+	tests/unit/test_store \
 	tests/unit/test_support \
 	tests/unit/test_values
 
@@ -46,6 +48,11 @@ UNIT_LDADD = libtestsupport.la libtrace.la libsupport.la
 tests_unit_test_codec_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_LDADD = $(UNIT_LDADD)
 tests_unit_test_reader_LDADD = $(UNIT_LDADD)
+tests_unit_test_secrets_LDADD = $(UNIT_LDADD)
+tests_unit_test_store_SOURCES = tests/unit/test_store.c src/capsule/store.c
+tests_unit_test_store_CPPFLAGS = $(AM_CPPFLAGS)
+tests_unit_test_store_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fstatvfs
+tests_unit_test_store_LDADD = $(UNIT_LDADD)
 tests_unit_test_support_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 
@@ -69,14 +76,14 @@ OUTPUT_TEST_FILES = \
 tests_unit_test_claim_SOURCES = tests/unit/test_claim.c $(OUTPUT_TEST_FILES)
 tests_unit_test_claim_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_claim_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fcntl
-tests_unit_test_claim_LDADD = liboutput.la $(UNIT_LDADD)
+tests_unit_test_claim_LDADD = liboutput.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_notice_SOURCES = tests/unit/test_notice.c src/record/host/notice.c
 tests_unit_test_notice_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_test_notice_LDADD = $(UNIT_LDADD)
 tests_unit_test_output_SOURCES = tests/unit/test_output.c $(OUTPUT_TEST_FILES)
 tests_unit_test_output_CPPFLAGS = $(AM_CPPFLAGS)
-tests_unit_test_output_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pwrite,--wrap=access
-tests_unit_test_output_LDADD = liboutput.la $(UNIT_LDADD)
+tests_unit_test_output_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=pwrite,--wrap=access,--wrap=fstatvfs
+tests_unit_test_output_LDADD = liboutput.la libanalyze.la $(UNIT_LDADD)
 
 if HAVE_CUDA
 unit_tests += \

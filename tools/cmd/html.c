@@ -48,7 +48,7 @@ static bool add_charts(struct html *html, struct input *input)
                            .fault = trace_reader_incident(input->reader)},
     };
     profile_report_start(&charts.kernels, input->reader);
-    trace_reader_seek(input->reader, TRACE_FROM_START);
+    input_seek(input, TRACE_FROM_START);
     for (const struct trace_reading *reading; (reading = input_next(input));)
         charts_read(&charts, reading, input_named_dictionary(input, reading));
     profile_finish(&charts.stacks);
@@ -75,7 +75,7 @@ static char *report_as_text(const struct report *report)
 bool html_write(const char *output_path, struct input *input, const struct report *report)
 {
     CLEANUP(output_deinit) struct output output = {0};
-    if (!output_open(&output, output_path))
+    if (!output_open(&output, output_path, OUTPUT_PAGE))
         return false;
 
     CLEANUP(html_deinit) struct html html = {0};

@@ -1,7 +1,6 @@
 #include "load/operands.h"
 
 #include "load/folder.h"
-#include "load/wrapped.h"
 
 #include "analyze/common/words.h"
 #include "support/shell.h"
@@ -123,44 +122,60 @@ static bool list_operand(trace_strings *paths, const char *operand, struct arena
     return listed;
 }
 
-/* With no trace to report, any wrapped file may be the one that was meant. */
-static void explain_empty_folders(struct loaded_job *loaded, char *const *folders)
-{
-    array_for_each(aside, &loaded->report.asides)
-        warn("%s", *aside);
-    trace_strings files = {0};
-    for (char *const *folder = folders; *folder; folder++)
-        folder_list(&files, *folder, "", &loaded->arena);
-    bool has_wrapped = wrapped_warn(&files, &loaded->arena);
-    fail("%s: there is no readable trace in this folder%s", folders[0],
-         has_wrapped ? ", but its compressed or archived files may hold some" : "");
-}
-
-static void mention_wrapped(struct loaded_job *loaded, const trace_strings *paths)
-{
-    struct arena *arena = &loaded->arena;
-    array_for_each(path, paths) {
-        if (job_member_at(&loaded->job, *path))
-            continue;
-        const struct wrapping *wrapping = sniff_path(*path).wrapping;
-        if (wrapping && wrapped_hides_trace(*path, wrapping, arena))
-            (void)array_append(arena, &loaded->report.asides,
-                               words_format(arena, "%s was left out: %s", *path,
-                                            wrapped_words(*path, wrapping, arena)));
-    }
-}
-
 const char *load_operands(struct loaded_job *loaded, char *const *operands, bool *all_read)
 {
     trace_strings paths = {0};
     for (char *const *operand = operands; *operand; operand++)
         *all_read &= list_operand(&paths, *operand, &loaded->arena);
     loaded_job_add(loaded, &paths, NULL, NULL);
-    if (loaded->job.members.count) {
-        mention_wrapped(loaded, &paths);
+    if (loaded->job.members.count)
         return loaded_job_choose(loaded, NULL);
-    }
-    if (*all_read)
-        explain_empty_folders(loaded, operands);
+    if (!*all_read)
+        return NULL;
+    array_for_each(aside, &loaded->report.asides)
+        warn("%s", *aside);
+    fail(
+        "%s: there is no readable trace in this folder. Unpack any that are compressed or archived",
+        operands[0]);
     return NULL;
+}
+
+/* A launcher such as torchrun starts CUDA only to count the GPUs. */
+static bool is_missing_or_empty(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT;
+    struct trace_refusal refusal;
+    CLEANUP(trace_reader_cleanup)
+    struct trace_reader *reader =
+        S_ISREG(status.st_mode) ? trace_reader_open(path, &refusal) : NULL;
+    if (!reader || trace_reader_incident(reader))
+        return false;
+    const struct trace_counts *counts = &trace_reader_status(reader)->counts;
+    return !counts->launches && !counts->copies && !counts->memsets && !counts->allocations &&
+           !counts->errors;
+}
+
+bool input_open_operand(struct input *input, const char *operand)
+{
+    CLEANUP(loaded_job_deinit) struct loaded_job loaded = {0};
+    const char *path = operand;
+    bool all_read = true, is_stdin = strcmp(operand, "-") == 0;
+    if (!is_stdin && is_folder(operand))
+        path = load_operands(&loaded, (char *[]){(char *)operand, NULL}, &all_read);
+    else if (!is_stdin && is_missing_or_empty(operand))
+        path = load_file(&loaded, operand);
+    if (!path)
+        return false;
+    if (loaded.job.members.count > 1 && strcmp(path, operand) != 0)
+        warn("reading %s; name another trace to read that one instead", path);
+    char *own_path = strdup(path);
+    if (!own_path) {
+        fail("out of memory");
+        return false;
+    }
+    bool opened = input_open(input, own_path);
+    input->own_path = own_path;
+    return opened;
 }

@@ -7,16 +7,19 @@
 #include "record/writer/rank.h"
 #include "support/clock.h"
 #include "trace/liveness.h"
+#include "trace/redact.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/timex.h>
 #include <unistd.h>
 
 enum {
     LONGEST_COMMAND = 64 * 1024,
-    LONGEST_NAME = 128
+    LONGEST_NAME = 128,
+    LEAST_SHARE = 16 << 20, /* of the default size limit */
 };
 
 static void describe_command(struct trace_process *process, struct arena *arena)
@@ -62,6 +65,9 @@ static void describe_environment(struct trace_process *process, struct arena *ar
 static void describe_clock(struct trace_process *process)
 {
     process->started_unix_ns = clock_read(CLOCK_REALTIME) - clock_now();
+    /* adjtimex can also set the clock, so system-call filters such as systemd's kill its caller. */
+    if (prctl(PR_GET_SECCOMP) != 0)
+        return;
     struct timex state = {0};
     int result = adjtimex(&state);
     if (result >= 0 && result != TIME_ERROR && state.maxerror > 0)
@@ -106,6 +112,14 @@ static void describe_job(struct trace_process *process, struct arena *arena)
         process->job = arena_printf(arena, "%s-restart%u", process->job, rank_restarts());
 }
 
+static uint64_t own_size_limit(uint32_t world_size)
+{
+    if (settings.max_size_given || world_size <= 1)
+        return settings.max_size;
+    uint64_t share = settings.max_size / world_size;
+    return share > LEAST_SHARE ? share : LEAST_SHARE;
+}
+
 void process_describe(struct trace_process *process, struct arena *arena)
 {
     char host[HOST_NAME_MAX + 1] = "", directory[PATH_MAX];
@@ -121,11 +135,12 @@ void process_describe(struct trace_process *process, struct arena *arena)
         .directory = arena_strdup(arena, getcwd(directory, sizeof(directory))),
         .markers = settings.markers,
         .tier_asked = settings.tier,
-        .max_size = settings.max_size,
         .blocked_from_ns = TRACE_BLOCKED_NS,
     };
     describe_command(process, arena);
     describe_environment(process, arena);
+    trace_redact_process(process, arena);
     describe_clock(process);
     describe_job(process, arena);
+    process->max_size = own_size_limit(process->world_size);
 }

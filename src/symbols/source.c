@@ -2,6 +2,7 @@
 
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/secrets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +55,9 @@ const char *source_line(const char *text, uint32_t number, struct arena *arena)
     }
     while (length && (text[length - 1] == ' ' || text[length - 1] == '\t'))
         length--;
-    return number && length ? arena_printf(arena, "%.*s", (int)length, text) : NULL;
+    if (!number || !length)
+        return NULL;
+    return redact_source(arena_printf(arena, "%.*s", (int)length, text), arena);
 }
 
 const char *source_line_of(const char *path, uint32_t number, uint64_t unchanged_since_ns,

@@ -458,6 +458,16 @@ def test_a_size_of_zero_keeps_the_results_and_no_capsule(doubles, tmp_path):
     assert (outcome(first(run)), capsules(tmp_path)) == ("reproduced", [])
 
 
+def test_a_capsules_name_tells_whether_it_repeats_a_failure(doubles, tmp_path):
+    def other_failure():
+        gpu.Module().use("look_up", WILD, 10, 1000, culprit=True)
+        gpu.synchronize()
+
+    runs = (doubles.call(program) for program in (bad_lookup, bad_lookup, other_failure))
+    ids = [run.report["postmortem"]["capsule"].split(".")[-2] for run in runs]
+    assert ids[0][:4] == ids[1][:4] != ids[2][:4]
+
+
 def test_ranks_that_fail_together_share_the_folders_room(doubles, tmp_path):
     def program():
         size = 700 << 10

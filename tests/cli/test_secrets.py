@@ -24,6 +24,19 @@ def test_the_command_and_the_environment_are_recorded_without_them(doubles):
     assert "CUDA_CACHE_PATH=ftp://me:REDACTED@cache" in run.report["process"]["environment"]
 
 
+def test_a_failures_source_lines_are_recorded_without_them(doubles):
+    script = doubles.folder / "job.py"
+    script.write_text(
+        "import fakecuda as gpu\n"
+        "def load(token):\n"
+        "    gpu.launch('gather', error=gpu.ILLEGAL_ADDRESS)\n"
+        "    gpu.synchronize()\n"
+        f"gpu.run(lambda: load(token='{SECRET}'))\n"
+    )
+    trace = unpacked(doubles.python(script).trace)
+    assert (b"load(token='REDACTED')" in trace, SECRET.encode() in trace) == (True, False)
+
+
 def test_no_command_shows_those_of_an_older_trace(gtrace, build, tmp_path):
     sketch = Sketch(
         command=["python", "train.py", *ARGUMENTS],

@@ -4,6 +4,8 @@
 
 #include "record/cuda/nvml/health.h"
 
+#include <cuda.h>
+
 /* Asks the driver about the GPU, the first time. NVML's part follows from a thread of its own. */
 void devices_add(uint32_t ordinal);
 

@@ -33,8 +33,8 @@ trace_strings describe_gaps(const struct trace_condition *condition,
     if (condition->trim.events)
         add(&gaps, arena,
             arena_printf(arena,
-                         "The detail of the first %s (%s) was trimmed to stay under "
-                         "GTRACE_MAX_SIZE. Totals and live allocations were kept.",
+                         "The detail of the first %s (%s) was trimmed to save disk space "
+                         "(see GTRACE_MAX_SIZE). Totals and live allocations were kept.",
                          format_duration(condition->trim.until_ns).text,
                          format_quantity(condition->trim.events, "event", "events").text));
     return gaps;

@@ -12,11 +12,15 @@
 
 #if defined(__x86_64__)
 
+#include "symbols/imports.h"
 #include "record/stack/safe_read.h"
 
 #include <dlfcn.h>
 #include <libunwind.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 /* The wheel bundles libunwind under a name that no other copy in the process can have. */
 #ifndef UNWIND_NAME
@@ -160,6 +164,17 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
+/*
+ * Before 1.7, libunwind starts with a call of mincore, for which systemd's usual system-call filter
+ * kills the process. It only wants to know whether pages are mapped, and msync tells that too.
+ */
+static int check_mapped(void *address, size_t size, unsigned char *pages)
+{
+    size_t page_size = (size_t)getpagesize();
+    memset(pages, 1, (size + page_size - 1) / page_size);
+    return msync(address, size, MS_ASYNC);
+}
+
 static bool load_libunwind(void)
 {
     static unw_accessors_t accessors = {
@@ -172,6 +187,8 @@ static bool load_libunwind(void)
     /* The second needs the first, but would not look for it along our run path. */
     void *base = dlopen(UNWIND_NAME ".so.8", RTLD_NOW | RTLD_LOCAL);
     void *library = base ? dlopen(UNWIND_NAME "-x86_64.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
+    if (library)
+        import_replace(library, "mincore", check_mapped);
     return library && (unwind.create_addr_space = dlsym(library, "_Ux86_64_create_addr_space")) &&
            (unwind.init_remote = dlsym(library, "_Ux86_64_init_remote")) &&
            (unwind.step = dlsym(library, "_Ux86_64_step")) &&

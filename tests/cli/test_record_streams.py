@@ -381,3 +381,70 @@ def test_a_threads_name_is_recorded(doubles):
     run = doubles.call(program)
     (launch,) = events(run, "--kind", "launch")
     assert (launch["thread"], launch["thread_name"]) == (run.expected["thread"], "loader-3")
+
+
+def nothing_to_do(name, stream):
+    memory = gpu.state.data[gpu.current_context()]
+    if name == "copy":
+        cu.MemcpyDtoDAsync_v2(memory, memory + 64, 0, stream)
+    elif name == "memset":
+        cu.MemsetD8Async(memory, 0, 0, stream)
+    elif name == "wait":
+        cu.StreamWaitEvent(stream, new.EventCreate(2), 0)
+    else:
+        gpu.replay(gpu.Graph().instantiate(), stream)
+
+
+def has_finished(stream):
+    gpu.pass_time(0.01)
+    return gpu.status("cuStreamQuery", stream) == 0
+
+
+@ALL_MARKERS
+@pytest.mark.parametrize("call", ["copy", "memset", "wait", "graph"])
+@pytest.mark.parametrize("on_legacy", [False, True])
+def test_a_call_that_enqueues_nothing_holds_no_stream_up(doubles, markers, call, on_legacy):
+    def program():
+        held, free = gpu.stream(blocking=True), gpu.stream(blocking=True)
+        with gpu.queued(held if on_legacy else 0):
+            nothing_to_do(call, 0 if on_legacy else free)
+            if on_legacy:
+                gpu.launch("independent", free)
+            assert has_finished(free)
+        fault_on(free)
+        gpu.synchronize()
+
+    doubles.call(program, traced=False)
+    exactly(doubles.call(program, env={"GTRACE_MARKERS": markers}))
+
+
+@pytest.mark.parametrize("last_on_legacy", ["kernel", "event"])
+def test_a_wait_on_a_blocking_stream_does_not_wait_for_the_legacy_stream(doubles, last_on_legacy):
+    def program():
+        held, waiting, producer = gpu.stream(blocking=True), gpu.stream(blocking=True), gpu.stream()
+        with gpu.queued(0 if last_on_legacy == "kernel" else held):
+            if last_on_legacy == "event":
+                gpu.record(0)
+            gpu.launch("produce", producer, us=2000)
+            gpu.wait_for(producer, waiting)
+            assert has_finished(waiting)
+        gpu.synchronize()
+
+    doubles.call(program, traced=False)
+    assert_clean(doubles.call(program))
+
+
+@pytest.mark.parametrize("on_legacy", [False, True])
+def test_a_wait_whose_mark_is_harmless_still_rules_later_work_out(doubles, on_legacy):
+    def program():
+        producer, consumer = gpu.stream(), 0 if on_legacy else gpu.stream(blocking=True)
+        gpu.launch("earlier")
+        gpu.record(0)
+        gpu.synchronize()
+        with gpu.queued(producer):
+            fault_on(producer)
+            gpu.wait_for(producer, consumer)
+            gpu.launch("consume", consumer)
+        gpu.synchronize()
+
+    exactly(doubles.call(program))

@@ -55,6 +55,8 @@ static void describe_3d_batch(struct call_frame *frame)
 #define COPY_ASYNC(function, to, from) COPY(function, to, from, ON_STREAM(function))
 #define DESCRIBED_ASYNC(function, describe)                                                        \
     CALL(function, COPY, ON_STREAM(function), .before = describe)
+#define BATCH_3D(function)                                                                         \
+    CALL(function, COPY, ON_STREAM(function), .before = describe_3d_batch, .lacks_size = true)
 
 #define MEMSET(function, bytes, ...)                                                               \
     CALL(function, MEMSET, .value_at = {AT(function, dstDevice), AT(function, N)},                 \
@@ -110,16 +112,18 @@ const struct call copy_calls[] = {
     PREFETCH(MemPrefetchAsync_v2),
 
     DESCRIBED_ASYNC(MemcpyBatchAsync, describe_batch),
-    DESCRIBED_ASYNC(Memcpy3DBatchAsync, describe_3d_batch),
-    CALL(MemBatchDecompressAsync, COPY, .stream_at = AT(MemBatchDecompressAsync, stream)),
+    BATCH_3D(Memcpy3DBatchAsync),
+    CALL(MemBatchDecompressAsync, COPY, .stream_at = AT(MemBatchDecompressAsync, stream),
+         .lacks_size = true),
     DESCRIBED_ASYNC(MemcpyBatchAsync_v2, describe_batch),
-    DESCRIBED_ASYNC(Memcpy3DBatchAsync_v2, describe_3d_batch),
+    BATCH_3D(Memcpy3DBatchAsync_v2),
     CALL(MemPrefetchBatchAsync, PREFETCH, ON_STREAM(MemPrefetchBatchAsync)),
     CALL(MemDiscardAndPrefetchBatchAsync, PREFETCH, ON_STREAM(MemDiscardAndPrefetchBatchAsync)),
     CALL(MemDiscardBatchAsync, ORDERING, ON_STREAM(MemDiscardBatchAsync)),
     CALL(MemcpyWithAttributesAsync, COPY, ON_STREAM(MemcpyWithAttributesAsync),
          .value_at = {AT(MemcpyWithAttributesAsync, dst), AT(MemcpyWithAttributesAsync, size),
                       AT(MemcpyWithAttributesAsync, src)}),
-    CALL(Memcpy3DWithAttributesAsync, COPY, ON_STREAM(Memcpy3DWithAttributesAsync)),
+    CALL(Memcpy3DWithAttributesAsync, COPY, ON_STREAM(Memcpy3DWithAttributesAsync),
+         .lacks_size = true),
     {0},
 };

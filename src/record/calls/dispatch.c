@@ -277,6 +277,30 @@ COLD static void amend_record(struct thread *thread)
         go_unrecorded(thread, &call);
 }
 
+/* The driver accepts these and enqueues nothing, so they order nothing either. */
+static bool is_empty_work(const struct call_frame *frame)
+{
+    uint8_t kind = frame->shape.kind;
+    if (kind == GTRACE_KIND_GRAPH_LAUNCH)
+        return frame->graph && !graph_layout_has_work(frame->graph->layout);
+    return (kind == GTRACE_KIND_COPY || kind == GTRACE_KIND_MEMSET) && !frame->memory.bytes &&
+           !frame->entry->call->lacks_size;
+}
+
+/* A mark must order no streams that its call leaves unordered, or a healthy program may deadlock.
+ */
+static bool gets_mark(const struct thread *thread)
+{
+    const struct call_frame *frame = &thread->call;
+    if (!will_run(frame) || !frame->stream || is_unrecorded(thread))
+        return false;
+    if (frame->shape.kind == GTRACE_KIND_LAUNCH)
+        return true;
+    if (frame->shape.kind == GTRACE_KIND_WAIT_EVENT)
+        return mark_suits_wait(frame->stream, (CUevent)(uintptr_t)frame->event_handle);
+    return frame->shape.kind != GTRACE_KIND_RECORD_EVENT && !is_empty_work(frame);
+}
+
 static void record_enqueued(struct thread *thread)
 {
     struct call_frame *frame = &thread->call;
@@ -301,8 +325,10 @@ static void record_other(struct thread *thread)
     record->returned_ns = clock_now();
     if (will_run(frame) && is_unrecorded(thread))
         unrecognised_note(UNRECORDED_CALL, frame->context);
-    else if (will_run(frame) && trace_kind(kind)->can_fault)
+    else if (will_run(frame) && trace_kind(kind)->can_fault && !is_empty_work(frame))
         unrecognised_note(frame->shape.call, frame->context);
+    if (frame->stream && !trace_kind(kind)->synchronizes)
+        mark_left_out(frame->stream);
     if (kind == GTRACE_KIND_SYNC_CONTEXT) {
         mark_context_synchronized(frame->context, frame->entered_ns);
         unrecognised_finished(frame->context, frame->entered_ns);
@@ -349,8 +375,7 @@ static void leave_traced(struct thread *thread, const struct api_call *data)
     } else {
         if (exit_changed_call(frame))
             amend_record(thread);
-        if (will_run(frame) && frame->shape.kind != GTRACE_KIND_RECORD_EVENT && frame->stream &&
-            !is_unrecorded(thread))
+        if (gets_mark(thread))
             record_enqueued(thread);
         else
             record_other(thread);

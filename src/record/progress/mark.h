@@ -18,6 +18,15 @@
 CUresult mark_operation(struct stream *stream, struct operation *record,
                         struct graph_version *graph);
 
+/*
+ * A mark is ordered with the legacy stream, or on that with all blocking streams, and a wait for an
+ * event may not be. False if a mark behind this wait could hold up what would otherwise run.
+ */
+bool mark_suits_wait(const struct stream *stream, CUevent awaited);
+
+/* A call that gets no mark may have put something in this stream. */
+void mark_left_out(const struct stream *stream);
+
 /* The earlier work of a stream, or a context, had finished when a call entered then returned. */
 void mark_synchronized(struct stream *stream, uint64_t entered_ns);
 void mark_context_synchronized(struct context *context, uint64_t entered_ns);

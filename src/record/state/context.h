@@ -22,6 +22,7 @@ struct context {
     atomic_bool tried_marker_code;
     CUevent sentinel; /* the watcher's own, when markers are off */
     uint64_t sentinel_queried_ns;
+    _Atomic(CUevent) legacy_mark;     /* see progress/mark.c */
     _Atomic uint64_t synchronized_ns; /* as in struct queue, for all its streams */
 
     struct mutex events_lock;

@@ -90,8 +90,8 @@ STREAM_CALL(cuStreamWaitEvent, _ptsz, ANY_TIME, (CUstream stream, CUevent event,
         return capture_join(event->capture, stream, &event->captured_nodes);
     if (stream->capture)
         return capture_forbid(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-    task_drop(&stream->last_kernel);
-    stream_append_join(stream, event->task);
+    if (event->task)
+        stream_append_wait(stream, event->task);
     return CUDA_SUCCESS;
 }
 

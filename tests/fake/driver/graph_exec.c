@@ -197,11 +197,22 @@ static void enqueue_nodes(CUgraph graph, CUstream stream, struct task *first, st
     }
 }
 
+static bool has_work(CUgraph graph)
+{
+    list_for_each(struct CUgraphNode_st, node, &graph->nodes) {
+        if (node->action.kind != ACTION_NOTHING)
+            return true;
+    }
+    return false;
+}
+
 STREAM_CALL(cuGraphLaunch, _ptsz, IN_CONTEXT, (CUgraphExec exec, CUstream stream), exec, stream)
 {
     REQUIRE(exec, CUDA_ERROR_INVALID_VALUE);
     TRY(stream_resolve_for_work(&stream));
     TRY(capture_forbid(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    if (!has_work(exec->graph))
+        return CUDA_SUCCESS;
     TRY(stream_wait_for_room(stream));
     CLEANUP(task_drop) struct task *first = task_create(stream, NULL);
     stream_order(stream, first);

@@ -134,6 +134,18 @@ void stream_append_join(CUstream stream, struct task *other)
     stream_append(stream, join);
 }
 
+void stream_append_wait(CUstream stream, struct task *awaited)
+{
+    task_drop(&stream->last_kernel);
+    struct task *wait = task_create(stream, NULL);
+    if (stream == stream->context->legacy)
+        stream_order(stream, wait);
+    else
+        task_follow(wait, stream->tail);
+    task_follow(wait, awaited);
+    stream_append(stream, wait);
+}
+
 CUresult stream_wait_for_room(CUstream stream)
 {
     while (stream->queued >= fake_settings.queue) {
@@ -160,11 +172,18 @@ static void enqueue(CUstream stream, const struct action *action)
     task_assign(&stream->last_kernel, action->kind == ACTION_KERNEL ? task : NULL);
 }
 
+static bool is_empty(const struct action *action)
+{
+    return (action->kind == ACTION_COPY || action->kind == ACTION_MEMSET) && !action->bytes;
+}
+
 CUresult stream_submit(CUstream stream, const struct action *action)
 {
     TRY(stream_resolve_for_work(&stream));
     if (stream->capture)
         return capture_add(stream, action);
+    if (is_empty(action))
+        return CUDA_SUCCESS;
     TRY(stream_wait_for_room(stream));
     enqueue(stream, action);
     bool blocks = fake_settings.launch_blocking && action->kind == ACTION_KERNEL;
@@ -176,7 +195,7 @@ CUresult stream_run(CUstream stream, const struct action *action)
     TRY(stream_resolve(&stream));
     TRY(capture_forbid(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
     TRY(stream_submit(stream, action));
-    return task_wait(stream->tail);
+    return is_empty(action) ? CUDA_SUCCESS : task_wait(stream->tail);
 }
 
 DRIVER_CALL(cuStreamCreate, IN_CONTEXT, (CUstream * out, unsigned flags), out, flags)

@@ -34,6 +34,9 @@ void stream_append(CUstream stream, struct task *task);
 /* Adds a task that does nothing but follow the stream and the other task, which may be NULL. */
 void stream_append_join(CUstream stream, struct task *other);
 
+/* A wait for an event. That is ordered with other streams only on the legacy stream. */
+void stream_append_wait(CUstream stream, struct task *awaited);
+
 /* Blocks while the stream's queue is full. */
 CUresult stream_wait_for_room(CUstream stream);
 

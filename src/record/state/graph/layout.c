@@ -262,6 +262,16 @@ void graph_layout_release(struct graph_layout *layout)
     free(layout);
 }
 
+bool graph_layout_has_work(const struct graph_layout *layout)
+{
+    array_for_each(link, &layout->links) {
+        enum gtrace_kind kind = graph_node_kind(link->type);
+        if (trace_kind(kind)->can_fault || kind == GTRACE_KIND_HOST_FUNCTION)
+            return true;
+    }
+    return false;
+}
+
 bool graph_layout_has_branches(const struct graph_layout *layout)
 {
     size_t roots = 0;

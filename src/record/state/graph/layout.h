@@ -48,6 +48,9 @@ struct graph_layout *graph_layout_read(CUgraph graph);
 /* Takes NULL. Thread-safe. */
 void graph_layout_release(struct graph_layout *layout);
 
+/* Whether it has a node that does more than order others. */
+bool graph_layout_has_work(const struct graph_layout *layout);
+
 /* Whether two of its nodes may be able to run side by side. */
 bool graph_layout_has_branches(const struct graph_layout *layout);
 

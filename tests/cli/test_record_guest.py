@@ -3,12 +3,13 @@
 import ctypes
 import os
 import signal
+import struct
 import subprocess
 import sys
 
 import fakecuda as gpu
 import pytest
-from verdicts import assert_clean, assert_sound
+from verdicts import assert_clean, assert_sound, findings
 
 
 def add_up():
@@ -274,3 +275,36 @@ def test_only_settings_are_kept_of_the_environment(doubles):
     run = doubles.call(add_up, env={"API_TOKEN": "hunter2", "CUDA_VISIBLE_DEVICES": 0})
     assert "CUDA_VISIBLE_DEVICES=0" in run.report["process"]["environment"]
     assert "hunter2" not in str(run.report)
+
+
+def cubin_with(kernel, parameter_bytes):
+    """An ELF file that has only the kernel's attributes: one with data, and then that size."""
+    names = f"\0.nv.info.{kernel}\0".encode().ljust(64, b"\0")
+    attributes = struct.pack("<BBHIBBH", 4, 0x37, 4, 130, 3, 0x19, parameter_bytes).ljust(64, b"\0")
+    header = struct.pack("<5s35xQ12xHH", b"\x7fELF\2", 192, 3, 1)
+    sections = [(0, 0, 0), (0, 64, 64), (1, 128, 12)]
+    table = b"".join(struct.pack("<I20xQQ24x", *section) for section in sections)
+    return header + names + attributes + table
+
+
+@pytest.mark.parametrize("handle", ["CUkernel", "CUfunction"])
+def test_the_drivers_log_gets_no_error_of_gtraces(doubles, handle):
+    def program():
+        symbol = "_Z4workPiii"
+        image = cubin_with(symbol, 16)
+        if handle == "CUkernel":
+            library = gpu.new.LibraryLoadData(image, 0, 0, 0, 0, 0, 0)
+            function = gpu.new.LibraryGetKernel(library, symbol.encode())
+        else:
+            function = gpu.new.ModuleGetFunction(gpu.new.ModuleLoadData(image), symbol.encode())
+        for us in (20, 30):
+            gpu.synchronize()
+            os.write(2, b"healthy so far\n")
+            gpu.launch("work", function=function, us=us, error=gpu.ASSERT if us == 30 else 0)
+        gpu.synchronize()
+
+    run = doubles.call(program, env={"CUDA_LOG_FILE": "stderr"})
+    assert run.stderr.startswith("healthy so far\n" * 2)
+    assert "[CUDA][E]" in run.stderr
+    (changed,) = findings(run.report["suspects"][0], "changed")
+    assert f"parameter 2 from 20 to 30; parameter 3 from 0 to {gpu.ASSERT}" in changed["text"]

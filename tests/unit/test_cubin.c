@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* The parts that matter of what nvcc 13.0 makes for sm_75 to sm_100. */
 struct image {
@@ -128,11 +129,54 @@ START_TEST(a_name_has_a_cubin_until_another_that_differs_is_loaded)
 }
 END_TEST
 
+START_TEST(an_image_that_is_gone_is_not_read_again)
+{
+    struct image image = make_image("vprintf");
+    struct image *first =
+        mmap(NULL, sizeof(image), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *first = image;
+    cubin_loaded(21, first, sizeof(image));
+    ck_assert_int_ge(cubin_to_file(21), 0);
+    first->names[1]++;
+    ck_assert_int_eq(cubin_to_file(21), -1);
+    munmap(first, sizeof(image));
+    ck_assert_int_eq(cubin_to_file(21), -1);
+    cubin_loaded(22, &image, sizeof(image));
+    ck_assert_uint_eq(cubin_of_name(hash_text(0, "plain")), 22);
+}
+END_TEST
+
+/* The attributes take the place of the call graph. */
+static struct image with_parameters(uint32_t bytes)
+{
+    struct image image = make_image("f");
+    size_t used = sizeof(image.names) - sizeof(".nv.info.plain");
+    image.sections[3].sh_name = add_name(&image, &used, ".nv.info.plain");
+    uint32_t attributes[4][2] = {{0x00043704, 0x00ff1903}, {bytes ? bytes << 16 | 0x1903 : 0}};
+    memcpy(image.calls, attributes, sizeof(attributes));
+    return image;
+}
+
+START_TEST(a_kernels_attributes_tell_the_size_of_its_parameters)
+{
+    struct image none = with_parameters(0), some = with_parameters(9);
+    uint64_t name = hash_text(0, "plain");
+    uint32_t bytes = 1;
+    cubin_loaded(31, &none, sizeof(none));
+    cubin_loaded(32, &some, sizeof(some));
+    ck_assert(cubin_parameter_bytes(31, name, &bytes) && bytes == 0);
+    ck_assert(cubin_parameter_bytes(0, name, &bytes) && bytes == 9);
+    ck_assert(!cubin_parameter_bytes(0, hash_text(0, "caller"), &bytes));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("cubin", the_call_graph_tells_which_kernels_assert,
                     of_two_kernels_with_one_name_the_one_that_asserts_counts,
                     the_call_graph_tells_which_kernels_launch_others,
                     a_cut_off_image_clears_no_kernel,
-                    a_name_has_a_cubin_until_another_that_differs_is_loaded);
+                    a_name_has_a_cubin_until_another_that_differs_is_loaded,
+                    an_image_that_is_gone_is_not_read_again,
+                    a_kernels_attributes_tell_the_size_of_its_parameters);
 }

@@ -43,8 +43,10 @@ COLD void failure_in_own_call(CUresult result, const struct context *context, ui
 static uint32_t kernel_attribute(const struct call_frame *launch, CUfunction_attribute attribute)
 {
     int value = 0;
-    if (DRIVER(cuKernelGetAttribute, &value, attribute, (CUkernel)launch->function,
-               (CUdevice)launch->shape.device) != CUDA_SUCCESS)
+    if (kernel_library(launch->function))
+        DRIVER(cuKernelGetAttribute, &value, attribute, (CUkernel)launch->function,
+               (CUdevice)launch->shape.device);
+    else
         DRIVER(cuFuncGetAttribute, &value, attribute, launch->function);
     return (uint32_t)value;
 }

@@ -5,6 +5,7 @@
 #include "record/cuda/cubin.h"
 #include "record/cuda/driver.h"
 #include "record/host/locks.h"
+#include "record/host/settings.h"
 #include "record/stack/lock.h"
 #include "record/stack/native/module.h"
 #include "support/map.h"
@@ -36,6 +37,24 @@ static void loaded_library(struct call_frame *frame)
         map_put(&library_images, (uintptr_t)*parameters->library, (uintptr_t)parameters->code);
 }
 
+static void got_kernel(struct call_frame *frame)
+{
+    const cuLibraryGetKernel_params *get = frame->parameters;
+    if (frame->succeeded)
+        kernel_note_library(*get->pKernel, get->library);
+}
+
+/* The program may have made room for more than there are. */
+static void listed_kernels(struct call_frame *frame)
+{
+    const cuLibraryEnumerateKernels_params *list = frame->parameters;
+    unsigned count = 0;
+    if (frame->succeeded && settings.markers != GTRACE_MARKERS_OFF)
+        DRIVER(cuLibraryGetKernelCount, &count, list->lib);
+    for (unsigned i = 0; i < count && i < list->numKernels; i++)
+        kernel_note_library(list->kernels[i], list->lib);
+}
+
 static void unload_code(struct call_frame *frame)
 {
     (void)frame;
@@ -45,6 +64,7 @@ static void unload_code(struct call_frame *frame)
 static void unload_library(struct call_frame *frame)
 {
     unload_code(frame);
+    kernel_forget_library((CUlibrary)(uintptr_t)frame->values[1]);
     HOLD(&lock);
     map_remove(&library_images, frame->values[1]);
 }
@@ -112,7 +132,10 @@ const struct call image_calls[] = {
     ROW(ModuleUnload, .before = unload_code, .after = unload_code),
     ROW(LibraryLoadData, .value_at = {AT(LibraryLoadData, code)}, .after = loaded_library),
     ROW(LibraryGetKernel,
-        .value_at = {0, AT(LibraryGetKernel, library), AT(LibraryGetKernel, name)}),
+        .value_at = {0, AT(LibraryGetKernel, library), AT(LibraryGetKernel, name)},
+        .after = got_kernel),
+    ROW(LibraryEnumerateKernels, .value_at = {0, AT(LibraryEnumerateKernels, lib)},
+        .after = listed_kernels),
     ROW(LibraryGetModule, .value_at = {0, AT(LibraryGetModule, library)}),
     ROW(LibraryUnload, .value_at = {0, AT(LibraryUnload, library)}, .before = unload_library,
         .after = unload_code),

@@ -9,10 +9,13 @@
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_KERNELS = 1 << 16,
     STO_CUDA_ENTRY = 0x10,
+    EIFMT_SVAL = 4, /* the attribute's value is the size of the data that follows it */
+    EIATTR_CBANK_PARAM_SIZE = 0x19,
     MAX_CALL_DEPTH = 64,
     LIBRARY_SIZE = 256 * 1024, /* a larger cubin was not compiled by the running program */
 };
@@ -30,18 +33,18 @@ struct cubin_bytes {
 };
 
 struct cubin {
+    struct cubin_bytes headers;
+    struct cubin_bytes section_names;
     struct cubin_bytes symbols;
     struct cubin_bytes names;
     struct cubin_bytes calls; /* pairs of symbol indices: caller, callee */
 };
 
 struct loaded_cubin {
-    uint32_t number;
-    struct cubin_bytes image;
+    struct cubin_bytes image; /* CUPTI promises these bytes only during its callback */
+    uint64_t hash;
     const void *module;
-    /* The last that it was compared with, since two cubins tend to share many names. */
-    uint32_t compared_with;
-    bool is_copy;
+    struct map parameter_bytes; /* plus one, by the hash of a kernel's name */
 };
 
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
@@ -88,6 +91,7 @@ static struct cubin find_sections(struct cubin_bytes image)
         return cubin;
     struct cubin_bytes headers = part(image, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr));
     struct cubin_bytes section_names = section_contents(image, headers, file.e_shstrndx);
+    cubin = (struct cubin){.headers = headers, .section_names = section_names};
     Elf64_Shdr header;
     for (size_t i = 0; read_item(headers, i, &header, sizeof(header)); i++) {
         if (header.sh_type == SHT_SYMTAB && !cubin.symbols.data) {
@@ -150,27 +154,18 @@ static void find_launchers(const struct cubin *cubin, bool *launches, size_t cou
         any = spread_to_callers(cubin, launches, count);
 }
 
-static bool is_copy_of(struct loaded_cubin *cubin, const struct loaded_cubin *other)
-{
-    if (cubin->compared_with != other->number)
-        cubin->is_copy = cubin->image.size == other->image.size &&
-                         memcmp(cubin->image.data, other->image.data, cubin->image.size) == 0;
-    cubin->compared_with = other->number;
-    return cubin->is_copy;
-}
-
 /* A library has one template's instance in many cubins, and a compiler gives many kernels one name.
  */
 static void remember_home(uint64_t key, const char *name, uint32_t code_size, uint32_t number)
 {
     uint64_t before = map_get(&home_by_name, key);
-    struct loaded_cubin *cubin = map_get_pointer(&loaded, number);
+    const struct loaded_cubin *cubin = map_get_pointer(&loaded, number);
     const struct loaded_cubin *other = map_get_pointer(&loaded, (uint32_t)before);
     bool in_doubt = !cubin || (before && !(uint32_t)before);
     if (cubin && other) {
         bool is_instance = strncmp(name, "_Z", 2) == 0 && cubin->image.size > LIBRARY_SIZE &&
                            before >> 32 == (code_size | 1);
-        in_doubt = !is_instance && !is_copy_of(cubin, other);
+        in_doubt = !is_instance && cubin->hash != other->hash;
     }
     map_put(&home_by_name, key, (uint64_t)(code_size | 1) << 32 | (in_doubt ? 0 : number));
 }
@@ -191,22 +186,61 @@ static void remember(const char *name, uint32_t code_size, uint32_t number, enum
         map_put(&launchers_by_name, key, 1);
 }
 
-static void add_loaded(uint32_t number, struct cubin_bytes image)
+/* From a kernel's attributes, which have none for this if it has no parameters. */
+static uint32_t read_parameter_bytes(struct cubin_bytes attributes)
 {
-    struct loaded_cubin *cubin = calloc(1, sizeof(*cubin));
+    struct {
+        uint8_t format, name;
+        uint16_t value;
+    } attribute;
+    for (size_t at = 0; at + sizeof(attribute) <= attributes.size; at += sizeof(attribute)) {
+        memcpy(&attribute, attributes.data + at, sizeof(attribute));
+        if (attribute.format == EIFMT_SVAL)
+            at += attribute.value;
+        else if (attribute.name == EIATTR_CBANK_PARAM_SIZE)
+            return attribute.value;
+    }
+    return 0;
+}
+
+static struct loaded_cubin *describe(struct cubin_bytes image, const struct cubin *cubin)
+{
+    static const char prefix[] = ".nv.info.";
+    struct loaded_cubin *described = calloc(1, sizeof(*described));
+    if (!described)
+        return NULL;
+    *described =
+        (struct loaded_cubin){.image = image, .hash = hash_bytes(0, image.data, image.size)};
+    Elf64_Shdr header;
+    for (size_t i = 0; read_item(cubin->headers, i, &header, sizeof(header)); i++) {
+        const char *name = name_at(cubin->section_names, header.sh_name);
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            map_put(&described->parameter_bytes, hash_text(0, name + strlen(prefix)),
+                    read_parameter_bytes(section_contents(image, cubin->headers, i)) + 1);
+    }
+    return described;
+}
+
+static void discard(struct loaded_cubin *cubin)
+{
+    if (cubin)
+        map_deinit(&cubin->parameter_bytes);
+    free(cubin);
+}
+
+static void add_loaded(uint32_t number, struct loaded_cubin *cubin)
+{
     HOLD(&lock);
-    free(map_remove(&loaded, number));
-    if (cubin && image.data && map_put_pointer(&loaded, number, cubin))
-        *cubin = (struct loaded_cubin){.number = number, .image = image};
-    else
-        free(cubin);
+    discard(map_remove(&loaded, number));
+    if (!cubin || !map_put_pointer(&loaded, number, cubin))
+        discard(cubin);
 }
 
 void cubin_loaded(uint32_t number, const void *image, size_t size)
 {
     struct cubin_bytes whole = {image, image ? size : 0};
-    add_loaded(number, whole);
     struct cubin cubin = find_sections(whole);
+    add_loaded(number, image ? describe(whole, &cubin) : NULL);
     size_t count = cubin.symbols.size / sizeof(Elf64_Sym);
     struct arena arena CLEANUP(arena_deinit) = {0};
     uint8_t *reach = arena_alloc(&arena, count, sizeof(*reach));
@@ -229,14 +263,25 @@ void cubin_unloaded(uint32_t number)
     struct loaded_cubin *cubin = map_remove(&loaded, number);
     if (cubin && map_get(&number_by_module, (uintptr_t)cubin->module) == number)
         map_remove(&number_by_module, (uintptr_t)cubin->module);
-    free(cubin);
+    discard(cubin);
 }
 
+static bool file_holds(int file, const struct loaded_cubin *cubin)
+{
+    CLEANUP(mapped_file_close) struct mapped_file copy = mapped_file_open(file);
+    return copy.is_whole && hash_bytes(0, copy.bytes, copy.size) == cubin->hash;
+}
+
+/* The system does the copying, so an image that is no longer mapped causes no crash. */
 int cubin_to_file(uint32_t number)
 {
     HOLD(&lock);
     const struct loaded_cubin *cubin = map_get_pointer(&loaded, number);
-    return cubin ? memory_file(cubin->image.data, cubin->image.size) : -1;
+    int file = cubin ? memory_file(cubin->image.data, cubin->image.size) : -1;
+    if (file < 0 || file_holds(file, cubin))
+        return file;
+    close(file);
+    return -1;
 }
 
 void cubin_set_module(const void *module, uint32_t number)
@@ -257,6 +302,21 @@ uint32_t cubin_of_name(uint64_t name_hash)
 {
     HOLD(&lock);
     return (uint32_t)map_get(&home_by_name, name_hash);
+}
+
+bool cubin_parameter_bytes(uint32_t number, uint64_t name_hash, uint32_t *bytes)
+{
+    HOLD(&lock);
+    const struct loaded_cubin *home = map_get_pointer(&loaded, number);
+    uint64_t most = home ? map_get(&home->parameter_bytes, name_hash) : 0;
+    for (struct map_entry *entry = NULL; !home && (entry = map_next(&loaded, entry));) {
+        const struct loaded_cubin *cubin = entry->pointer;
+        uint64_t own = map_get(&cubin->parameter_bytes, name_hash);
+        most = own > most ? own : most;
+    }
+    if (most)
+        *bytes = (uint32_t)(most - 1);
+    return most;
 }
 
 enum gtrace_assertion cubin_assertion(uint64_t name_hash)

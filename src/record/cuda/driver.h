@@ -53,6 +53,8 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuKernelGetAttribute)                                                                        \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
+    X(cuLibraryGetKernelCount)                                                                     \
+    X(cuLibraryGetModule)                                                                          \
     X(cuMemExportToShareableHandle)                                                                \
     X(cuMemGetAddressRange_v2)                                                                     \
     X(cuMemGetInfo_v2)                                                                             \

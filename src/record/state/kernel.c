@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNNAMED "(unnamed kernel)"
+
 typedef ARRAY(struct trace_parameter) parameter_list;
 
 static struct mutex interned_lock = MUTEX_INIT(RANK_LEAF);
@@ -17,6 +19,7 @@ static struct map interned; /* by id; holds no reference */
 
 static struct rwlock functions_lock = RWLOCK_INIT(RANK_FUNCTIONS);
 static struct map functions; /* by handle; holds a reference */
+static struct map libraries; /* by CUkernel */
 
 _Atomic uint64_t kernel_epoch;
 
@@ -88,35 +91,83 @@ struct kernel *kernel_for_name(const char *name)
     return intern(name, &(parameter_list){0}, 0);
 }
 
-/* The handle may be either type, and each type's functions refuse the other. */
-static bool ask_parameter(CUfunction function, size_t index, struct trace_parameter *parameter)
+void kernel_note_library(CUkernel handle, CUlibrary library)
 {
-    size_t offset = 0, size = 0;
-    CUresult result = DRIVER(cuFuncGetParamInfo, function, index, &offset, &size);
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE)
-        result = DRIVER(cuKernelGetParamInfo, (CUkernel)function, index, &offset, &size);
-    *parameter = (struct trace_parameter){(uint32_t)offset, (uint32_t)size};
-    return result == CUDA_SUCCESS && offset + size <= MAX_ARGUMENT_BYTES;
+    HOLD_FOR_WRITING(&functions_lock);
+    map_put_pointer(&libraries, (uintptr_t)handle, library);
 }
 
-static struct kernel *ask_driver(CUfunction function, const char *name)
+void kernel_forget_library(CUlibrary library)
 {
     struct arena arena CLEANUP(arena_deinit) = {0};
-    parameter_list parameters = {0};
-    CUmodule module = NULL;
-    if (function && settings.markers != GTRACE_MARKERS_OFF) {
-        if (!name && DRIVER(cuFuncGetName, &name, function) != CUDA_SUCCESS &&
-            DRIVER(cuKernelGetName, &name, (CUkernel)function) != CUDA_SUCCESS)
-            name = NULL;
-        if (settings.postmortem != POSTMORTEM_OFF)
-            DRIVER(cuFuncGetModule, &module, function);
-        struct trace_parameter parameter;
-        while (!arena.failed && ask_parameter(function, parameters.count, &parameter))
-            array_append(&arena, &parameters, parameter);
+    ARRAY(uint64_t) handles = {0};
+    HOLD_FOR_WRITING(&functions_lock);
+    map_for_each(entry, &libraries) {
+        if (entry->pointer == library)
+            array_append(&arena, &handles, entry->key);
     }
-    return arena.failed ? NULL
-                        : intern(name ? name : "(unnamed kernel)", &parameters,
-                                 module ? cubin_of_module(module) : 0);
+    array_for_each(handle, &handles)
+        map_remove(&libraries, *handle);
+}
+
+CUlibrary kernel_library(CUfunction handle)
+{
+    HOLD_FOR_READING(&functions_lock);
+    return map_get_pointer(&libraries, (uintptr_t)handle);
+}
+
+/* Any question about the kernel's parameters would load it too, but could not be sure to succeed.
+ */
+static void load_library(CUlibrary library)
+{
+    CUcontext context = NULL;
+    CUmodule module;
+    if (DRIVER(cuCtxGetCurrent, &context) == CUDA_SUCCESS && context)
+        DRIVER(cuLibraryGetModule, &module, library);
+}
+
+/* The driver tells how many there are only by refusing one more, so the cubin says when to stop. */
+static parameter_list ask_parameters(CUfunction function, bool is_kernel, uint32_t bytes,
+                                     struct arena *arena)
+{
+    parameter_list parameters = {0};
+    for (size_t offset = 0, size = 0; offset + size < bytes && !arena->failed;) {
+        CUresult result =
+            is_kernel
+                ? DRIVER(cuKernelGetParamInfo, (CUkernel)function, parameters.count, &offset, &size)
+                : DRIVER(cuFuncGetParamInfo, function, parameters.count, &offset, &size);
+        if (result != CUDA_SUCCESS || offset + size > MAX_ARGUMENT_BYTES)
+            break;
+        array_append(arena, &parameters,
+                     (struct trace_parameter){(uint32_t)offset, (uint32_t)size});
+    }
+    return parameters;
+}
+
+/*
+ * The handle may be a CUkernel or a CUfunction, and each type's functions refuse the other. The
+ * driver logs every refusal for the program to see, so no call here should fail.
+ */
+static struct kernel *ask_driver(CUfunction function, const char *name)
+{
+    if (!function || settings.markers == GTRACE_MARKERS_OFF)
+        return kernel_for_name(name ? name : UNNAMED);
+    CUlibrary library = kernel_library(function);
+    CUmodule module = NULL;
+    bool is_kernel = library || DRIVER(cuFuncGetModule, &module, function) != CUDA_SUCCESS;
+    if (library)
+        load_library(library);
+    if (!name && (is_kernel ? DRIVER(cuKernelGetName, &name, (CUkernel)function)
+                            : DRIVER(cuFuncGetName, &name, function)) != CUDA_SUCCESS)
+        name = UNNAMED;
+
+    uint32_t code = module ? cubin_of_module(module) : 0, bytes = MAX_ARGUMENT_BYTES;
+    cubin_parameter_bytes(code, hash_text(0, name), &bytes);
+    struct arena arena CLEANUP(arena_deinit) = {0};
+    parameter_list parameters = ask_parameters(function, is_kernel, bytes, &arena);
+    return arena.failed
+               ? NULL
+               : intern(name, &parameters, settings.postmortem == POSTMORTEM_OFF ? 0 : code);
 }
 
 static struct kernel *find_function(CUfunction function)

@@ -32,6 +32,13 @@ struct kernel {
  */
 struct kernel *kernel_for_function(CUfunction function, const char *name);
 
+/* The program was given a CUkernel of this library. */
+void kernel_note_library(CUkernel handle, CUlibrary library);
+void kernel_forget_library(CUlibrary library);
+
+/* NULL unless the handle is known to be a CUkernel. */
+CUlibrary kernel_library(CUfunction handle);
+
 /* A kernel that is known only by name, with a reference for the caller. Makes no CUDA call. */
 struct kernel *kernel_for_name(const char *name);
 

@@ -48,6 +48,9 @@ CUresult register_logger(log_callback *callback, void *data, void **handle)
 
 CUresult explained(CUresult error, const char *message)
 {
+    const char *log_file = getenv("CUDA_LOG_FILE");
+    if (log_file && strcmp(log_file, "stderr") == 0 && error != CUDA_ERROR_NOT_READY)
+        fprintf(stderr, "[CUDA][E] %s\n", message);
     if (logger)
         logger(logger_data, 0, message, strlen(message));
     return error;

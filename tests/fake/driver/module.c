@@ -2,6 +2,7 @@
 
 #include "context.h"
 
+#include <elf.h>
 #include <stdlib.h>
 
 /* Also stands for a CUlibrary, which has no context. */
@@ -9,20 +10,45 @@ struct CUmod_st {
     CUcontext context;
     CUpti_ModuleResourceData resource;
     struct list functions;
+    bool is_announced;
 };
 
 static struct list modules;
 static struct list spare_functions;
 static uint32_t last_id;
 
+static bool is_cubin(const char *image)
+{
+    return strncmp(image, ELFMAG, SELFMAG) == 0;
+}
+
+/* A cubin ends with its section headers. Any other image is text. */
+static size_t image_size(const char *image)
+{
+    const Elf64_Ehdr *file = (const void *)image;
+    return is_cubin(image) ? file->e_shoff + file->e_shnum * sizeof(Elf64_Shdr) : strlen(image);
+}
+
+static void module_announce(CUmodule module)
+{
+    if (module->is_announced)
+        return;
+    module->is_announced = true;
+    announce_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, context_current(), NULL,
+                      &module->resource);
+}
+
+/* A library's cubin is loaded only when its module or a kernel's parameters are asked for. */
 static CUmodule module_load(CUcontext context, const char *image)
 {
     CUmodule module = allocate_zeroed(sizeof(*module));
+    size_t size = image_size(image);
     module->context = context;
-    module->resource = (CUpti_ModuleResourceData){++last_id, strlen(image), strdup(image)};
+    module->resource =
+        (CUpti_ModuleResourceData){++last_id, size, memcpy(allocate_zeroed(size + 1), image, size)};
     list_add(&modules, module);
-    announce_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, context_current(), NULL,
-                      &module->resource);
+    if (context || !is_cubin(image))
+        module_announce(module);
     return module;
 }
 
@@ -108,6 +134,13 @@ DRIVER_CALL(cuLibraryGetKernel, ANY_TIME, (CUkernel * out, CUlibrary library, co
     return CUDA_SUCCESS;
 }
 
+DRIVER_CALL(cuLibraryGetModule, IN_CONTEXT, (CUmodule * out, CUlibrary library), out, library)
+{
+    *out = (CUmodule)library;
+    module_announce(*out);
+    return CUDA_SUCCESS;
+}
+
 /* The cuFunc calls refuse a CUkernel, and the cuKernel calls a CUfunction. */
 static CUresult check_handle(CUfunction function, bool is_kernel)
 {
@@ -126,6 +159,7 @@ static CUresult get_parameter(CUfunction function, bool is_kernel, size_t index,
                               size_t *size)
 {
     TRY(check_handle(function, is_kernel));
+    module_announce(function->module);
     REQUIRE(index < kernel_parameter_count(function->kernel),
             explained(CUDA_ERROR_INVALID_VALUE, "No such parameter"));
     *offset = function->kernel->parameters[index].offset;

@@ -98,6 +98,8 @@ enum gtrace_flag {
     GTRACE_FLAG_CLUSTER = 1 << 6,
     GTRACE_FLAG_LINEAR =
         1 << 7, /* a graph's copy or memset of one row, which its values describe */
+    /* Of MAPPED and PHYSICAL memory: it is the handle that counts as GPU memory, and no mapping. */
+    GTRACE_FLAG_COUNTS_BY_HANDLE = 1 << 8,
 };
 
 enum gtrace_memory {
@@ -107,10 +109,11 @@ enum gtrace_memory {
     GTRACE_MEMORY_REGISTERED = 3,
     GTRACE_MEMORY_MANAGED = 4,
     GTRACE_MEMORY_POOL = 5,     /* stream-ordered: it is live from and until a place in a stream */
-    GTRACE_MEMORY_MAPPED = 6,   /* a range of cuMemMap. It counts as device memory */
-    GTRACE_MEMORY_IPC = 7,      /* another process's */
+    GTRACE_MEMORY_MAPPED = 6,   /* a range of cuMemMap, of this process's own memory */
+    GTRACE_MEMORY_IPC = 7,      /* another process's, or a multicast range */
     GTRACE_MEMORY_RESERVED = 8, /* addresses only, inside which MAPPED ranges lie */
-    GTRACE_MEMORY_PHYSICAL = 9, /* cuMemCreate: the address is a handle. Counted once MAPPED */
+    GTRACE_MEMORY_PHYSICAL =
+        9, /* cuMemCreate: the address is a handle. Freed with its last mapping */
 };
 
 enum gtrace_stream_flag {

@@ -98,6 +98,15 @@ struct trace_signature {
     uint32_t occupancy;    /* SPAN only: theoretical, in 0.01% */
 };
 
+/* Whether an allocation of this kind and with these flags counts as the process's GPU memory. */
+static inline bool trace_takes_gpu_memory(uint32_t memory, uint32_t flags)
+{
+    return memory == GTRACE_MEMORY_DEVICE || memory == GTRACE_MEMORY_MANAGED ||
+           memory == GTRACE_MEMORY_POOL ||
+           memory == (flags & GTRACE_FLAG_COUNTS_BY_HANDLE ? GTRACE_MEMORY_PHYSICAL
+                                                           : GTRACE_MEMORY_MAPPED);
+}
+
 struct trace_dictionary {
     ARRAY(struct trace_module) modules;
     ARRAY(struct trace_frame) frames;

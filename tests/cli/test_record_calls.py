@@ -1,6 +1,8 @@
 """What a healthy run leaves in its trace."""
 
 import ctypes
+import json
+import os
 
 import fakecuda as gpu
 import pytest
@@ -8,6 +10,7 @@ from fakecuda import cu, new
 from verdicts import assert_clean, events, user_line
 
 KIB = 1024
+MIB = KIB * KIB
 INVALID_VALUE = 1
 
 
@@ -128,7 +131,7 @@ def test_every_kind_of_memory_is_recorded(doubles):
         cu.MemHostRegister_v2(own, 6 * KIB, 0)
         cu.MemHostUnregister(own)
         cu.MemFreeAsync(new.MemAllocAsync(7 * KIB, 0), 0)
-        reserved, physical = new.MemAddressReserve(10 * KIB, 0, 0, 0), new.MemCreate(9 * KIB, 0, 0)
+        reserved, physical = new.MemAddressReserve(10 * KIB, 0, 0, 0), gpu.physical_memory(9 * KIB)
         cu.MemMap(reserved, 9 * KIB, 0, physical, 0)
         cu.MemUnmap(reserved, 9 * KIB)
         cu.MemRelease(physical)
@@ -144,6 +147,55 @@ def test_every_kind_of_memory_is_recorded(doubles):
     allocated = [(each["memory"], each["bytes"] // KIB) for each in of_kind(run, "alloc")]
     assert freed == list(zip(kinds.split(), sizes))
     assert sorted(allocated[1:]) == sorted(freed)
+
+
+def memory_of(run):
+    return json.loads(run.gtrace.output("mem", "--json"))
+
+
+@pytest.mark.parametrize("unmapped", [0, 7, 8])
+def test_memory_counts_once_and_for_as_long_as_anything_holds_it(doubles, unmapped):
+    def program():
+        physical = gpu.physical_memory(64 * MIB)
+        addresses = [gpu.map_memory(physical, 64 * MIB) for _ in range(8)]
+        cu.MemRelease(physical)
+        cu.MemRelease(new.MemRetainAllocationHandle(addresses[0]))
+        for address in addresses[:unmapped]:
+            cu.MemUnmap(address, 64 * MIB)
+
+    run = doubles.call(program)
+    memory = memory_of(run)
+    assert memory["peak_bytes"] == KIB + 64 * MIB
+    assert memory["live_bytes"] == KIB + (64 * MIB if unmapped < 8 else 0)
+    timeline = json.loads(run.gtrace.output("export", run.trace))["traceEvents"]
+    levels = [each["args"]["bytes"] for each in timeline if each["name"] == "memory"]
+    assert (max(levels), levels[-1]) == (memory["peak_bytes"], memory["live_bytes"])
+
+
+def test_a_handle_counts_where_its_memory_is(doubles):
+    def program():
+        gpu.physical_memory(2 * MIB, device=1)
+        gpu.map_memory(gpu.physical_memory(4 * MIB, place=gpu.ON_HOST), 4 * MIB)
+
+    holders = memory_of(doubles.call(program, env={"FAKE_CUDA_DEVICES": 2}))["holders"]
+    assert [(each["device"], each["bytes"]) for each in holders] == [(1, 2 * MIB), (0, KIB)]
+
+
+def test_other_processes_memory_does_not_lead_a_report_of_running_out(doubles):
+    def program():
+        file = os.memfd_create("a peer's memory")
+        os.ftruncate(file, 512 * MIB)
+        gpu.map_memory(new.MemImportFromShareableHandle(file, 1), 512 * MIB)
+        gpu.map_memory(new.MulticastCreate(gpu.words(2, 1024 * MIB, 0, 0)), 1024 * MIB)
+        gpu.note("own", gpu.virtual_memory(16 * MIB))
+        new.MemAlloc_v2(8192 * MIB)
+
+    run = doubles.call(program)
+    mappings = [each["memory"] for each in of_kind(run, "alloc") if each["call"] == "cuMemMap"]
+    assert mappings == ["ipc", "ipc", "mapped"]
+    assert run.report["memory"]["refusal"]["live_bytes"] == KIB + 16 * MIB
+    assert "ipc" not in run.text
+    assert user_line(memory_of(run)["holders"][0]) == run.expected["own"]
 
 
 def test_what_orders_streams_is_recorded(doubles):

@@ -26,7 +26,7 @@ def fault_with(data):
 
 def allocate_and_free(kind):
     if kind == "mapped":
-        address, physical = new.MemAddressReserve(MIB, 0, 0, 0), new.MemCreate(MIB, 0, 0)
+        address, physical = new.MemAddressReserve(MIB, 0, 0, 0), gpu.physical_memory(MIB)
         gpu.note("allocated", cu.MemMap(address, MIB, 0, physical, 0))
         gpu.note("freed", cu.MemUnmap(address, MIB))
         return address

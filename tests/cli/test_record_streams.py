@@ -448,3 +448,24 @@ def test_a_wait_whose_mark_is_harmless_still_rules_later_work_out(doubles, on_le
         gpu.synchronize()
 
     exactly(doubles.call(program))
+
+
+@pytest.mark.parametrize("second_is", ["synchronised", "destroyed", "busy"])
+def test_unknown_work_spoils_verdicts_only_until_its_contexts_have_finished(doubles, second_is):
+    def program():
+        first = gpu.current_context()
+        gpu.check("fake_future_launch", gpu.kernel("hidden"), 0, gpu.arguments())
+        second = gpu.create_context()
+        gpu.check("fake_future_launch", gpu.kernel("hidden"), 0, gpu.arguments())
+        if second_is == "synchronised":
+            gpu.synchronize()
+        elif second_is == "destroyed":
+            cu.CtxDestroy_v2(second)
+        cu.CtxSetCurrent(first)
+        gpu.synchronize()
+        fault_on(0)
+        gpu.synchronize()
+
+    run = doubles.call(program)
+    assert_sound(run)
+    assert (run.report["confidence"] == "exact") == (second_is != "busy")

@@ -214,6 +214,22 @@ START_TEST(changes_are_against_the_last_good_launch_from_the_line)
 }
 END_TEST
 
+START_TEST(a_batch_of_copies_is_known_to_fill_only_its_first_destination)
+{
+    static const struct {
+        uint64_t copies, offset;
+        bool is_late;
+    } cases[] = {{0, 512, true}, {4, 0, true}, {4, 512, false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint64_t buffer = start(ERROR_ASSERT);
+        DONE(.kind = GTRACE_KIND_COPY, .stream = SIDE,
+             .values = {buffer, 4096, HEAP_ADDRESS, cases[i].copies});
+        CALL(.kernel = KERNEL("_Z5scalePf", 8), .words = {buffer + cases[i].offset});
+        ck_assert_int_eq(finding_of(first_suspect(), FINDING_LATE_COPY) != NULL, cases[i].is_late);
+    }
+}
+END_TEST
+
 START_TEST(the_nearest_users_of_a_buffer_are_named)
 {
     uint64_t buffer = start(ERROR_ASSERT);
@@ -299,6 +315,7 @@ Suite *test_suite(void)
         a_word_that_always_was_a_pointer_is_accused_inside_a_struct,
         a_worker_that_never_set_its_device_is_named,
         changes_are_against_the_last_good_launch_from_the_line,
+        a_batch_of_copies_is_known_to_fill_only_its_first_destination,
         the_nearest_users_of_a_buffer_are_named, any_ordering_in_either_direction_is_no_race,
         two_copies_from_one_source_are_no_race, a_block_reused_under_a_side_stream_is_a_race);
 }

@@ -3,7 +3,6 @@
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/common/words.h"
-#include "analyze/incident/index.h"
 #include "trace/lookup.h"
 
 enum {
@@ -78,7 +77,7 @@ static const char *describe_use(const struct diagnosis *diagnosis, struct arena 
     array_for_each(allocation, &incident->allocations) {
         const struct trace_signature *call =
             trace_signature(&incident->dictionary, allocation->signature);
-        if (!allocation->freed_by && memory_is_on_device(call->memory) &&
+        if (!allocation->freed_by && trace_takes_gpu_memory(call->memory, call->flags) &&
             (!device || call->device == device->ordinal))
             bytes += allocation->size;
     }

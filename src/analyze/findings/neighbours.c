@@ -1,5 +1,6 @@
 #include "analyze/findings/neighbours.h"
 
+#include "analyze/common/names.h"
 #include "analyze/common/pools.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/ordering.h"
@@ -121,6 +122,17 @@ static void add_racer(struct buffer_use *buffer, const struct work *racer)
         buffer->racers[buffer->racer_count++] = racer->operation;
 }
 
+/* Of a batch or of rows, the size is that of all the pieces, and only the first one's start is
+ * known. */
+static bool copy_fills(const struct work *copy, uint64_t address)
+{
+    const struct trace_operation *operation = copy->operation;
+    bool is_one_range =
+        operation->memory.copies <= 1 && !name_contains_any(copy->signature->call, "2D|3D");
+    uint64_t offset = address - operation->memory.address;
+    return offset < operation->memory.bytes && (is_one_range || !offset);
+}
+
 /* Unlike a racer, it matters most when it has yet to run. */
 static void note_late_copy(struct neighbour_search *search, const struct work *copy)
 {
@@ -129,8 +141,7 @@ static void note_late_copy(struct neighbour_search *search, const struct work *c
          buffer++) {
         if (!buffer->late_copy && is_same_buffer(buffer, operation) &&
             operation->entered_ns >= buffer->allocation->time_ns &&
-            (!buffer->word.role || buffer->word.only_read) &&
-            buffer->word.value - operation->memory.address < operation->memory.bytes)
+            (!buffer->word.role || buffer->word.only_read) && copy_fills(copy, buffer->word.value))
             buffer->late_copy = operation;
     }
 }

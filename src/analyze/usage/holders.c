@@ -27,7 +27,8 @@ static void listing_deinit(struct listing *listing)
 static struct line *line_of(struct listing *listing, struct memory_holder holder)
 {
     holder.site = holder.pool ? 0 : site_counted_at(&listing->summary->dictionary, holder.site);
-    uint32_t numbers[] = {holder.device, holder.on_device, holder.pool, holder.of_tensors};
+    uint32_t numbers[] = {holder.device, holder.on_device, holder.pool, holder.of_tensors,
+                          holder.memory == GTRACE_MEMORY_IPC};
     uint64_t key =
         hash_bytes(line_key(&listing->summary->dictionary, holder.site), numbers, sizeof(numbers));
     struct line *line = map_get_pointer(&listing->lines, key);
@@ -87,6 +88,11 @@ static void add_tensors(struct listing *listing, const struct trace_tensor_total
     take_away(&cache->level.at[MOMENT_REFUSAL].bytes, tensors->bytes_at_refusal);
 }
 
+static bool is_foreign(const struct memory_holder *holder)
+{
+    return holder->memory == GTRACE_MEMORY_IPC;
+}
+
 static void list_line(struct summary *summary, const struct levels *levels, const struct line *line)
 {
     struct memory_holder holder = line->holder;
@@ -102,13 +108,15 @@ static void list_line(struct summary *summary, const struct levels *levels, cons
         (void)array_append(&summary->arena, &summary->holders, holder);
     holder.bytes = line->level.at[MOMENT_REFUSAL].bytes;
     holder.count = line->level.at[MOMENT_REFUSAL].count;
-    if (holder.bytes && summary->refusal.signature)
+    if (holder.bytes && summary->refusal.signature && !is_foreign(&holder))
         (void)array_append(&summary->arena, &summary->refusal.holders, holder);
 }
 
 static int compare_holders(const void *left, const void *right)
 {
     const struct memory_holder *a = left, *b = right;
+    if (is_foreign(a) != is_foreign(b))
+        return is_foreign(a) ? 1 : -1;
     if (a->bytes != b->bytes)
         return a->bytes > b->bytes ? -1 : 1;
     if (a->bytes_at_peak != b->bytes_at_peak)

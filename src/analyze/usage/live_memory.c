@@ -1,6 +1,5 @@
 #include "analyze/usage/live_memory.h"
 
-#include "analyze/incident/index.h"
 #include "trace/lookup.h"
 
 enum {
@@ -45,11 +44,13 @@ static struct account *account_of(struct live_memory *memory, uint32_t signature
     if (!account || !map_put_pointer(&memory->accounts, key, account))
         return NULL;
     const struct trace_signature *call = trace_signature(&summary->dictionary, signature);
-    account->holder = (struct memory_holder){.site = call->site,
-                                             .memory = call->memory,
-                                             .device = call->device,
-                                             .on_device = memory_is_on_device(call->memory),
-                                             .pool = pool};
+    bool is_handle = call->memory == GTRACE_MEMORY_PHYSICAL;
+    account->holder =
+        (struct memory_holder){.site = call->site,
+                               .memory = is_handle ? GTRACE_MEMORY_MAPPED : call->memory,
+                               .device = call->device,
+                               .on_device = trace_takes_gpu_memory(call->memory, call->flags),
+                               .pool = pool};
     account->level.is_apart = !account->holder.on_device;
     levels_add(&memory->levels, &account->level);
     return account;

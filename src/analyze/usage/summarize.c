@@ -41,9 +41,16 @@ static uint32_t memory_of(const struct summary *summary, uint32_t signature)
     return trace_signature(&summary->dictionary, signature)->memory;
 }
 
-static bool takes_room(uint32_t memory)
+static bool is_addressable(uint32_t memory)
 {
     return memory != GTRACE_MEMORY_RESERVED && memory != GTRACE_MEMORY_PHYSICAL;
+}
+
+/* Virtual memory is listed once: by its handle, or in older traces by its mappings. */
+static bool is_listed(const struct trace_signature *call)
+{
+    bool is_virtual = call->memory == GTRACE_MEMORY_MAPPED || !is_addressable(call->memory);
+    return !is_virtual || trace_takes_gpu_memory(call->memory, call->flags);
 }
 
 static void add_to_history(struct summary *summary, const struct trace_allocation *allocation)
@@ -68,13 +75,14 @@ static void add_to_history(struct summary *summary, const struct trace_allocatio
 static void add_allocation(struct summary *summary, struct trace_allocation allocation)
 {
     allocation.signature = dictionary_merge_signature(&summary->state->merge, allocation.signature);
-    uint32_t memory = memory_of(summary, allocation.signature);
+    const struct trace_signature *call =
+        trace_signature(&summary->dictionary, allocation.signature);
     struct memory_refusal *refusal = &summary->refusal;
-    if (refusal->signature && memory != GTRACE_MEMORY_RESERVED &&
+    if (refusal->signature && is_listed(call) && call->memory != GTRACE_MEMORY_IPC &&
         allocation.time_ns >= refusal->time_ns && allocation.size >= refusal->bytes)
         refusal->recovered = true;
     add_to_history(summary, &allocation);
-    if (takes_room(memory))
+    if (is_listed(call))
         live_memory_allocate(&summary->state->memory, allocation.signature, allocation.address,
                              allocation.size);
 }
@@ -86,12 +94,12 @@ static void add_free(struct summary *summary, const struct trace_signature *call
     uint64_t span = call->memory == GTRACE_MEMORY_MAPPED ? event->memory.bytes : 0;
     array_for_each(held, &summary->history) {
         if (!held->freed_by && (held->address == address || held->address - address < span) &&
-            takes_room(memory_of(summary, held->signature)) == takes_room(call->memory)) {
+            is_addressable(memory_of(summary, held->signature)) == is_addressable(call->memory)) {
             held->freed_by = dictionary_merge_signature(&summary->state->merge, event->signature);
             held->freed_ns = event->time_ns;
         }
     }
-    if (takes_room(call->memory))
+    if (is_listed(call))
         live_memory_free(&summary->state->memory, address, span);
 }
 
@@ -336,7 +344,7 @@ const char *summary_describe_address(const struct summary *summary, struct arena
     const struct trace_dictionary *dictionary = &summary->dictionary;
     const struct trace_allocation *latest = NULL;
     array_for_each(held, &summary->history) {
-        if (!latest || takes_room(memory_of(summary, held->signature)))
+        if (!latest || is_addressable(memory_of(summary, held->signature)))
             latest = held;
     }
     if (!latest)

@@ -49,7 +49,7 @@ static void began_graphics_capture(struct call_frame *frame)
 {
     if (frame->succeeded) {
         capture_note_graphics(true);
-        unrecognised_note(frame->shape.call, NULL);
+        unrecognised_note_for_good(frame->shape.call);
     }
 }
 

@@ -14,6 +14,7 @@
 #include "record/state/allocations.h"
 #include "record/state/connections.h"
 #include "record/state/profile_window.h"
+#include "record/state/unrecognised.h"
 #include "support/clock.h"
 
 static struct {
@@ -25,6 +26,7 @@ void lifecycle_end_context(struct context *context)
 {
     if (!context || !context_end(context))
         return;
+    unrecognised_end_context(context);
     stream_forget_context(context);
     kernel_forget_functions();
 

@@ -31,6 +31,36 @@ static void allocated(struct call_frame *frame)
     ADAPTERS_CALL(memory_allocated, frame->record->signature->site);
 }
 
+/* The memory may be on any GPU, or on the host. */
+static void created(struct call_frame *frame)
+{
+    const CUmemAllocationProp *properties = ((const cuMemCreate_params *)frame->parameters)->prop;
+    allocated(frame);
+    if (frame->succeeded && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+        frame->shape.device = (uint32_t)properties->location.id;
+        frame->shape.flags |= GTRACE_FLAG_COUNTS_BY_HANDLE;
+    }
+}
+
+static void describe_mapping(struct call_frame *frame)
+{
+    allocations_describe_mapping(frame->values[2], &frame->shape);
+}
+
+static void got_foreign_handle(struct call_frame *frame)
+{
+    read_address(frame);
+    if (frame->succeeded)
+        allocations_note_foreign_handle(frame->values[0]);
+}
+
+static void retained_handle(struct call_frame *frame)
+{
+    read_address(frame);
+    if (frame->succeeded)
+        allocations_retain_handle(frame->values[0]);
+}
+
 static void read_pitched(struct call_frame *frame)
 {
     const cuMemAllocPitch_v2_params *alloc = frame->parameters;
@@ -80,6 +110,8 @@ static void allow_peer(struct call_frame *frame)
 #define IMPORT(function, address)                                                                  \
     CALL(function, ALLOC, .memory = GTRACE_MEMORY_IPC, .value_at = {AT(function, address)},        \
          .after = read_imported)
+#define GETS_HANDLE(function, handle, hook)                                                        \
+    CALL(function, CALL, .value_at = {AT(function, handle)}, .after = hook, .spares_context = true)
 #define FREE(function, type, address, ...)                                                         \
     CALL(function, FREE, .memory = GTRACE_MEMORY_##type, .value_at[0] = AT(function, address),     \
          __VA_ARGS__)
@@ -106,10 +138,15 @@ const struct call memory_calls[] = {
 
     ALLOC(MemAddressReserve, RESERVED, ptr, size, .after = read_address),
     FREE(MemAddressFree, RESERVED, ptr, ),
-    ALLOC(MemCreate, PHYSICAL, handle, size, .after = allocated),
+    ALLOC(MemCreate, PHYSICAL, handle, size, .after = created),
     FREE(MemRelease, PHYSICAL, handle, ),
-    ALLOC(MemMap, MAPPED, ptr, size, ),
+    CALL(MemMap, ALLOC, .memory = GTRACE_MEMORY_MAPPED,
+         .value_at = {AT(MemMap, ptr), AT(MemMap, size), AT(MemMap, handle)},
+         .before = describe_mapping),
     FREE(MemUnmap, MAPPED, ptr, .value_at[1] = AT(MemUnmap, size)),
+    GETS_HANDLE(MemImportFromShareableHandle, handle, got_foreign_handle),
+    GETS_HANDLE(MulticastCreate, mcHandle, got_foreign_handle),
+    GETS_HANDLE(MemRetainAllocationHandle, handle, retained_handle),
 
     IMPORT(IpcOpenMemHandle, pdptr),
     IMPORT(IpcOpenMemHandle_v2, pdptr),

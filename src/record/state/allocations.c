@@ -24,8 +24,15 @@ struct freed {
     struct operation call;
 };
 
+/* A handle of virtual memory. Its memory lasts until it is released and no longer mapped. */
+struct memory_handle {
+    uint64_t references;
+    bool is_foreign;
+};
+
 static struct mutex lock = MUTEX_INIT(RANK_ALLOCATIONS);
-static struct map live; /* of struct live_allocation */
+static struct map live;    /* of struct live_allocation */
+static struct map handles; /* of struct memory_handle */
 static struct freed freed[FREED_KEPT];
 static uint64_t freed_count;
 static uint64_t device_bytes, peak_bytes, peak_ns;
@@ -41,10 +48,8 @@ static uint64_t key_of(uint64_t address, uint8_t memory)
 
 static uint64_t bytes_on_device(const struct operation *alloc)
 {
-    uint8_t memory = alloc->signature->shape.memory;
-    bool on_device = memory == GTRACE_MEMORY_DEVICE || memory == GTRACE_MEMORY_MANAGED ||
-                     memory == GTRACE_MEMORY_POOL || memory == GTRACE_MEMORY_MAPPED;
-    return on_device ? alloc->memory.bytes : 0;
+    const struct operation_shape *shape = &alloc->signature->shape;
+    return trace_takes_gpu_memory(shape->memory, shape->flags) ? alloc->memory.bytes : 0;
 }
 
 static void discard(struct operation *alloc)
@@ -60,6 +65,57 @@ static struct operation *take_live(uint64_t key)
     if (alloc)
         device_bytes -= bytes_on_device(alloc);
     return alloc;
+}
+
+/* Only a mapping has one, after its address and size. */
+static uint64_t handle_of(const struct operation *alloc)
+{
+    return alloc->values[2];
+}
+
+static void add_handle(uint64_t value, bool is_foreign)
+{
+    struct memory_handle *handle = map_get_pointer(&handles, value);
+    if (!handle) {
+        handle = calloc(1, sizeof(*handle));
+        if (!handle || !map_put_pointer(&handles, value, handle)) {
+            free(handle);
+            return;
+        }
+    }
+    /* Another thread's release of the same value may have happened, with its callback yet to come.
+     */
+    handle->references++;
+    handle->is_foreign = is_foreign;
+}
+
+static void retain_handle(uint64_t value)
+{
+    struct memory_handle *handle = map_get_pointer(&handles, value);
+    if (handle)
+        handle->references++;
+}
+
+void allocations_note_foreign_handle(uint64_t handle)
+{
+    HOLD(&lock);
+    add_handle(handle, true);
+}
+
+void allocations_retain_handle(uint64_t handle)
+{
+    HOLD(&lock);
+    retain_handle(handle);
+}
+
+void allocations_describe_mapping(uint64_t value, struct operation_shape *shape)
+{
+    HOLD(&lock);
+    const struct memory_handle *handle = map_get_pointer(&handles, value);
+    if (handle && handle->is_foreign)
+        shape->memory = GTRACE_MEMORY_IPC;
+    else if (handle)
+        shape->flags |= GTRACE_FLAG_COUNTS_BY_HANDLE;
 }
 
 void allocations_add(const struct operation *alloc)
@@ -82,6 +138,10 @@ void allocations_add(const struct operation *alloc)
     }
     *copy = *alloc;
     signature_retain(copy->signature);
+    if (copy->signature->shape.memory == GTRACE_MEMORY_PHYSICAL)
+        add_handle(copy->memory.address, false);
+    else
+        retain_handle(handle_of(copy));
     device_bytes += bytes_on_device(copy);
     if (device_bytes > peak_bytes) {
         peak_bytes = device_bytes;
@@ -109,6 +169,7 @@ static uint64_t retire(struct ring *ring, uint64_t key, const struct operation *
     struct operation_shape shape = call->signature->shape;
     shape.kind = GTRACE_KIND_FREE;
     shape.memory = entry->alloc->signature->shape.memory;
+    shape.flags |= entry->alloc->signature->shape.flags & GTRACE_FLAG_COUNTS_BY_HANDLE;
     entry->call = (struct operation){
         .signature = signature_reshape(call->signature, &shape),
         .entered_ns = call->entered_ns,
@@ -119,9 +180,25 @@ static uint64_t retire(struct ring *ring, uint64_t key, const struct operation *
     return entry->alloc->memory.bytes;
 }
 
+/* False if the handle is unknown. */
+static bool release_handle(struct ring *ring, uint64_t value, const struct operation *call)
+{
+    struct memory_handle *handle = map_get_pointer(&handles, value);
+    if (!handle || --handle->references)
+        return handle;
+    free(map_remove(&handles, value));
+    uint64_t key = key_of(value, GTRACE_MEMORY_PHYSICAL);
+    if (map_get(&live, key))
+        retire(ring, key, call);
+    return true;
+}
+
 void allocations_free(struct ring *ring, const struct operation *call)
 {
     HOLD(&lock);
+    if (call->signature->shape.memory == GTRACE_MEMORY_PHYSICAL &&
+        release_handle(ring, call->memory.address, call))
+        return;
     uint64_t done = 0;
     do {
         uint64_t key = key_of(call->memory.address + done, call->signature->shape.memory);
@@ -129,7 +206,9 @@ void allocations_free(struct ring *ring, const struct operation *call)
         /* One that is newer than this call has reused the address. */
         if (!alloc || alloc->returned_ns > call->entered_ns)
             break;
+        uint64_t handle = handle_of(alloc);
         done += retire(ring, key, call);
+        release_handle(ring, handle, call);
     } while (done < call->memory.bytes);
 
     if (!done && call->memory.address) {
@@ -144,7 +223,7 @@ static bool ends_with_context(const struct operation *alloc, uint32_t context)
 {
     uint8_t memory = alloc->signature->shape.memory;
     return alloc->signature->shape.context == context && memory != GTRACE_MEMORY_POOL &&
-           memory != GTRACE_MEMORY_MAPPED && memory != GTRACE_MEMORY_RESERVED &&
+           !handle_of(alloc) && memory != GTRACE_MEMORY_RESERVED &&
            memory != GTRACE_MEMORY_PHYSICAL;
 }
 

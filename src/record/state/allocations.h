@@ -13,9 +13,19 @@ bool allocations_handle(uint64_t address, CUipcMemHandle *handle);
 
 /*
  * Takes a FREE that succeeded and adds it to the ring, with the size and kind of what it freed. An
- * unmap is added once for each range that it covers.
+ * unmap is added once for each range that it covers, and a handle's memory is freed by the call
+ * that drops the last reference to it.
  */
 void allocations_free(struct ring *ring, const struct operation *call);
+
+/* The program got a handle for memory that is another process's, or is shared by several GPUs. */
+void allocations_note_foreign_handle(uint64_t handle);
+
+/* The program got another reference to a handle, which it has to release too. */
+void allocations_retain_handle(uint64_t handle);
+
+/* Sets the kind and the flags for a mapping of this handle. */
+void allocations_describe_mapping(uint64_t handle, struct operation_shape *shape);
 
 /* Frees all that a context held, in the name of the call that destroys it. */
 void allocations_free_context(struct ring *ring, uint32_t context, const struct operation *call);

@@ -23,6 +23,7 @@ struct rwlock context_lifetime = RWLOCK_INIT(RANK_CONTEXT_LIFETIME);
 
 static struct mutex setup_lock = MUTEX_INIT(RANK_CONTEXT_SETUP);
 static uint32_t context_count;
+static struct context *_Atomic newest;
 
 static struct rwlock contexts_lock = RWLOCK_INIT(RANK_LEAF);
 static struct map contexts;
@@ -76,6 +77,8 @@ struct context *context_get(CUcontext handle)
     else
         reserve_resources(context);
     ADAPTERS_CALL(context_begins, context);
+    context->next = newest;
+    newest = context;
 
     HOLD_FOR_WRITING(&contexts_lock);
     return map_put_pointer(&contexts, (uintptr_t)handle, context) ? context : NULL;
@@ -113,20 +116,14 @@ bool context_end(struct context *context)
     return true;
 }
 
-static struct context *any_context(void)
+struct context *context_list(void)
 {
-    HOLD_FOR_READING(&contexts_lock);
-    map_for_each(entry, &contexts) {
-        struct context *context = entry->pointer;
-        if (!context->ended)
-            return context;
-    }
-    return NULL;
+    return newest;
 }
 
 void context_end_all(void)
 {
-    for (struct context *context; (context = any_context());)
+    for (struct context *context = newest; context; context = context->next)
         context_end(context);
 }
 

@@ -16,6 +16,7 @@ struct context {
     uint32_t number;
     uint32_t device;
     atomic_bool ended;
+    struct context *next;
     struct pinned pinned;
     _Atomic(CUfunction) mark_node; /* NULL until the marker code is loaded; set last */
     CUfunction mark_replay;
@@ -24,6 +25,13 @@ struct context {
     uint64_t sentinel_queried_ns;
     _Atomic(CUevent) legacy_mark;     /* see progress/mark.c */
     _Atomic uint64_t synchronized_ns; /* as in struct queue, for all its streams */
+
+    /* For unrecognised.c, under its lock. */
+    struct unrecognised_work {
+        const char *call; /* NULL if there is none */
+        uint64_t time_ns;
+    } unrecognised;
+    _Atomic uint64_t finished_ns; /* all work from before this has finished */
 
     struct mutex events_lock;
     CUevent *spare_events;
@@ -49,6 +57,9 @@ struct context *context_get(CUcontext handle);
  * Makes no CUDA call. False if it had ended already.
  */
 bool context_end(struct context *context);
+
+/* All that there have been, linked by `next`. Takes no lock. */
+struct context *context_list(void);
 
 /* For when the ends of contexts can no longer be seen. */
 void context_end_all(void);

@@ -7,13 +7,21 @@
 
 #define UNRECORDED_CALL "a call that gtrace had no memory for"
 
-/* The name must live for ever. A NULL context stands for any. */
-void unrecognised_note(const char *call, const struct context *context);
+/*
+ * The name must live for ever. The work counts until its context has been synchronised, or for a
+ * NULL one until they all have.
+ */
+void unrecognised_note(const char *call, struct context *context);
+
+/* For work that may start at any later time. */
+void unrecognised_note_for_good(const char *call);
 
 /* The context's work was done when a call entered at this time returned. */
-void unrecognised_finished(const struct context *context, uint64_t entered_ns);
+void unrecognised_finished(struct context *context, uint64_t entered_ns);
 
-/* The latest such call, or NULL. */
+void unrecognised_end_context(struct context *context);
+
+/* One such call, or NULL. */
 const char *unrecognised_call(void);
 
 #endif

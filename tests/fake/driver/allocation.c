@@ -109,10 +109,20 @@ DRIVER_CALL(cuMemCreate, IN_CONTEXT,
              unsigned long long flags),
             out, size, properties, flags)
 {
-    TRY(memory_charge((int64_t)size));
+    REQUIRE(properties, CUDA_ERROR_INVALID_VALUE);
+    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        TRY(memory_charge((int64_t)size));
     struct backing *physical = backing_create(size);
-    physical->is_shareable = properties && properties->requestedHandleTypes;
+    physical->is_shareable = properties->requestedHandleTypes;
     *out = (uintptr_t)physical;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuMulticastCreate, ANY_TIME,
+            (CUmemGenericAllocationHandle * out, const CUmulticastObjectProp *properties), out,
+            properties)
+{
+    *out = (uintptr_t)backing_create(properties->size);
     return CUDA_SUCCESS;
 }
 

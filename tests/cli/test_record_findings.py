@@ -154,6 +154,42 @@ def test_what_changed_since_the_last_good_launch_is_shown(doubles):
     assert "4096" in finding["text"].replace(",", "")
 
 
+@pytest.mark.parametrize("layers_differ_in", ["weights", "callers"])
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_launch_is_compared_only_with_those_of_its_own_layer(doubles, layers_differ_in, steps):
+    def program():
+        weights = [gpu.new_tensor(512), gpu.new_tensor(512)]
+
+        def layer(number, step):
+            data = weights[number if layers_differ_in == "weights" else 0]
+            error = gpu.ASSERT if (number, step) == (1, steps) else 0
+            gpu.launch("layer", data=data, grid=(8 << number, 1, 1), error=error)
+            gpu.synchronize()
+
+        for step in range(1, steps + 1):
+            if layers_differ_in == "weights":
+                for number in range(2):
+                    layer(number, step)
+            else:
+                layer(0, step)
+                layer(1, step)
+
+    changes = [each["text"] for each in findings(exact_suspect(doubles, program), "changed")]
+    assert [text.partition(": ")[2] for text in changes] == (
+        [f"parameter 3 from 0 to {gpu.ASSERT}."] if steps > 1 else []
+    )
+
+
+def test_a_cache_that_live_tensors_split_is_no_reason_to_shrink_the_batch(doubles):
+    def program():
+        gpu.free_tensor(gpu.new_tensor(2 * MIB))
+        gpu.new_tensor(MIB // 8)
+        assert not gpu.new_tensor(2 * MIB)
+
+    advice = doubles.call(program).report["advice"]
+    assert "expandable_segments" in advice and "Shrink" not in advice
+
+
 def test_an_unordered_launch_on_the_same_buffer_is_a_race(doubles):
     def program():
         buffer, reader, writer = new.MemAlloc_v2(MIB), gpu.stream(), gpu.stream()

@@ -132,6 +132,18 @@ def test_code_that_does_not_fit_is_no_news_if_the_program_uses_other_code(double
     assert run.text.startswith("Clean")
 
 
+@pytest.mark.parametrize("exits", [True, False])
+def test_a_failed_load_is_the_last_call_only_in_a_trace_that_has_its_end(doubles, exits):
+    def program():
+        load_old_code()
+        if not exits:
+            os._exit(0)
+
+    run = doubles.call(program)
+    assert (run.report["rejection"] is not None) == exits
+    assert [error["code"] for error in run.report["errors"]] == [NO_IMAGE]
+
+
 @pytest.mark.parametrize("uses_cuda", [True, False])
 def test_cuda_in_a_forked_child_is_in_the_parents_report(doubles, uses_cuda):
     def program():

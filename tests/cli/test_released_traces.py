@@ -95,7 +95,7 @@ def test_a_real_assertion_leaves_nothing_to_rule_out(gtrace):
 
 def test_a_real_backward_fault_gives_its_forward_line_and_its_step(gtrace):
     text = " ".join(gtrace.output("show", TRACES / "v1-backward.zst").split())
-    assert ", the 10th time for its forward line" in text
+    assert ", its 10th launch for the forward line" in text
     assert (
         "the backward of backward_stale_index.py:18 in <module> loss = -log_probs.gather(" in text
     )

@@ -120,7 +120,7 @@ def failed_at_step(step, steps, earlier=0):
 @pytest.mark.parametrize("step, words", [(1, "1st"), (12, "12th"), (23, "23rd"), (40, "40th")])
 def test_launches_after_the_failed_one_are_not_counted(show, step, words):
     text, report = show(failed_at_step(step, 42))
-    assert f", the {words} time from this line\n" in text
+    assert f", its {words} launch from this line\n" in text
     assert report["occurrence"] == step
 
 
@@ -128,14 +128,14 @@ def test_trimmed_launches_are_counted_from_the_checkpoint(show):
     sketch = failed_at_step(2, 3, earlier=1000)
     total = {"kind": 1, "kernel": 1, "site": 1, "calls": 1000}
     sketch.batch["checkpoint"] = {"events_before": 1000, "totals": [total]}
-    assert ", the 1,002nd time from this line\n" in show(sketch)[0]
+    assert ", its 1,002nd launch from this line\n" in show(sketch)[0]
     total.update(kernel=0, site=0)
     assert show(sketch)[1]["occurrence"] is None
 
 
 def test_no_count_is_given_when_launches_are_missing(show):
     text, report = show(failed_at_step(2, 3, earlier=1))
-    assert "time from this line" not in text and report["occurrence"] is None
+    assert "launch from this line" not in text and report["occurrence"] is None
 
 
 @pytest.mark.parametrize(

@@ -214,6 +214,17 @@ START_TEST(changes_are_against_the_last_good_launch_from_the_line)
 }
 END_TEST
 
+START_TEST(a_shape_that_a_good_launch_had_is_no_change)
+{
+    uint64_t good = start(ERROR_ILLEGAL_ADDRESS);
+    uint32_t kernel = KERNEL("_Z4fillPfi", 8, 4);
+    DONE(.kernel = kernel, .line = 5, .grid = 10, .words = {good, 600});
+    DONE(.kernel = kernel, .line = 5, .grid = 8, .words = {good, 512});
+    CALL(.kernel = kernel, .line = 5, .grid = 10, .words = {good, 600});
+    ck_assert_ptr_null(finding_of(first_suspect(), FINDING_CHANGED));
+}
+END_TEST
+
 START_TEST(a_batch_of_copies_is_known_to_fill_only_its_first_destination)
 {
     static const struct {
@@ -315,6 +326,7 @@ Suite *test_suite(void)
         a_word_that_always_was_a_pointer_is_accused_inside_a_struct,
         a_worker_that_never_set_its_device_is_named,
         changes_are_against_the_last_good_launch_from_the_line,
+        a_shape_that_a_good_launch_had_is_no_change,
         a_batch_of_copies_is_known_to_fill_only_its_first_destination,
         the_nearest_users_of_a_buffer_are_named, any_ordering_in_either_direction_is_no_race,
         two_copies_from_one_source_are_no_race, a_block_reused_under_a_side_stream_is_a_race);

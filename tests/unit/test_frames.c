@@ -75,6 +75,8 @@ START_TEST(library_python_is_passed_over)
         "/venv/lib/python3.12/site-packages/transformers/modeling.py",
         "/usr/lib/python3.11/threading.py",
         "<frozen runpy>",
+        "<codegen:runtime_wrapper>",
+        "fx_generated__1a2b.py",
         "/tmp/torchinductor_me/ab/cabc.py",
         "/cache/ab/cabcdefghijklmnopqrstuvwxyz234567abcdefghijklmnopqrs.py",
         "/src/triton/python/triton/runtime/jit.py",
@@ -94,6 +96,21 @@ START_TEST(an_installed_application_stands_in_for_the_user)
     build_python_frame(&arena, &dictionary, site, "/v/bin/serve", 5, "<module>");
     ck_assert_str_eq(site_location(&dictionary, site, &arena), "run.py:8");
     ck_assert_ptr_null(site_location(&dictionary, 0, &arena));
+}
+END_TEST
+
+START_TEST(no_sentence_sends_the_user_to_generated_code)
+{
+    static const char launcher[] = "/v/site-packages/torch/_inductor/runtime/launcher.py";
+    uint32_t site = build_site(&arena, &dictionary, "/tmp/torchinductor_me/ab/cabc.py", 91, "call");
+    ck_assert_str_eq(site_at(&arena, &dictionary, site), "");
+    site = build_site(&arena, &dictionary, launcher, 7, "run");
+    build_python_frame(&arena, &dictionary, site, "/tmp/torchinductor_me/ab/cabc.py", 91, "call");
+    ck_assert_str_eq(site_at(&arena, &dictionary, site), "");
+    build_native_frame(&arena, &dictionary, site, "/tmp/torchinductor_me/ab/cabc.so", 0x10, "run");
+    ck_assert_str_eq(site_at(&arena, &dictionary, site), "");
+    build_python_frame(&arena, &dictionary, site, "<stdin>", 2, "step");
+    ck_assert_str_eq(site_at(&arena, &dictionary, site), " at <stdin>:2");
 }
 END_TEST
 
@@ -138,5 +155,6 @@ Suite *test_suite(void)
     return SUITE_OF("frames", mangled_and_plain_names_read_alike,
                     prototypes_tell_pointers_from_numbers, library_python_is_passed_over,
                     an_installed_application_stands_in_for_the_user, notebook_frames_are_cells,
-                    launch_stubs_are_passed_over, the_operator_and_the_autograd_node_are_found);
+                    no_sentence_sends_the_user_to_generated_code, launch_stubs_are_passed_over,
+                    the_operator_and_the_autograd_node_are_found);
 }

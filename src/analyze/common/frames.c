@@ -16,8 +16,10 @@ enum {
 
 static const char installed_packages[] = "/site-packages/|/dist-packages/";
 static const char standard_library[] = "/lib/python3|/lib64/python3|/lib/pypy";
-static const char generated_python[] =
-    "<frozen |<eval_with_key>|<__array_function__|/torchinductor_|/torch_compile_cache/";
+static const char generated_files[] =
+    "<eval_with_key>|fx_generated_|/torchinductor_|/torch_compile_cache/";
+static const char typed_python[] =
+    "<string>|<stdin|<python-input|<ipython-input|<console>|<input>|<command-|<timed ";
 static const char framework_python[] =
     "-packages/torch/|-packages/triton/|-packages/cupy|-packages/jax|-packages/numba|"
     "-packages/tensorflow/|-packages/cuda/|/torch/_dynamo/|/torch/_inductor/|/torch/_functorch/|"
@@ -65,12 +67,20 @@ static bool is_from_string(const struct trace_frame *frame)
            !name_starts_with(frame->function, "<module>");
 }
 
+/* Names in angle brackets are those of code with no file, and only a few of them are typed in. */
+static bool is_generated(const struct trace_frame *frame)
+{
+    const char *file = frame->file;
+    return file &&
+           (name_contains_any(file, generated_files) || file_is_inductors(file) ||
+            is_from_string(frame) || (*file == '<' && !name_starts_with_any(file, typed_python)));
+}
+
 bool python_is_framework(const struct trace_frame *frame)
 {
     const char *file = frame->file;
-    return !file || name_contains_any(file, generated_python) || file_is_inductors(file) ||
-           name_contains_any(file, framework_python) || is_console_script(frame) ||
-           is_from_string(frame) ||
+    return !file || is_generated(frame) || name_contains_any(file, framework_python) ||
+           is_console_script(frame) ||
            (name_contains_any(file, standard_library) &&
             !name_contains_any(file, installed_packages));
 }
@@ -104,6 +114,7 @@ static bool module_is_users(const struct trace_dictionary *dictionary,
     const char *file = name_of_file(path);
     return path && !name_starts_with_any(path, system_folders) &&
            !name_contains_any(path, installed_packages) &&
+           !name_contains_any(path, generated_files) &&
            !name_contains_any(path, standard_library) && strcmp(file, "python") != 0 &&
            !name_starts_with_any(file, runtime_modules) &&
            !name_starts_with_any(file, kernel_modules);
@@ -358,10 +369,23 @@ const char *site_location(const struct trace_dictionary *dictionary, uint32_t si
     return frame ? frame_location(dictionary, frame, arena) : NULL;
 }
 
+/* Such as a compiled backward pass. None of its lines is one that the user could look into. */
+static bool has_only_compiled_code(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    const struct trace_frame *line = site_line_frame(dictionary, site);
+    if (line->module || !python_is_framework(line))
+        return false;
+    array_for_each(id, &trace_site(dictionary, site)->python) {
+        if (is_generated(trace_frame(dictionary, *id)))
+            return true;
+    }
+    return false;
+}
+
 const char *site_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site)
 {
     const char *location = site_location(dictionary, site, arena);
-    if (!location)
+    if (!location || has_only_compiled_code(dictionary, site))
         return "";
     bool is_function = !site_line_frame(dictionary, site)->line && !strstr(location, "+0x");
     return words_format(arena, " %s %s", is_function ? "in" : "at", location);

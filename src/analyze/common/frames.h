@@ -67,7 +67,7 @@ const char *frame_location(const struct trace_dictionary *dictionary,
 const char *site_location(const struct trace_dictionary *dictionary, uint32_t site,
                           struct arena *arena);
 
-/* " at model.py:19", or "" when the line is unknown. */
+/* " at model.py:19", or "" when the line is unknown or a compiler's. */
 const char *site_at(struct arena *arena, const struct trace_dictionary *dictionary, uint32_t site);
 
 #endif

@@ -39,7 +39,16 @@ static const char *describe_disguise(const struct summary *summary, struct arena
     return "";
 }
 
-/* What PyTorch's cache held on the device that refused, if that would have been enough. */
+static bool allocator_refused(const struct summary *summary)
+{
+    return name_starts_with(trace_signature(&summary->dictionary, summary->refusal.signature)->call,
+                            PYTORCH_ALLOCATOR);
+}
+
+/*
+ * What PyTorch's cache held on the device that refused, if that may have been enough. Its allocator
+ * needs a request in one piece, so it cannot add the cache to the room that is left beside it.
+ */
 static uint64_t idle_cache(const struct summary *summary)
 {
     const struct memory_refusal *refusal = &summary->refusal;
@@ -51,7 +60,8 @@ static uint64_t idle_cache(const struct summary *summary)
             cached += holder->is_cache ? holder->bytes : 0;
         }
     }
-    return cached >= refusal->bytes && cached >= held / TELLING_SHARE ? cached : 0;
+    uint64_t needed = allocator_refused(summary) ? refusal->bytes / 2 : refusal->bytes;
+    return cached >= needed && cached >= held / TELLING_SHARE ? cached : 0;
 }
 
 static const char *describe_cache(const struct summary *summary, struct arena *arena)
@@ -136,7 +146,7 @@ const char *memory_advice(const struct summary *summary, struct arena *arena)
         return "Shrink the batch or the biggest holders, and check for other processes on the GPU. "
                "gtrace mem shows memory by line.";
     /* The allocator gives back what it can of its cache before it refuses. */
-    if (name_starts_with(call->call, PYTORCH_ALLOCATOR))
+    if (allocator_refused(summary))
         return "The cache is in pieces that are too small, or belongs to CUDA graphs. "
                "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True avoids the first.";
     return words_format(arena,

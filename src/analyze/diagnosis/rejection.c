@@ -28,9 +28,10 @@ static bool is_launch(const struct trace_signature *call)
     return call->kernel || is_call(call, TRACE_RUNTIME_LAUNCH_CALL);
 }
 
-static bool went_on(const struct summary *summary, const struct trace_error_total *error)
+/* A trace that just ends, as at a kill, may lack the calls that came next. */
+static bool was_last_call(const struct summary *summary, const struct trace_error_total *error)
 {
-    return summary->last_call_ns > error->last_ns;
+    return summary->has_end && summary->last_call_ns <= error->last_ns;
 }
 
 /* A library made the call to see if it would work. */
@@ -39,7 +40,7 @@ static bool error_was_provoked(const struct summary *summary, const struct trace
     const struct trace_dictionary *dictionary = &summary->dictionary;
     uint32_t site = call_of(summary, error)->site;
     /* Nobody breaks a capture, or launches code that did not load, on purpose. */
-    if (!went_on(summary, error) || error_info(error->code)->breaks_capture ||
+    if (was_last_call(summary, error) || error_info(error->code)->breaks_capture ||
         is_call(call_of(summary, error), TRACE_RUNTIME_LAUNCH_CALL))
         return false;
     for (size_t i = 0; i < COUNT_OF(probing_libraries); i++) {
@@ -62,7 +63,8 @@ static enum rejection_kind kind_of(const struct summary *summary,
         return REJECTION_BROKEN_CAPTURE;
     /* A program may try to load several images, and use the one that fits. */
     if (info->lacks_image)
-        return is_launch(call) || !went_on(summary, error) ? REJECTION_NO_IMAGE : REJECTION_NONE;
+        return is_launch(call) || was_last_call(summary, error) ? REJECTION_NO_IMAGE
+                                                                : REJECTION_NONE;
     if (is_launch(call))
         return REJECTION_REFUSED_LAUNCH;
     return name_starts_with_any(call->call, "cuMemcpy|cuMemset|cuGraphLaunch")

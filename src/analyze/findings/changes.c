@@ -1,11 +1,10 @@
 #include "analyze/findings/changes.h"
 
+#include "analyze/common/pools.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/prototype.h"
 #include "support/units.h"
 #include "trace/lookup.h"
-
-#include "analyze/common/frames.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -116,42 +115,77 @@ static void compare_integers(struct comparison *comparison)
     }
 }
 
-/* The latest from the same line, or failing that from any. */
-static const struct trace_operation *last_good(const struct work *work, bool *same_line)
+/* Whether two different buffers both lasted from the one launch to the other, as weights do. */
+static bool are_rival_buffers(const struct work *then, const struct word *old_word,
+                              const struct work *now, const struct word *new_word)
 {
+    uint64_t then_ns = then->operation->entered_ns, now_ns = now->operation->entered_ns;
+    const struct trace_tensor *old_tensor = work_tensor(then, old_word->value);
+    const struct trace_tensor *new_tensor = work_tensor(now, new_word->value);
+    if (old_tensor && new_tensor)
+        return old_tensor != new_tensor && tensor_was_live(old_tensor, now_ns) &&
+               tensor_was_live(new_tensor, then_ns);
+    const struct trace_allocation *old = work_address(then, old_word).allocation;
+    const struct trace_allocation *new = work_address(now, new_word).allocation;
+    return old && new &&old != new && !old->freed_by && !new->freed_by &&new->time_ns < then_ns &&
+           !pool_of(now->index->dictionary, new->signature, new->size);
+}
+
+/* A model's layers share lines. They differ in their callers, or else in their weights. */
+static bool is_same_layer(const struct work *then, const struct work *now)
+{
+    if (then->signature->site != now->signature->site)
+        return false;
+    for (struct word word = {0}; work_next_word(now, &word);) {
+        struct word old = {.value = argument_word(then->arguments, word.position)};
+        if (old.value != word.value && are_rival_buffers(then, &old, now, &word))
+            return false;
+    }
+    return true;
+}
+
+static struct comparison compare(const struct work *then, const struct work *now,
+                                 struct arena *arena)
+{
+    struct comparison comparison = {now, *then, arena, "", 0};
+    compare_shapes(&comparison);
+    compare_integers(&comparison);
+    compare_pointers(&comparison);
+    return comparison;
+}
+
+/* Layers with no weights cannot be told apart, so what any good launch has had is no change. */
+static const struct trace_operation *last_good(const struct work *work)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
     struct launch_history history;
     index_history(work->index, work->operation, work->signature->kernel, work->arguments->count,
                   &history);
+    const struct trace_operation *latest = NULL;
     for (size_t i = 0; i < history.count; i++) {
-        uint32_t site =
-            trace_signature(work->index->dictionary, history.launches[i]->signature)->site;
-        *same_line = index_same_line(work->index, site, work->signature->site);
-        if (*same_line)
-            return history.launches[i];
+        struct work then = work_of(work->index, history.launches[i], NULL);
+        if (!is_same_layer(&then, work))
+            continue;
+        if (!compare(&then, work, &scratch).count)
+            return NULL;
+        latest = latest ? latest : then.operation;
     }
-    return history.count ? history.launches[0] : NULL;
+    return latest;
 }
 
 void changes_find(const struct work *work, finding_list *findings, struct arena *arena)
 {
-    bool same_line = false;
+    index_start_check(work->index);
     const struct trace_operation *good =
-        work->signature->kind == GTRACE_KIND_LAUNCH ? last_good(work, &same_line) : NULL;
+        work->signature->kind == GTRACE_KIND_LAUNCH ? last_good(work) : NULL;
     if (!good)
         return;
-    struct comparison comparison = {work, work_of(work->index, good, NULL), arena, "", 0};
     index_start_check(work->index);
-    compare_shapes(&comparison);
-    compare_integers(&comparison);
-    compare_pointers(&comparison);
-    if (!comparison.count)
-        return;
-    const struct trace_dictionary *dictionary = work->index->dictionary;
-    const char *text = words_format(
-        arena, "Changed since the kernel's last good launch%s: %s.",
-        same_line ? " from this line" : site_at(arena, dictionary, comparison.then.signature->site),
-        comparison.changes);
+    struct work then = work_of(work->index, good, NULL);
+    const char *text =
+        words_format(arena, "Changed since the kernel's last good launch from this line: %s.",
+                     compare(&then, work, arena).changes);
     struct finding *finding = finding_add(findings, FINDING_CHANGED, false, text, arena);
     if (finding)
-        finding_add_place(finding, "last good", dictionary, good, arena);
+        finding_add_place(finding, "last good", work->index->dictionary, good, arena);
 }

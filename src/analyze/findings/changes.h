@@ -5,7 +5,7 @@
 #include "analyze/findings/finding.h"
 #include "analyze/incident/work.h"
 
-/* Adds what differs from its kernel's last good launch from the same line. */
+/* Adds what differs from its kernel's last good launch for the same layer of a model. */
 void changes_find(const struct work *work, finding_list *findings, struct arena *arena);
 
 #endif

@@ -269,6 +269,7 @@ void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
     struct summary_state *state = summary->state;
     if (!state)
         return;
+    summary->has_end |= batch->status.ended;
     if (batch->census.peak_bytes)
         take_census(summary, batch);
     if (batch->communicators.count)

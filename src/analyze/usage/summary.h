@@ -63,6 +63,7 @@ struct summary {
     trace_communicators communicators; /* as last written */
     uint32_t last_call;                /* the signature of the latest work or wait, or 0 */
     uint64_t last_call_ns;
+    bool has_end; /* the process exited normally, so no later call is missing */
 
     /* Set before the first segment to get the history of an address. */
     uint64_t address;

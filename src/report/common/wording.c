@@ -79,9 +79,9 @@ const char *occurrence_words(const struct diagnosis *diagnosis, struct arena *ar
         return "";
     const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
     uint32_t site = diagnosis->blame.suspects.items->signature->site;
-    return words_format(arena, ", the %s time %s", words_ordinal(arena, diagnosis->occurrence),
+    return words_format(arena, ", its %s launch %s", words_ordinal(arena, diagnosis->occurrence),
                         site_source(dictionary, site) == site ? "from this line"
-                                                              : "for its forward line");
+                                                              : "for the forward line");
 }
 
 static void append_shape(struct buffer *text, const struct suspect *suspect)

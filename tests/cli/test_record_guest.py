@@ -148,30 +148,32 @@ def test_asking_the_driver_for_core_dumps_gets_a_warning(doubles, enabled):
     assert ("asks for GPU core dumps" in doubles.call(program).stderr) == bool(enabled)
 
 
-def subscribe_after_profiler_start():
-    gpu.check("cuProfilerStart")
+def subscribe(function="cuptiSubscribe", *options):
     handle, callback = ctypes.c_void_p(), ctypes.CDLL(None).getpid
-    result = ctypes.CDLL("libcupti.so.13").cuptiSubscribe(ctypes.byref(handle), callback, None)
-    gpu.expect("subscribed", int(result == 0))
+    entry = getattr(ctypes.CDLL("libcupti.so.13"), function)
+    gpu.expect("result", entry(ctypes.byref(handle), callback, None, *options))
     add_up()
 
 
-def test_a_rival_profiler_is_told_who_has_cupti(doubles):
+def test_a_profiler_that_cannot_be_served_is_told_who_has_cupti(doubles):
     def program():
-        source = "def start_trace(): gpu.check('cuDeviceGetCount', gpu.words(0))\nstart_trace()"
-        exec(compile(source, "/site-packages/jax/_src/profiler.py", "exec"), {"gpu": gpu})
+        source = "def __exit__(): gpu.synchronize()\n__exit__()"
+        exec(compile(source, "/site-packages/torch/autograd/profiler.py", "exec"), {"gpu": gpu})
         add_up()
 
     run = doubles.call(program)
-    assert "gtrace holds CUPTI, so JAX's profiler" in run.stderr
+    assert "gtrace holds CUPTI, so torch.profiler" in run.stderr
     assert run.report["verdict"] == "clean"
 
 
-def test_cupti_is_handed_over_on_request(doubles):
-    run = doubles.call(subscribe_after_profiler_start, env={"GTRACE_HANDOVER": 1})
-    assert (run.expected["subscribed"], run.expected["total"]) == (1, 10)
-    assert "handed over" in run.stderr
-    assert run.report["verdict"] == "incomplete"
+def test_a_program_that_asks_for_a_handover_still_gets_cupti(doubles):
+    def program():
+        gpu.check("cuProfilerStart")
+        subscribe()
+
+    run = doubles.call(program, env={"GTRACE_HANDOVER": 1})
+    assert (run.expected["result"], run.expected["total"]) == (0, 10)
+    assert_clean(run)
 
 
 def test_cupti_is_kept_while_a_marked_graph_needs_it(doubles):
@@ -179,13 +181,49 @@ def test_cupti_is_kept_while_a_marked_graph_needs_it(doubles):
         graph = gpu.Graph()
         graph.add_kernel("node")
         executable = graph.instantiate()
-        subscribe_after_profiler_start()
+        subscribe("cuptiSubscribe_v2", gpu.words(40, 0, 0, 0, 0))
         graph.update(executable)
 
-    run = doubles.call(program, env={"GTRACE_HANDOVER": 1, "GTRACE_GRAPH_STRIDE": 1})
-    assert run.expected["subscribed"] == 0
+    run = doubles.call(program, env={"GTRACE_GRAPH_STRIDE": 1})
+    assert run.expected["result"] == 39
     assert "GTRACE_GRAPH_STRIDE=0" in run.stderr
     assert run.report["verdict"] == "clean"
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_a_program_that_checkpoints_itself(doubles, linked):
+    driver = doubles.build.doubles / "libcuda.so.1"
+    if b"cuCheckpointProcessLock" not in subprocess.check_output(["nm", "-D", driver]):
+        pytest.skip("these CUDA headers have no checkpoints")
+    library = doubles.folder / "libpause.so"
+    source = """int cuCheckpointProcessLock(int, void *);
+        int pause_gpu(int pid) { return cuCheckpointProcessLock(pid, 0); }"""
+    command = ["cc", "-shared", "-fPIC", "-o", library, "-x", "c", "-"]
+    subprocess.run([*command, "-x", "none", driver], input=source, text=True, check=True)
+
+    def program():
+        gpu.expect("result", ctypes.CDLL("./libpause.so").pause_gpu(os.getpid()))
+
+    run = doubles.call(program, env={"FAKE_LIBRARIES": library if linked else None})
+    (line,) = run.stderr.splitlines()
+    assert run.expected["result"] == (0 if linked else 801)
+    assert ("not tracing" if linked else "refuses a checkpoint") in line
+
+
+def test_a_forked_workers_trace_ends_at_its_own_exit(doubles):
+    source = """
+import multiprocessing, subprocess, contextlib, fakecuda as gpu
+def work():
+    gpu.start()
+    with contextlib.suppress(OSError):
+        subprocess.run(["/nonexistent"])
+    gpu.launch("last")
+    gpu.synchronize()
+multiprocessing.get_context("fork").Process(target=work).start()
+"""
+    run = doubles.run([sys.executable, "-c", source], preload=True)
+    assert_clean(run)
+    assert run.report["counts"]["launches"] == 1
 
 
 def test_errno_is_left_alone(doubles):

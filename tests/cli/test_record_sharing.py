@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import shutil
 import sys
 
 import fakecuda as cuda
@@ -10,11 +11,12 @@ import fakeprofiler as other
 import fakexla
 import pytest
 from fakecuda import cu, launch, synchronize
-from verdicts import exactly
+from verdicts import assert_clean, exactly
 
 TIMING = {"GTRACE_PROFILE": "timing"}
 CUDA_13_3 = {"FAKE_CUPTI_VERSION": 130300, "FAKE_CUDA_VERSION": 13030}
 CONFLICT = "gtrace holds CUPTI, so"
+STEPS_ASIDE = "gtrace: tracing stopped: another profiler needs CUPTI to itself\n"
 
 each_tier = pytest.mark.parametrize("tier", ["sampled", "timing", "counters"])
 
@@ -260,59 +262,87 @@ def test_xla_finds_gtraces_answers_and_the_user_hears_what_it_loses(doubles, tie
     assert run.stderr.count("without the names of their XLA operations") == 1
 
 
-@pytest.mark.parametrize("uses_gpu_first", [False, True])
-def test_pytorch_that_is_loaded_after_cuda_started(doubles, uses_gpu_first):
+@pytest.mark.parametrize("library", [other.TORCH, other.XLA], ids=["imports", "looks up"])
+@pytest.mark.parametrize("own_copy", [False, True])
+def test_any_profiler_that_is_loaded_after_cuda_started_is_served(doubles, library, own_copy):
+    shutil.copy(doubles.build.doubles / library, doubles.folder / "libunknown.so")
+
     def program():
-        profiler = other.Profiler()
-        if uses_gpu_first:
-            profiler.use_gpu()
-            with profiler.profile() as seen:
-                work("inside")
-            assert seen.records[other.KERNEL] == 5
-        else:
-            assert profiler.subscribe() == other.TAKEN
-            profiler.use_gpu()
-        stop_as_torch_profiler_does()
-        fail()
-
-    assert (CONFLICT in exactly(doubles.call(program)).stderr) != uses_gpu_first
-
-
-def test_the_user_is_told_when_a_second_libcupti_prevents_sharing(doubles):
-    def program():
-        assert other.Profiler().subscribe() == other.TAKEN
-        stop_as_torch_profiler_does()
-
-    run = doubles.call(program, env={"FAKE_LIBRARIES": f"{other.TORCH} libcupti-old.so.12"})
-    assert f"{CONFLICT} torch.profiler" in run.stderr
-
-
-def test_the_user_is_told_when_xla_has_another_libcupti(doubles):
-    def program():
-        fakexla.domain()
-        other.Profiler(other.XLA).subscribe()
-
-    run = doubles.call(program, env={"FAKE_LIBRARIES": "libcupti-old.so.12"})
-    assert f"{CONFLICT} JAX's profiler" in run.stderr
-
-
-def test_a_hand_over_leaves_a_running_profiler_its_place(torch):
-    def program():
-        profiler, cupti = other.Profiler(), ctypes.CDLL("libcupti.so.13")
-        stranger = (ctypes.byref(ctypes.c_void_p()), ctypes.CDLL(None).getpid, None)
+        profiler = other.Profiler("./libunknown.so")
         with profiler.profile() as seen:
-            assert profiler.listen(True, other.DRIVER_DOMAIN, other.LAUNCH_KERNEL) == 0
-            cu.ProfilerStart()
             work("inside")
         assert seen.records[other.KERNEL] == 5
-        assert profiler.callbacks(other.DRIVER_DOMAIN, other.LAUNCH_KERNEL) == 10
-        profiler.tear_down()
-        with profiler.profile() as seen:
-            work("inside")
-        assert (seen.records[other.KERNEL], cupti.cuptiSubscribe(*stranger)) == (5, other.TAKEN)
-        assert profiler.unsubscribe() == cupti.cuptiSubscribe(*stranger) == 0
+        fail()
 
-    assert "handed over" in torch.call(program, env={"GTRACE_HANDOVER": 1, **TIMING}).stderr
+    copy = doubles.build.doubles / "libcupti-old.so.12"
+    exactly(doubles.call(program, env={"GTRACE_CUPTI": copy if own_copy else None}))
+
+
+@pytest.mark.parametrize("first", [other.TORCH, "libcupti-old.so.12"])
+def test_pytorch_is_served_whichever_copy_of_cupti_gtrace_takes(doubles, first):
+    def program():
+        with other.Profiler().profile() as seen:
+            work("inside")
+            stop_as_torch_profiler_does()
+        assert seen.records[other.KERNEL] == 5
+        fail()
+
+    libraries = f"{first} {other.TORCH} libcupti-old.so.12"
+    assert CONFLICT not in exactly(doubles.call(program, env={"FAKE_LIBRARIES": libraries})).stderr
+
+
+def through_ctypes(doubles, function, found_early, library="libcupti.so.13", **settings):
+    script = doubles.folder / "subscriber.py"
+    script.write_text(f"""
+import ctypes, fakecuda as cuda
+def find():
+    return getattr(ctypes.CDLL({library!r}), {function!r})
+def program():
+    cuda.launch("before")
+    heard, handle = [], ctypes.c_void_p()
+    hear = ctypes.CFUNCTYPE(None)(lambda: heard.append(1))
+    assert (early or find())(ctypes.byref(handle), hear, None, cuda.words(40, 0, 0, 0, 1)) == 0
+    cupti = ctypes.CDLL({library!r})
+    assert cupti.cuptiEnableCallback(1, handle, {other.DRIVER_DOMAIN}, {other.LAUNCH_KERNEL}) == 0
+    cuda.launch("heard")
+    assert len(heard) == 2 and cupti.cuptiUnsubscribe(handle) == 0
+    cuda.synchronize()
+early = {found_early} and find()
+cuda.run(program)
+""")
+    return doubles.run([sys.executable, script], preload=True, env=settings)
+
+
+@pytest.mark.parametrize("library", ["libcupti.so.13", "libcupti-old.so.12"])
+def test_a_subscriber_in_python_is_served(doubles, library):
+    assert_clean(through_ctypes(doubles, "cuptiSubscribe", False, library))
+
+
+@pytest.mark.parametrize("tier", ["sampled", "timing"])
+@pytest.mark.parametrize(
+    ("function", "found_early"),
+    [("cuptiSubscribe", True), ("cuptiSubscribe_v2", True), ("cuptiSubscribe_v2", False)],
+)
+def test_gtrace_steps_aside_for_a_subscriber_that_it_cannot_serve(
+    doubles, function, found_early, tier
+):
+    run = through_ctypes(doubles, function, found_early, **CUDA_13_3, GTRACE_PROFILE=tier)
+    assert run.stderr == STEPS_ASIDE
+    assert (run.report["verdict"], run.report["counts"]["launches"]) == ("incomplete", 1)
+
+
+def test_a_rival_leaves_a_running_profiler_its_place(torch):
+    def program():
+        profiler, subscribe = other.Profiler(), ctypes.CDLL("libcupti.so.13").cuptiSubscribe_v2
+        rival = (cuda.words(0), ctypes.CDLL(None).getpid, None, cuda.words(40, 0, 0, 0, 0))
+        with profiler.profile() as seen:
+            assert subscribe(*rival) == other.TAKEN
+            work("inside")
+        assert seen.records[other.KERNEL] == 5
+        assert profiler.unsubscribe() == subscribe(*rival) == 0
+        assert profiler.subscribe() == other.TAKEN
+
+    assert torch.call(program, env=TIMING).stderr == STEPS_ASIDE
 
 
 def test_a_forked_child_may_stop_the_profile_that_it_inherited(torch):
@@ -368,12 +398,17 @@ def test_a_sharer_that_came_first_is_joined_even_with_pytorch_loaded(torch):
     [
         {},
         {**CUDA_13_3, "FAKE_CUDA_VERSION": 13000},
-        {**CUDA_13_3, "FAKE_CUPTI_REFUSE": "cuptiSubscribe_v2:27"},
         {**CUDA_13_3, "FAKE_LIBRARIES": other.TORCH},
     ],
-    ids=["old CUPTI", "old driver", "refused", "PyTorch"],
+    ids=["old CUPTI", "old driver", "PyTorch"],
 )
 def test_gtrace_subscribes_alone_where_cuptis_sharing_would_not_do(doubles, settings):
     run = beside_a_sharer(doubles, False, **settings, **TIMING)
-    assert run.expected["subscribed"] != 0
-    assert (run.report["confidence"], run.report["profile"]["tier"]) == ("exact", "timing")
+    assert (run.expected["subscribed"], run.expected["heard"], run.stderr) == (0, 1, STEPS_ASIDE)
+    assert run.report["profile"]["tier"] == "timing"
+
+
+def test_gtrace_subscribes_alone_where_cuptis_sharing_is_refused(doubles):
+    settings = {**CUDA_13_3, **TIMING, "FAKE_CUPTI_REFUSE": "cuptiSubscribe_v2:27"}
+    run = doubles.call(fail, env={**settings, "FAKE_LIBRARIES": "libsharer.so"})
+    assert exactly(run).report["profile"]["tier"] == "timing"

@@ -160,7 +160,8 @@ struct fake_observer {
     void (*deliver)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
 };
 
-FAKE_EXPORT void fake_set_observer(const struct fake_observer *observer);
+/* False if another copy of CUPTI has ever set one. */
+FAKE_EXPORT bool fake_set_observer(const struct fake_observer *observer);
 
 enum fake_work {
     FAKE_WORK_KERNEL,

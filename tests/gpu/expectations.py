@@ -29,6 +29,13 @@ SETTINGS = {
     "unmarked": {"GTRACE_GRAPH_STRIDE": None},
 }
 
+# The words that an "expect" line may have in place of fields.
+SHORTHANDS = {
+    "clean": "verdict=clean user=unprivileged",
+    "report": "verdict=described user=unprivileged",
+    "alone": "alone=yes",
+}
+
 
 @dataclass
 class Expectation:
@@ -45,14 +52,20 @@ class Expectation:
     def settings(self):
         words = [*self.fields.get("with", "").split("+"), *self.arguments]
         merged = {k: v for word in words for k, v in SETTINGS.get(word, {}).items()}
+        merged.update(line.split("=", 1) for line in self.patterns("with"))
         return {name: value for name, value in merged.items() if value is not None}
 
     @property
     def verdict(self):
         return "healthy" if "healthy" in self.arguments else self.fields.get("verdict", "fault")
 
+    @property
+    def view(self):
+        """The gtrace command whose text is judged."""
+        return (self.patterns("view") or ["show trace.zst"])[0].split()
+
     def patterns(self, word):
-        """What the "says", "never" or "prints" lines of the program hold."""
+        """What the program's lines such as "says" and "never" hold."""
         return re.findall(rf"^(?:#|//) {word}: (.*)", self.source.read_text(), re.MULTILINE)
 
     def places(self, marker):
@@ -69,7 +82,8 @@ def read_expectations(source):
                 section.setdefault(marker, []).append(number)
         if expect:
             section = section if after_expect else {}
-            fields = dict(pair.split("=", 1) for pair in expect[2].split())
+            pairs = " ".join(SHORTHANDS.get(word, word) for word in expect[2].split())
+            fields = dict(pair.split("=", 1) for pair in pairs.split())
             for name in expect[1].split() or [""]:
                 if "*" in name:
                     patterns.append((name, fields))

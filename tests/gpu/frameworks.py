@@ -44,10 +44,16 @@ def start(trial, expected, **settings):
     return trial.start_traced(command, **expected.settings, **settings)
 
 
+def judge_view(trial, process, expected):
+    for pattern in expected.patterns("prints"):
+        require(re.search(pattern, process.stdout), f"the program does not print {pattern}")
+    text = trial.gtrace(*expected.view).succeed().stdout
+    judge_text(text, expected)
+    return text
+
+
 def described(trial, expected):
-    start(trial, expected).wait()
-    judge_length(trial.text_report())
-    judge_text(trial.text_report(), expected)
+    judge_length(judge_view(trial, start(trial, expected).wait(), expected))
 
 
 def rejected(trial, expected):
@@ -59,7 +65,19 @@ def rejected(trial, expected):
 
 
 def clean(trial, expected):
-    start(trial, expected).succeed()
+    judge_view(trial, start(trial, expected).succeed(), expected)
+    blame.judge_clean(trial.report("." if "." in expected.view else "trace.zst"))
+
+
+def unlogged(trial, expected):
+    """The driver's log has the same errors as without gtrace."""
+    command = trial.program(expected.source, *expected.arguments)
+    runs = [start(command, CUDA_LOG_FILE="stderr") for start in (trial.start, trial.start_traced)]
+    plain, traced = (
+        collections.Counter(re.findall(r"\[CUDA\]\[E\] (Returning .*)", run.succeed().stderr))
+        for run in runs
+    )
+    require(not traced - plain, f"gtrace adds {dict(traced - plain)}")
     blame.judge_clean(trial.report())
 
 
@@ -142,6 +160,7 @@ JUDGES = (
     described,
     rejected,
     clean,
+    unlogged,
     leak,
     census,
     audited,

@@ -17,13 +17,11 @@ struct profiler {
     const char *file;    /* parts of the path and the name of a function of its that calls CUDA */
     const char *function;
 
-    atomic_bool is_intercepted; /* its calls to CUPTI now go to gtrace */
+    atomic_bool is_intercepted; /* what it imports of CUPTI, or looks up, now goes to gtrace */
     atomic_bool has_started;    /* through gtrace */
 };
 
 void profiler_conflict_check(const struct profiler *profiler,
                              const struct trace_dictionary *new_entries);
-
-void profiler_conflict_tell(const struct profiler *profiler);
 
 #endif

@@ -7,6 +7,7 @@
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
+#include "record/host/notice.h"
 #include "record/host/settings.h"
 #include "record/incident/incident.h"
 #include "record/progress/watcher.h"
@@ -16,6 +17,8 @@
 #include "record/state/profile_window.h"
 #include "record/state/unrecognised.h"
 #include "support/clock.h"
+
+#include <unistd.h>
 
 static struct {
     _Atomic(CUcontext) handle;
@@ -135,9 +138,7 @@ static void destroy_stream(struct call_frame *frame)
 static void start_profiler(struct call_frame *frame)
 {
     (void)frame;
-    if (!settings.hand_over)
-        window_request(true, clock_now());
-    ADAPTERS_CALL(profiler_started);
+    window_request(true, clock_now());
 }
 
 static void stop_profiler(struct call_frame *frame)
@@ -153,6 +154,15 @@ static void set_core_dumps(struct call_frame *frame)
                    set->attrib == CU_COREDUMP_ENABLE_USER_TRIGGER;
     if (frame->succeeded && enables && set->value && *(const bool *)set->value)
         core_dumps_warn(frame->shape.call);
+}
+
+/* Its first parameter is the process. */
+static void explain_checkpoint(struct call_frame *frame)
+{
+    if (frame->data->result == CUDA_ERROR_NOT_SUPPORTED &&
+        *(const int *)frame->parameters == getpid())
+        notice(GTRACE_NOTE_GENERAL, "the driver refuses a checkpoint once a process has started "
+                                    "CUPTI, as gtrace has; run this job without gtrace");
 }
 
 /* A profiler may start with this call, which does not go into the trace. */
@@ -184,6 +194,7 @@ const struct call lifecycle_calls[] = {
     CALL(GreenCtxStreamCreate, CALL, .before = create_stream, .spares_context = true),
     CALL(CoredumpSetAttribute, CALL, .after = set_core_dumps, .spares_context = true),
     CALL(CoredumpSetAttributeGlobal, CALL, .after = set_core_dumps, .spares_context = true),
+    CALL(CheckpointProcessLock, CALL, .after = explain_checkpoint, .spares_context = true),
     CALL(ProfilerStart, CALL, .after = start_profiler),
     CALL(ProfilerStop, CALL, .after = stop_profiler),
     {0},

@@ -1,8 +1,9 @@
 #include "record/cupti/subscriber.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/imports.h"
+#include "record/host/libraries.h"
 #include "record/host/locks.h"
-#include "symbols/elf_image.h"
 
 #include <stdatomic.h>
 
@@ -39,22 +40,13 @@ static bool is_one_of_many;
 static atomic_uint users;
 static _Atomic uint8_t wanted_by[MAX_DOMAINS][CATALOGUE_SIZE];
 
+static bool (*step_aside)(void);
+static struct diversion old_entry, new_entry; /* of cuptiSubscribe and cuptiSubscribe_v2 */
+
 /* A profiler may still call in a forked child, where the lock's holder is gone. */
 static void reset_lock(void)
 {
     pthread_mutex_init(&lock.raw, NULL);
-}
-
-static int find_importer(struct dl_phdr_info *module, size_t size, void *name)
-{
-    (void)size;
-    uintptr_t slots[MAX_IMPORT_SLOTS];
-    return elf_image_import_slots(module, name, slots) > 0;
-}
-
-static bool is_imported(const char *name)
-{
-    return dl_iterate_phdr(find_importer, (void *)name);
 }
 
 static bool subscribe_as_one_of_many(CUpti_CallbackFunc callback)
@@ -71,7 +63,7 @@ static bool subscribe_as_one_of_many(CUpti_CallbackFunc callback)
 static CUptiResult subscribe(CUpti_CallbackFunc callback)
 {
     bool can_share = cupti.subscribe_v2 && driver.common_release >= FIRST_SHARING_RELEASE;
-    if (can_share && is_imported("cuptiSubscribe_v2") && !is_imported("cuptiSubscribe") &&
+    if (can_share && libraries_import("cuptiSubscribe_v2") && !libraries_import("cuptiSubscribe") &&
         subscribe_as_one_of_many(callback))
         return CUPTI_SUCCESS;
     CUptiResult result = cupti.subscribe(&handle, callback, NULL);
@@ -79,7 +71,40 @@ static CUptiResult subscribe(CUpti_CallbackFunc callback)
     return can_share && is_taken && subscribe_as_one_of_many(callback) ? CUPTI_SUCCESS : result;
 }
 
-CUptiResult subscriber_open(CUpti_CallbackFunc callback)
+static bool restore(struct diversion *entry)
+{
+    HOLD(&lock);
+    return function_restore(entry);
+}
+
+/* A guest keeps its place, as it would without gtrace. */
+static bool make_way(void)
+{
+    if (users & USER_GUEST || (users && !step_aside()))
+        return false;
+    return restore(&old_entry) && restore(&new_entry);
+}
+
+CUptiResult subscriber_admit(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback, void *data)
+{
+    return make_way() ? cupti.subscribe(rival, callback, data)
+                      : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+}
+
+CUptiResult subscriber_admit_v2(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback,
+                                void *data, struct subscriber_options *options)
+{
+    if (!cupti.subscribe_v2)
+        return subscriber_admit(rival, callback, data);
+    bool can_join = is_one_of_many && options &&
+                    options->size > offsetof(struct subscriber_options, allows_others) &&
+                    options->allows_others;
+    return (can_join ? restore(&new_entry) : make_way())
+               ? cupti.subscribe_v2(rival, callback, data, options)
+               : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+}
+
+CUptiResult subscriber_open(CUpti_CallbackFunc callback, bool (*leave)(void))
 {
     cupti.subscribe = driver_cupti_symbol("cuptiSubscribe");
     cupti.subscribe_v2 = driver_cupti_symbol("cuptiSubscribe_v2");
@@ -88,7 +113,13 @@ CUptiResult subscriber_open(CUpti_CallbackFunc callback)
     cupti.enable_domain = driver_cupti_symbol("cuptiEnableDomain");
     pthread_atfork(NULL, NULL, reset_lock);
     CUptiResult result = subscribe(callback);
-    users = result == CUPTI_SUCCESS ? USER_RECORDER : 0;
+    if (result != CUPTI_SUCCESS)
+        return result;
+    users = USER_RECORDER;
+    step_aside = leave;
+    /* For those who call with an address that they took before gtrace could answer for it. */
+    function_divert(&old_entry, cupti.subscribe, subscriber_admit);
+    function_divert(&new_entry, cupti.subscribe_v2, subscriber_admit_v2);
     return result;
 }
 

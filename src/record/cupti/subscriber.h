@@ -27,8 +27,18 @@ static inline bool subscriber_may_share(CUpti_CallbackId id)
     return subscriber_shared_ids[id % CATALOGUE_SIZE];
 }
 
-/* Takes the place for the recorder, with no callback on. */
-CUptiResult subscriber_open(CUpti_CallbackFunc callback);
+/*
+ * Takes the place for the recorder, with no callback on. `leave` is called when a rival asks CUPTI
+ * for the place, and gives whether the recorder has left it.
+ */
+CUptiResult subscriber_open(CUpti_CallbackFunc callback, bool (*leave)(void));
+
+/* CUPTI's two ways to subscribe, for a rival: a profiler that cannot be a guest. */
+struct subscriber_options;
+CUptiResult subscriber_admit(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback,
+                             void *data);
+CUptiResult subscriber_admit_v2(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback,
+                                void *data, struct subscriber_options *options);
 
 /* Whether CUPTI itself lets others subscribe. It then refuses the older activity calls. */
 bool subscriber_is_one_of_many(void);

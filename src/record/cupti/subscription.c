@@ -11,6 +11,7 @@
 #include "record/cupti/runtime.h"
 #include "record/cupti/subscriber.h"
 #include "record/host/adapter.h"
+#include "record/host/libraries.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
 #include "record/progress/watcher.h"
@@ -165,9 +166,40 @@ HOT static void CUPTIAPI callback(void *unused, CUpti_CallbackDomain domain, CUp
         record(domain, id, data);
 }
 
+static bool step_aside(void)
+{
+    KEEP_ERRNO();
+    NO_CANCELLATION();
+    /* An update of a marked graph succeeds only if gtrace marks the new graph too. */
+    if (tracing_is_active && graph_exec_any_marked()) {
+        notice(GTRACE_NOTE_GENERAL,
+               "keeping CUPTI from another profiler, because marked CUDA graphs "
+               "depend on it; set GTRACE_GRAPH_STRIDE=0 to let it in");
+        return false;
+    }
+    bool was_inside = this_thread.inside_gtrace;
+    this_thread.inside_gtrace = true;
+    if (tracing_is_active) {
+        watcher_drain(NULL);
+        stop_tracing();
+        ADAPTERS_CALL(stop);
+        notice(GTRACE_NOTE_NOT_TRACING, "tracing stopped: another profiler needs CUPTI to itself");
+    }
+    subscriber_leave(USER_RECORDER | USER_GETTERS | USER_FILTER);
+    this_thread.inside_gtrace = was_inside;
+    return true;
+}
+
 bool subscription_open(void)
 {
-    CUptiResult result = subscriber_open(callback);
+    /* Leaving later would not do: the driver goes on refusing even after cuptiFinalize(). */
+    if (libraries_import("cuCheckpointProcessLock")) {
+        notice(
+            GTRACE_NOTE_NOT_TRACING,
+            "not tracing: this program uses the driver's checkpoints, which CUPTI would prevent");
+        return false;
+    }
+    CUptiResult result = subscriber_open(callback, step_aside);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
         notice(GTRACE_NOTE_NOT_TRACING,
                "not tracing: another profiler or debugger holds CUPTI, which takes one subscriber "
@@ -217,21 +249,3 @@ void subscription_enable(void)
         notice(GTRACE_NOTE_NOT_TRACING,
                "not tracing: CUPTI would not report launches; run `gtrace doctor`");
 }
-
-static void hand_over(void)
-{
-    /* An update of a marked graph succeeds only if gtrace marks the new graph too. */
-    if (graph_exec_any_marked()) {
-        notice(GTRACE_NOTE_GENERAL, "keeping CUPTI, because marked CUDA graphs depend on it; set "
-                                    "GTRACE_GRAPH_STRIDE=0 to hand it over");
-        return;
-    }
-    watcher_drain(NULL);
-    stop_tracing();
-    ADAPTERS_CALL(stop);
-    HOLD(&lock);
-    subscriber_leave(USER_RECORDER | USER_GETTERS);
-    notice(GTRACE_NOTE_NOT_TRACING, "tracing stopped: CUPTI was handed over at cudaProfilerStart");
-}
-
-const struct adapter hand_over_adapter = {.profiler_started = hand_over};

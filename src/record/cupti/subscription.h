@@ -2,15 +2,12 @@
 #ifndef GTRACE_RECORD_CUPTI_SUBSCRIPTION_H
 #define GTRACE_RECORD_CUPTI_SUBSCRIPTION_H
 
-#include "record/host/adapter.h"
+#include <stdbool.h>
 
-/* Subscribes, with no callback on yet. False, after a notice, if it is refused. */
+/* Subscribes, with no callback on yet. False, after a notice, if it is refused or would do harm. */
 bool subscription_open(void);
 
 /* Turns the callbacks on. */
 void subscription_enable(void);
-
-/* Gives CUPTI up for good at cuProfilerStart, unless that could harm the application. */
-extern const struct adapter hand_over_adapter;
 
 #endif

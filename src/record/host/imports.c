@@ -3,6 +3,8 @@
 #include "symbols/elf_image.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,7 +15,10 @@ struct import_change {
     bool done;
 };
 
-static bool write_slot(const struct dl_phdr_info *image, uintptr_t slot, void *value)
+/* One thread must not protect a page again while another writes to it. */
+static pthread_mutex_t pages_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool import_write_slot(const struct dl_phdr_info *image, uintptr_t slot, void *value)
 {
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     void *page = (void *)(slot & page_mask);
@@ -21,12 +26,14 @@ static bool write_slot(const struct dl_phdr_info *image, uintptr_t slot, void *v
     struct address_range relro = elf_image_relro(image);
     bool is_protected =
         range_holds((struct address_range){relro.start & page_mask, relro.end & page_mask}, slot);
-    if (is_protected && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0)
-        return false;
-    __atomic_store_n((void **)slot, value, __ATOMIC_RELEASE);
+    pthread_mutex_lock(&pages_lock);
+    bool is_writable = !is_protected || mprotect(page, 1, PROT_READ | PROT_WRITE) == 0;
+    if (is_writable)
+        __atomic_store_n((void **)slot, value, __ATOMIC_RELEASE);
     if (is_protected)
         mprotect(page, 1, PROT_READ);
-    return true;
+    pthread_mutex_unlock(&pages_lock);
+    return is_writable;
 }
 
 bool import_replace_in(const struct dl_phdr_info *image, const char *name, void *replacement)
@@ -34,7 +41,7 @@ bool import_replace_in(const struct dl_phdr_info *image, const char *name, void 
     uintptr_t slots[MAX_IMPORT_SLOTS];
     bool done = false;
     for (size_t i = elf_image_import_slots(image, name, slots); i-- > 0;)
-        done |= write_slot(image, slots[i], replacement);
+        done |= import_write_slot(image, slots[i], replacement);
     return done;
 }
 
@@ -54,4 +61,42 @@ bool import_replace(void *library, const char *name, void *replacement)
     if (dlinfo(library, RTLD_DI_LINKMAP, &change.module) == 0)
         dl_iterate_phdr(change_import, &change);
     return change.done;
+}
+
+/* Other threads may be running code on the same page, so it stays executable. */
+static bool write_code(void *function, const uint8_t code[DIVERSION_SIZE])
+{
+    uintptr_t page = (uintptr_t)function & -(uintptr_t)getpagesize();
+    size_t size = (uintptr_t)function + DIVERSION_SIZE - page;
+    if (mprotect((void *)page, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return false;
+    memcpy(function, code, DIVERSION_SIZE);
+    mprotect((void *)page, size, PROT_READ | PROT_EXEC);
+    return true;
+}
+
+void function_divert(struct diversion *diversion, void *function, void *replacement)
+{
+#ifdef __x86_64__
+    uint8_t jump[DIVERSION_SIZE] = {0x48, 0xb8, [10] = 0xff, 0xe0}; /* mov $to, %rax; jmp *%rax */
+    memcpy(jump + 2, &replacement, sizeof(replacement));
+    Dl_info module;
+    const ElfW(Sym) *symbol = NULL;
+    if (!function || !dladdr1(function, &module, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+        symbol->st_size < DIVERSION_SIZE)
+        return;
+    memcpy(diversion->code, function, DIVERSION_SIZE);
+    diversion->function = function;
+    if (!write_code(function, jump))
+        diversion->function = NULL;
+#else
+    (void)diversion, (void)function, (void)replacement;
+#endif
+}
+
+bool function_restore(struct diversion *diversion)
+{
+    if (diversion->function && write_code(diversion->function, diversion->code))
+        diversion->function = NULL;
+    return !diversion->function;
 }

@@ -1,15 +1,24 @@
 #include "record/state/forks.h"
 
+#include "record/host/imports.h"
+#include "record/host/libraries.h"
 #include "record/host/locks.h"
 #include "record/stack/capture.h"
 #include "record/state/thread.h"
 #include "support/clock.h"
+#include "symbols/elf_image.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
-    MAX_FORKS = 64
+    MAX_FORKS = 64,
+    FORKED_WITHOUT_EXEC = 0x40, /* among the flags of /proc/self/stat */
+    FIELDS_BEFORE_FLAGS = 6,    /* after the name */
 };
 
 /* Shared with the children, which have no trace to write to. */
@@ -107,4 +116,44 @@ void forks_drain(void (*visit)(const struct operation *operation))
         for (; drained[i] < children; drained[i]++)
             visit(&error);
     }
+}
+
+static bool was_forked(void)
+{
+    char text[256] = "";
+    int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const char *field = read(file, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(file);
+    for (int i = 0; field && i <= FIELDS_BEFORE_FLAGS; i++)
+        field = strchr(field + 1, ' ');
+    return field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
+}
+
+static void (*before_exit)(void);
+static pid_t worker;
+
+/* A child of vfork() shares this memory, and comes here if its exec fails. */
+static void exit_worker(int status)
+{
+    if (getpid() == worker)
+        before_exit();
+    _exit(status);
+}
+
+/* Only Python's: another program may call _exit() from a signal handler. */
+static void replace_exit(const struct dl_phdr_info *module)
+{
+    if (elf_image_symbol(module, "Py_Initialize").start)
+        import_replace_in(module, "_exit", exit_worker);
+}
+
+void forks_at_worker_exit(void (*handler)(void))
+{
+    static struct library_visitor visitor = {.visit = replace_exit};
+    before_exit = handler;
+    worker = getpid();
+    if (was_forked())
+        libraries_visit_new(&visitor);
 }

@@ -1,4 +1,5 @@
-/* Where the process forked, and which of those children then found that CUDA does not work. */
+/* Forks: where the process made them, which children found that CUDA does not work, and a worker's
+ * end. */
 #ifndef GTRACE_RECORD_STATE_FORKS_H
 #define GTRACE_RECORD_STATE_FORKS_H
 
@@ -12,5 +13,11 @@ void forks_note_cuda_error(void);
 
 /* For the collector: visits an ERROR for each such child that it has not seen yet. */
 void forks_drain(void (*visit)(const struct operation *operation));
+
+/*
+ * If this process is a forked Python worker, runs the handler at os._exit(). That is such a
+ * worker's normal way out, and it skips atexit(). Call once.
+ */
+void forks_at_worker_exit(void (*handler)(void));
 
 #endif

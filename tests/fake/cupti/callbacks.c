@@ -82,7 +82,7 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *out, CUpti_CallbackFunc cal
     subscriber_for_each(subscriber)
         count++;
     if (getenv("FAKE_CUPTI_TAKEN") || (count && !(is_shared && allows_others)) ||
-        count == COUNT_OF(subscribers))
+        count == COUNT_OF(subscribers) || !fake_set_observer(&observer))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     is_shared = allows_others;
     for (*out = subscribers; (*out)->active; ++*out)
@@ -90,14 +90,13 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *out, CUpti_CallbackFunc cal
     (*out)->callback = callback;
     (*out)->data = data;
     (*out)->active = true;
-    fake_set_observer(&observer);
     return CUPTI_SUCCESS;
 }
 
 FAKE_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *out, CUpti_CallbackFunc callback,
                                        void *data)
 {
-    return subscribe(out, callback, data, false);
+    return out ? subscribe(out, callback, data, false) : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult subscribe_v2(CUpti_SubscriberHandle *out, CUpti_CallbackFunc callback, void *data,

@@ -124,9 +124,10 @@ void driver_start_thread(void *(*body)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void fake_set_observer(const struct fake_observer *new_observer)
+bool fake_set_observer(const struct fake_observer *new_observer)
 {
-    observer = new_observer;
+    const struct fake_observer *first = NULL;
+    return atomic_compare_exchange_strong(&observer, &first, new_observer) || first == new_observer;
 }
 
 struct fake_counts fake_get_counts(void)
@@ -332,6 +333,14 @@ DRIVER_CALL(cuCoredumpSetAttributeGlobal, ANY_TIME,
 {
     return value && size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+
+#if CUDA_VERSION >= 12080
+DRIVER_CALL(cuCheckpointProcessLock, ANY_TIME, (int pid, CUcheckpointLockArgs *options), pid,
+            options)
+{
+    return observer ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+#endif
 
 DRIVER_CALL_WITHOUT_PARAMETERS(cuProfilerStart, IN_CONTEXT, CUDA_SUCCESS)
 DRIVER_CALL_WITHOUT_PARAMETERS(cuProfilerStop, IN_CONTEXT, CUDA_SUCCESS)

@@ -78,12 +78,13 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *records, size
     rival_bytes += (long)used;
 }
 
-/* Takes the buffers without subscribing, as a profiler that gtrace does not know may: buffer_thief
- * LAUNCHES THEN_MS */
+/* Takes the buffers without subscribing, through addresses that gtrace does not see being taken:
+ * buffer_thief LAUNCHES THEN_MS */
 SCENARIO(buffer_thief)
 {
     void *cupti = dlopen("libcupti.so.13", RTLD_LAZY);
-#define CUPTI(function) ((__typeof__(function) *)dlsym(cupti, #function))
+#define CUPTI(function) ((__typeof__(function) *)look_up(cupti, #function))
+    __typeof__(dlsym) *look_up = dlsym(RTLD_DEFAULT, "dlsym");
     CUfunction scale = function_named("_Z5scalePiii");
 
     /* So that a buffer of gtrace's is among those taken, whenever its flush is due. */

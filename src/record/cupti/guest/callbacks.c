@@ -18,13 +18,13 @@ static const struct guest *_Atomic current;
 
 CUptiResult guest_subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
-    if (!handle || !callback)
+    if (!handle)
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (atomic_exchange(&is_taken, true))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     if (!subscriber_join(USER_GUEST)) {
         is_taken = false;
-        return real.cuptiSubscribe(handle, callback, data);
+        return subscriber_admit(handle, callback, data);
     }
     struct guest *guest = &guests[subscriptions++ % COUNT_OF(guests)];
     *guest = (struct guest){callback, data};
@@ -89,6 +89,6 @@ CUptiResult guest_enable_all_domains(uint32_t on, CUpti_SubscriberHandle handle)
 void guest_call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     const struct guest *guest = current;
-    if (guest && subscriber_wants(USER_GUEST, domain, id))
+    if (guest && guest->callback && subscriber_wants(USER_GUEST, domain, id))
         guest->callback(guest->data, domain, id, data);
 }

@@ -1,3 +1,11 @@
+/*
+ * The driver serves one copy of CUPTI in a process, and refuses any other for good. That copy takes
+ * one subscriber. So every other client's calls are sent to gtrace's copy, whichever it asked for,
+ * and gtrace answers those that would disturb its own subscription.
+ *
+ * A client imports the functions or looks them up, and may be loaded at any time. So gtrace takes
+ * every module's dlsym(): that shows the lookups, and follows nearly every dlopen().
+ */
 #include "record/cupti/guest/intercept.h"
 
 #include "record/cupti/guest/callbacks.h"
@@ -6,12 +14,14 @@
 #include "record/cupti/subscriber.h"
 #include "record/host/imports.h"
 #include "record/host/libraries.h"
+#include "record/host/own_thread.h"
 #include "symbols/elf_image.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-static atomic_bool can_host;
+static struct dl_phdr_info own_cupti;
+static void *real_dlsym;
 
 /* A profiler comes this far only if its subscription did not fail. */
 static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc request,
@@ -27,7 +37,7 @@ static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc request,
 }
 
 /* XLA takes this for an older CUPTI, and falls back on the calls that gtrace can answer. */
-static CUptiResult subscribe_v2(void)
+static CUptiResult refuse_subscribe_v2(void)
 {
     return CUPTI_ERROR_NOT_SUPPORTED;
 }
@@ -48,49 +58,22 @@ static const struct answer {
 #define ANSWER(function, answer) {#function, 1 ? (answer) : (__typeof__(function) *)NULL},
     GUEST_FUNCTIONS(ANSWER)
 #undef ANSWER
-        {"cuptiSubscribe_v2", subscribe_v2},
+        {"cuptiSubscribe_v2", subscriber_admit_v2},
 };
 
-static int find_other_copy(struct dl_phdr_info *module, size_t size, void *unused)
+static bool is_cuptis(const char *name)
 {
-    (void)size, (void)unused;
-    uintptr_t found = elf_image_symbol(module, "cuptiSubscribe").start;
-    return found && found != (uintptr_t)real.cuptiSubscribe;
+    return name[0] == 'c' && strncmp(name, "cupti", 5) == 0;
 }
 
-/* With a second copy of CUPTI loaded, the calls that are left alone might go to that one. */
-static bool replace_imports(const struct dl_phdr_info *module)
+/* NULL if gtrace's CUPTI has no such function. */
+static void *replacement_for(const char *name)
 {
-    uintptr_t slots[MAX_IMPORT_SLOTS];
-    if (!elf_image_import_slots(module, "cuptiSubscribe", slots) ||
-        dl_iterate_phdr(find_other_copy, NULL))
-        return false;
-    /* cuptiSubscribe is last, so that a subscriber's other calls all come here. */
-    for (size_t i = COUNT_OF(answers); i-- > 0;)
-        import_replace_in(module, answers[i].name, answers[i].function);
-    return true;
-}
-
-/* NULL to leave the question to dlsym(). */
-__attribute__((used, visibility("hidden"))) void *guest_find_answer(void *library,
-                                                                    const char *name);
-
-void *guest_find_answer(void *library, const char *name)
-{
-    if (library == RTLD_DEFAULT || library == RTLD_NEXT || strncmp(name, "cupti", 5) != 0)
-        return NULL;
-    if (dlsym(library, "cuptiSubscribe") != real.cuptiSubscribe) {
-        for (struct profiler *const *profiler = guest_profilers; *profiler; profiler++) {
-            if ((*profiler)->uses_dlsym && strcmp(name, "cuptiSubscribe") == 0)
-                profiler_conflict_tell(*profiler);
-        }
-        return NULL;
-    }
     for (size_t i = 0; i < COUNT_OF(answers); i++) {
         if (strcmp(name, answers[i].name) == 0)
             return answers[i].function;
     }
-    return NULL;
+    return (void *)elf_image_symbol(&own_cupti, name).start;
 }
 
 #ifdef __x86_64__
@@ -106,6 +89,7 @@ __asm__(".pushsection .text\n"
         "    .cfi_adjust_cfa_offset 24\n"
         "    mov %rdi, (%rsp)\n"
         "    mov %rsi, 8(%rsp)\n"
+        "    mov 24(%rsp), %rdx\n"
         "    call guest_find_answer\n"
         "    mov (%rsp), %rdi\n"
         "    mov 8(%rsp), %rsi\n"
@@ -117,32 +101,101 @@ __asm__(".pushsection .text\n"
         "    .cfi_endproc\n"
         ".size guest_dlsym, . - guest_dlsym\n"
         ".popsection");
+#define CAN_INTERCEPT true
 #else
-#define guest_dlsym NULL /* no import is replaced on other machines */
+#define guest_dlsym NULL
+#define CAN_INTERCEPT false
 #endif
 
-static void intercept(const struct dl_phdr_info *module, void *argument)
+/* A slot that has not been used yet points into its own module. Any other value is a tool's hook.
+ */
+static bool leads_to_dlsym(const struct dl_phdr_info *module, uintptr_t slot)
 {
-    struct profiler *profiler = argument;
-    if (!profiler->is_intercepted)
-        profiler->is_intercepted = profiler->uses_dlsym
-                                       ? import_replace_in(module, "dlsym", guest_dlsym)
-                                       : replace_imports(module);
+    void *target = __atomic_load_n((void **)slot, __ATOMIC_RELAXED);
+    return target == real_dlsym || range_holds(elf_image_extent(module), (uintptr_t)target);
+}
+
+static void replace_import(const char *name, uintptr_t slot, void *module)
+{
+    void *replacement = NULL;
+    if (is_cuptis(name))
+        replacement = replacement_for(name);
+    else if (strcmp(name, "dlsym") == 0 && leads_to_dlsym(module, slot))
+        replacement = guest_dlsym;
+    /* A weak import that found nothing tells its module that there is no CUPTI. */
+    if (replacement && __atomic_load_n((void **)slot, __ATOMIC_RELAXED))
+        import_write_slot(module, slot, replacement);
+}
+
+static void intercept(const struct dl_phdr_info *module)
+{
+    bool is_gtrace = range_holds(elf_image_extent(module), (uintptr_t)intercept);
+    if (!is_gtrace && !elf_image_symbol(module, "dlsym").start &&
+        !elf_image_symbol(module, "cuptiSubscribe").start)
+        elf_image_visit_imports(module, replace_import, (void *)module);
+}
+
+static struct library_visitor interceptor = {.visit = intercept};
+
+/* The loader's list has a lock that dlsym() does not take, and that a forked child may never get.
+ */
+static void intercept_if_new(void *library)
+{
+    static void *_Atomic seen[256];
+    void *_Atomic *place = &seen[hash_mix(0, (uintptr_t)library) % COUNT_OF(seen)];
+    if (!library || *place == library || !tracing_is_active || this_thread.inside_gtrace)
+        return;
+    this_thread.inside_gtrace = true;
+    libraries_visit_new(&interceptor);
+    this_thread.inside_gtrace = false;
+    *place = library;
+}
+
+static bool is_known_profiler(const void *code)
+{
+    Dl_info module;
+    for (struct profiler *const *profiler = guest_profilers; *profiler; profiler++) {
+        if (dladdr(code, &module) && library_is_named(module.dli_fname, (*profiler)->library))
+            return true;
+    }
+    return false;
+}
+
+/* NULL to leave the question to dlsym(). */
+__attribute__((used, visibility("hidden"))) void *guest_find_answer(void *library, const char *name,
+                                                                    const void *caller);
+
+void *guest_find_answer(void *library, const char *name, const void *caller)
+{
+    KEEP_ERRNO();
+    /* Such lookups come from wrappers of the C library, which may hold the allocator's locks. */
+    if (library == RTLD_NEXT)
+        return NULL;
+    intercept_if_new(library);
+    if (!is_cuptis(name) || !dlsym(library, "cuptiSubscribe") || !dlsym(library, name))
+        return NULL;
+    if (strcmp(name, "cuptiSubscribe_v2") == 0 && is_known_profiler(caller))
+        return refuse_subscribe_v2;
+    return replacement_for(name);
+}
+
+static int find_own_cupti(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    own_cupti = *module;
+    return range_holds(elf_image_extent(module), (uintptr_t)real.cuptiSubscribe);
 }
 
 static void start(void)
 {
-    can_host = !subscriber_is_one_of_many() && real_load();
-    for (struct profiler *const *profiler = guest_profilers; can_host && *profiler; profiler++)
-        libraries_visit((*profiler)->library, intercept, *profiler);
+    if (!CAN_INTERCEPT || subscriber_is_one_of_many() || !real_load() ||
+        !dl_iterate_phdr(find_own_cupti, NULL))
+        return;
+    /* Taking its address would make the linker send guest_dlsym's jump through that. */
+    real_dlsym = dlsym(RTLD_DEFAULT, "dlsym");
+    libraries_visit_new(&interceptor);
+    for (struct profiler *const *profiler = guest_profilers; *profiler; profiler++)
+        (*profiler)->is_intercepted = true;
 }
 
-static void module_runs(const struct dl_phdr_info *module)
-{
-    for (struct profiler *const *profiler = guest_profilers; can_host && *profiler; profiler++) {
-        if (library_is_named(module->dlpi_name, (*profiler)->library))
-            intercept(module, *profiler);
-    }
-}
-
-const struct adapter guest_adapter = {.start = start, .module_runs = module_runs};
+const struct adapter guest_adapter = {.start = start};

@@ -1,4 +1,4 @@
-/* Makes the profilers that gtrace knows its guests, by redirecting their calls to CUPTI. */
+/* Makes other profilers gtrace's guests, by redirecting their calls to CUPTI. */
 #ifndef GTRACE_RECORD_CUPTI_GUEST_INTERCEPT_H
 #define GTRACE_RECORD_CUPTI_GUEST_INTERCEPT_H
 

@@ -3,12 +3,13 @@
 import ctypes
 import os
 import signal
+import struct
 import subprocess
 import sys
 
 import fakecuda as gpu
 import pytest
-from verdicts import assert_clean, assert_sound
+from verdicts import assert_clean, assert_sound, findings
 
 
 def add_up():
@@ -147,30 +148,32 @@ def test_asking_the_driver_for_core_dumps_gets_a_warning(doubles, enabled):
     assert ("asks for GPU core dumps" in doubles.call(program).stderr) == bool(enabled)
 
 
-def subscribe_after_profiler_start():
-    gpu.check("cuProfilerStart")
+def subscribe(function="cuptiSubscribe", *options):
     handle, callback = ctypes.c_void_p(), ctypes.CDLL(None).getpid
-    result = ctypes.CDLL("libcupti.so.13").cuptiSubscribe(ctypes.byref(handle), callback, None)
-    gpu.expect("subscribed", int(result == 0))
+    entry = getattr(ctypes.CDLL("libcupti.so.13"), function)
+    gpu.expect("result", entry(ctypes.byref(handle), callback, None, *options))
     add_up()
 
 
-def test_a_rival_profiler_is_told_who_has_cupti(doubles):
+def test_a_profiler_that_cannot_be_served_is_told_who_has_cupti(doubles):
     def program():
-        source = "def start_trace(): gpu.check('cuDeviceGetCount', gpu.words(0))\nstart_trace()"
-        exec(compile(source, "/site-packages/jax/_src/profiler.py", "exec"), {"gpu": gpu})
+        source = "def __exit__(): gpu.synchronize()\n__exit__()"
+        exec(compile(source, "/site-packages/torch/autograd/profiler.py", "exec"), {"gpu": gpu})
         add_up()
 
     run = doubles.call(program)
-    assert "gtrace holds CUPTI, so JAX's profiler" in run.stderr
+    assert "gtrace holds CUPTI, so torch.profiler" in run.stderr
     assert run.report["verdict"] == "clean"
 
 
-def test_cupti_is_handed_over_on_request(doubles):
-    run = doubles.call(subscribe_after_profiler_start, env={"GTRACE_HANDOVER": 1})
-    assert (run.expected["subscribed"], run.expected["total"]) == (1, 10)
-    assert "handed over" in run.stderr
-    assert run.report["verdict"] == "incomplete"
+def test_a_program_that_asks_for_a_handover_still_gets_cupti(doubles):
+    def program():
+        gpu.check("cuProfilerStart")
+        subscribe()
+
+    run = doubles.call(program, env={"GTRACE_HANDOVER": 1})
+    assert (run.expected["result"], run.expected["total"]) == (0, 10)
+    assert_clean(run)
 
 
 def test_cupti_is_kept_while_a_marked_graph_needs_it(doubles):
@@ -178,13 +181,49 @@ def test_cupti_is_kept_while_a_marked_graph_needs_it(doubles):
         graph = gpu.Graph()
         graph.add_kernel("node")
         executable = graph.instantiate()
-        subscribe_after_profiler_start()
+        subscribe("cuptiSubscribe_v2", gpu.words(40, 0, 0, 0, 0))
         graph.update(executable)
 
-    run = doubles.call(program, env={"GTRACE_HANDOVER": 1, "GTRACE_GRAPH_STRIDE": 1})
-    assert run.expected["subscribed"] == 0
+    run = doubles.call(program, env={"GTRACE_GRAPH_STRIDE": 1})
+    assert run.expected["result"] == 39
     assert "GTRACE_GRAPH_STRIDE=0" in run.stderr
     assert run.report["verdict"] == "clean"
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_a_program_that_checkpoints_itself(doubles, linked):
+    driver = doubles.build.doubles / "libcuda.so.1"
+    if b"cuCheckpointProcessLock" not in subprocess.check_output(["nm", "-D", driver]):
+        pytest.skip("these CUDA headers have no checkpoints")
+    library = doubles.folder / "libpause.so"
+    source = """int cuCheckpointProcessLock(int, void *);
+        int pause_gpu(int pid) { return cuCheckpointProcessLock(pid, 0); }"""
+    command = ["cc", "-shared", "-fPIC", "-o", library, "-x", "c", "-"]
+    subprocess.run([*command, "-x", "none", driver], input=source, text=True, check=True)
+
+    def program():
+        gpu.expect("result", ctypes.CDLL("./libpause.so").pause_gpu(os.getpid()))
+
+    run = doubles.call(program, env={"FAKE_LIBRARIES": library if linked else None})
+    (line,) = run.stderr.splitlines()
+    assert run.expected["result"] == (0 if linked else 801)
+    assert ("not tracing" if linked else "refuses a checkpoint") in line
+
+
+def test_a_forked_workers_trace_ends_at_its_own_exit(doubles):
+    source = """
+import multiprocessing, subprocess, contextlib, fakecuda as gpu
+def work():
+    gpu.start()
+    with contextlib.suppress(OSError):
+        subprocess.run(["/nonexistent"])
+    gpu.launch("last")
+    gpu.synchronize()
+multiprocessing.get_context("fork").Process(target=work).start()
+"""
+    run = doubles.run([sys.executable, "-c", source], preload=True)
+    assert_clean(run)
+    assert run.report["counts"]["launches"] == 1
 
 
 def test_errno_is_left_alone(doubles):
@@ -274,3 +313,36 @@ def test_only_settings_are_kept_of_the_environment(doubles):
     run = doubles.call(add_up, env={"API_TOKEN": "hunter2", "CUDA_VISIBLE_DEVICES": 0})
     assert "CUDA_VISIBLE_DEVICES=0" in run.report["process"]["environment"]
     assert "hunter2" not in str(run.report)
+
+
+def cubin_with(kernel, parameter_bytes):
+    """An ELF file that has only the kernel's attributes: one with data, and then that size."""
+    names = f"\0.nv.info.{kernel}\0".encode().ljust(64, b"\0")
+    attributes = struct.pack("<BBHIBBH", 4, 0x37, 4, 130, 3, 0x19, parameter_bytes).ljust(64, b"\0")
+    header = struct.pack("<5s35xQ12xHH", b"\x7fELF\2", 192, 3, 1)
+    sections = [(0, 0, 0), (0, 64, 64), (1, 128, 12)]
+    table = b"".join(struct.pack("<I20xQQ24x", *section) for section in sections)
+    return header + names + attributes + table
+
+
+@pytest.mark.parametrize("handle", ["CUkernel", "CUfunction"])
+def test_the_drivers_log_gets_no_error_of_gtraces(doubles, handle):
+    def program():
+        symbol = "_Z4workPiii"
+        image = cubin_with(symbol, 16)
+        if handle == "CUkernel":
+            library = gpu.new.LibraryLoadData(image, 0, 0, 0, 0, 0, 0)
+            function = gpu.new.LibraryGetKernel(library, symbol.encode())
+        else:
+            function = gpu.new.ModuleGetFunction(gpu.new.ModuleLoadData(image), symbol.encode())
+        for us in (20, 30):
+            gpu.synchronize()
+            os.write(2, b"healthy so far\n")
+            gpu.launch("work", function=function, us=us, error=gpu.ASSERT if us == 30 else 0)
+        gpu.synchronize()
+
+    run = doubles.call(program, env={"CUDA_LOG_FILE": "stderr"})
+    assert run.stderr.startswith("healthy so far\n" * 2)
+    assert "[CUDA][E]" in run.stderr
+    (changed,) = findings(run.report["suspects"][0], "changed")
+    assert f"parameter 2 from 20 to 30; parameter 3 from 0 to {gpu.ASSERT}" in changed["text"]

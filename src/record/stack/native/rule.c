@@ -12,8 +12,8 @@
 
 #if defined(__x86_64__)
 
-#include "symbols/imports.h"
 #include "record/stack/safe_read.h"
+#include "symbols/imports.h"
 
 #include <dlfcn.h>
 #include <libunwind.h>

@@ -67,16 +67,14 @@ static uint64_t failure_hash(const struct examination *examination)
 }
 
 /* Gives the child that writes it, since a slow disk must not hold up the reruns, or -1. */
-static pid_t start_storing(struct helper *helper, const struct examination *examination)
+static pid_t start_storing(struct helper *helper, struct examination *examination)
 {
     struct trace_postmortem *postmortem = &helper->capsule.incident.postmortem;
     if (!helper->brief.stem)
         return -1;
     CLEANUP(descriptor_close) int file = memory_file(NULL, 0);
     helper->stored = shared_memory(sizeof(*helper->stored));
-    bool is_made =
-        helper->stored && capsule_save(&helper->capsule, &examination->plan, &examination->memory,
-                                       helper->brief.size_limit, file);
+    bool is_made = helper->stored && capsule_save(examination, helper->brief.size_limit, file);
     pid_t child = is_made ? isolate_fork() : -1;
     if (child < 0)
         postmortem->unkept =

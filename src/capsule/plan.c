@@ -298,7 +298,7 @@ struct check {
     struct arena *arena;
 };
 
-static bool holds(const struct memory_source *memory, const struct need *need)
+bool need_is_met(const struct need *need, const struct memory_source *memory)
 {
     return source_extent(memory, need->start, need->end - need->start) == need->end - need->start;
 }
@@ -311,7 +311,7 @@ static const char *missing_memory(const struct check *check, const struct need *
                                       need->indirect ? "leads to" : "is in")
                        : words_format(arena, "%s %s", word_name(&need->word, arena),
                                       need->indirect ? "leads to" : "points to");
-    bool was_left_out = holds(check->memory, need);
+    bool was_left_out = need_is_met(need, check->memory);
     const char *reason =
         was_left_out ? NULL : check->memory->why_not(check->memory->context, need->allocation);
     if (reason)
@@ -349,7 +349,7 @@ static void check_step(const struct check *check, struct plan_step *step)
     array_for_each(need, &step->needs) {
         has_buffers |= need->allocation != NULL;
         has_some |= source_extent(check->chosen, need->pointer, 1) != 0;
-        if (!step->obstacle && !holds(check->chosen, need))
+        if (!step->obstacle && !need_is_met(need, check->chosen))
             step->obstacle = missing_memory(check, need);
     }
     step->can_run = (code || !is_kernel) && (has_some || !has_buffers);

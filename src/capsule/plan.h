@@ -18,6 +18,8 @@ struct need {
 
 typedef ARRAY(struct need) need_list;
 
+bool need_is_met(const struct need *need, const struct memory_source *memory);
+
 /* A suspect, or work of its stream or graph that may have prepared its inputs. */
 struct plan_step {
     struct work work;

@@ -50,9 +50,23 @@ static void add_runs(struct capsule *capsule, const struct memory_source *chosen
     }
 }
 
-bool capsule_save(const struct capsule *whole, const struct plan *plan,
-                  const struct memory_source *memory, uint64_t limit, int file)
+static void note_what_is_left_out(struct examination *examination, struct capsule *capsule)
 {
+    struct memory_source kept = capsule_memory(capsule, &capsule->arena);
+    array_for_each(suspect, &examination->plan.suspects) {
+        const struct plan_step *step = *suspect;
+        bool lacks = !capsule_code(capsule, step->work.kernel->code);
+        array_for_each(need, &step->needs)
+            lacks |= !need_is_met(need, &kept);
+        examination->reruns[step - examination->plan.steps.items]->exceeds_capsule = lacks;
+    }
+}
+
+bool capsule_save(struct examination *examination, uint64_t limit, int file)
+{
+    const struct capsule *whole = examination->capsule;
+    const struct plan *plan = &examination->plan;
+    const struct memory_source *memory = &examination->memory;
     CLEANUP(capsule_deinit)
     struct capsule capsule = {.gtrace_version = whole->gtrace_version,
                               .saved_unix_ns = whole->saved_unix_ns,
@@ -68,6 +82,7 @@ bool capsule_save(const struct capsule *whole, const struct plan *plan,
     room -= add_code(&capsule, whole, room);
     struct memory_source chosen = plan_choose_memory(plan, memory, room, &capsule.arena);
     add_runs(&capsule, &chosen);
+    note_what_is_left_out(examination, &capsule);
     errno = ENOMEM;
     return !capsule.arena.failed && capsule_write(&capsule, file);
 }

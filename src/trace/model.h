@@ -574,6 +574,7 @@ struct trace_rerun {
     struct trace_assertion assertion; /* what it printed when alone */
     struct trace_instruction instruction;
     ARRAY(struct trace_values) values;
+    bool exceeds_capsule; /* it needs memory that was read from the job, but not kept */
 };
 
 struct trace_postmortem {

@@ -579,6 +579,7 @@ static const struct field rerun_fields[] = {
     [6] = RECORD(assertion, assertion),
     [7] = RECORD(instruction, instruction),
     [8] = RECORDS(values, values),
+    [9] = NUMBER(exceeds_capsule),
 };
 static const struct schema rerun_schema = SCHEMA(rerun_fields, NULL);
 #undef OWNER

@@ -160,7 +160,7 @@ class Trace:
             "error": 710,
             "context": 1,
             "time_ns": seen_ns + 5 * MS,
-            "failed_query_ns": seen_ns + MS,
+            "recovery_ns": seen_ns + MS,
             "counts": {"launches": self.launches},
             "launches_when_reported": self.launches,
             "reported_by": {"signature": reporter, "values": [710], "entered_ns": seen_ns},

@@ -120,7 +120,7 @@ class Sketch:
         self.incident = {
             "kind": kind,
             "time_ns": at,
-            "failed_query_ns": at,
+            "recovery_ns": at,
             "error": error if kind == 1 else 0,
             "context": 1,
             "devices": [H100],

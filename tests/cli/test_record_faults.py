@@ -269,67 +269,45 @@ def test_the_application_never_waits_for_the_watchers_query(doubles, hold):
     assert run.report["confidence"] != "exact"
 
 
-def fault_during_a_held_query(doubles, hold=gpu.HOLD_ASLEEP, before=None, during=None):
-    """The launch that the watcher saw last is the culprit only if nothing happens `during`."""
+def fault_during_a_held_query(doubles, error=gpu.ILLEGAL_ADDRESS, message=None, **settings):
+    """The GPU goes on past the launch that the watcher saw last, while its query is held."""
 
     def program():
-        gpu.launch("seen", gate=1, error=0 if during else gpu.ILLEGAL_ADDRESS)
-        gpu.launch("next", error=gpu.ILLEGAL_ADDRESS if during else 0)
-        if before:
-            before()
+        if message:
+            gpu.driver().fake_set_assert_message(message)
+        gpu.launch("seen", gate=1)
+        gpu.launch("next", error=error)
+        gpu.launch("after")
         gpu.step_watcher(3)
-        gpu.hold_queries(hold)
+        gpu.hold_queries(gpu.HOLD_PREEMPTED)
         gpu.open_gate(1)
-        if during:
-            during()
+        gpu.wait_for_freeze()
         gpu.pass_time(0.03)
         gpu.hold_queries(gpu.HOLD_NONE)
-        gpu.wait_until(lambda: os.path.getsize("stderr"))
+        gpu.wait_until(lambda: gpu.status("cuCtxSynchronize"))
 
-    with open(doubles.folder / "stderr", "w") as stderr:
-        run = doubles.call(program, stderr=stderr)
+    run = doubles.call(program, env=settings)
     assert_sound(run)
     return run
 
 
-def hold_a_query():
-    gpu.hold_queries(gpu.HOLD_ANSWER)
-    gpu.pass_time(0.005)
-    gpu.hold_queries(gpu.HOLD_NONE)
+@pytest.mark.parametrize("recovery_ms", [0, 100])
+def test_a_held_query_is_not_taken_for_the_drivers_recovery(doubles, recovery_ms):
+    run = fault_during_a_held_query(doubles, FAKE_CUDA_RECOVERY_MS=recovery_ms)
+    assert run.report["confidence"] == "range"
+    assert "could not look at the streams just before the error" in " ".join(run.text.split())
 
 
-def stop_and_continue():
-    stopped = "for task in /proc/$PPID/task/*; do until grep -q 'State:.T' $task/status"
-    script = f"kill -STOP $PPID; {stopped}; do :; done; done; kill -CONT $PPID"
-    subprocess.run(script, shell=True, check=True, env={"PATH": os.defpath})
-
-
-def test_a_recovery_that_the_watcher_sleeps_through_is_not_lateness(doubles):
-    exactly(fault_during_a_held_query(doubles))
-
-
-def test_a_sleeping_query_is_not_trusted_where_queries_were_held_before(doubles):
-    assert fault_during_a_held_query(doubles, before=hold_a_query).report["confidence"] == "range"
-
-
-def test_a_stop_inside_the_watchers_query_is_not_taken_for_a_recovery(doubles):
-    run = fault_during_a_held_query(doubles, during=stop_and_continue)
-    assert "The process was stopped" in run.text
-
-
-def test_an_earlier_stop_takes_nothing_from_the_verdict(doubles):
-    exactly(fault_during_a_held_query(doubles, before=stop_and_continue))
-
-
-def test_a_pause_of_the_machine_is_not_taken_for_a_recovery(doubles):
-    run = fault_during_a_held_query(doubles, gpu.HOLD_PAUSED, during=gpu.wait_for_freeze)
-    assert "The machine was paused" in run.text
+def test_an_assert_is_exact_on_any_gpu_however_late_the_watcher(doubles):
+    message = b"a.cu:1: void next(): block: [0,0,0], thread: [0,0,0] Assertion `no` failed.\n"
+    run = exactly(fault_during_a_held_query(doubles, gpu.ASSERT, message, FAKE_CUDA_MODEL="A100"))
+    assert "--measure-freeze" not in run.text
 
 
 @pytest.mark.parametrize(("connections", "advised"), [(8, True), (1, False)])
 def test_memory_markers_are_advised_only_where_they_are_safe(doubles, connections, advised):
     doubles.settings["CUDA_DEVICE_MAX_CONNECTIONS"] = connections
-    run = fault_during_a_held_query(doubles, gpu.HOLD_PREEMPTED, during=gpu.wait_for_freeze)
+    run = fault_during_a_held_query(doubles)
     assert run.report["confidence"] == "range"
     assert ("GTRACE_MARKERS=memory" in run.text) == advised
 
@@ -343,8 +321,17 @@ def test_an_exact_that_rests_on_an_unmeasured_freeze_says_so(doubles, model, mar
     assert ("--measure-freeze" in exactly(doubles.call(fault_among_twins, env=env)).text) == told
 
 
-def test_the_drivers_slow_recovery_does_not_lose_the_culprit(doubles):
-    assert_sound(doubles.call(fault_among_twins, env={"FAKE_CUDA_RECOVERY_MS": 100}))
+@pytest.mark.parametrize(("module", "confidence"), [(None, "exact"), ("absent", "range")])
+def test_a_slow_recovery_is_dated_only_by_the_drivers_own_calls(doubles, module, confidence):
+    def program():
+        with gpu.queued():
+            for turn in range(9):
+                gpu.launch("twin", error=gpu.ILLEGAL_ADDRESS * (turn == 4))
+        gpu.synchronize()
+
+    run = doubles.call(program, env={"FAKE_CUDA_RECOVERY_MS": 100, "FAKE_KMD": module})
+    assert_sound(run)
+    assert run.report["confidence"] == confidence
 
 
 @pytest.mark.parametrize("code", [214, 220, 226, 810, 911])

@@ -96,7 +96,7 @@ def test_a_hang_is_reported_while_the_watcher_is_kept_away(doubles, obstacle):
         elif obstacle == "reset":
             gpu.reset_device()
         else:
-            gpu.hold_queries(gpu.HOLD_ASLEEP)
+            gpu.hold_queries(gpu.HOLD_PREEMPTED)
             sys.stdin.read()
 
     start_paused(doubles, program, GTRACE_HANG_SECONDS=2)

@@ -19,6 +19,7 @@ import pytest
 from verdicts import assert_clean, assert_sound, describe, exactly, is_culprit
 
 DUMPS = Path(__file__).resolve().parents[1] / "dumps"
+CUBIN = (DUMPS / "kernels.cubin").read_bytes()
 IDS = [1003 if i == 717 else i % 1000 for i in range(1024)]
 ODD_ONE = "Parameter 1 (1,024 int64) held 0 to 999, except 1003 at element 717."
 WILD = 0x7E0000000000
@@ -28,7 +29,7 @@ WILD = 0x7E0000000000
 def postmortem_on(doubles):
     """The time limit is only for the tests of it, since a loaded machine is slow."""
     doubles.settings = {
-        "GTRACE_POSTMORTEM": "on",
+        "GTRACE_POSTMORTEM": None,
         "GTRACE_POSTMORTEM_SECONDS": 50,
         "FAKE_CUDA_HOLDS_DATA": 1,
     }
@@ -77,7 +78,7 @@ def test_the_bad_value_is_shown_and_the_kernel_fails_again(doubles, tmp_path):
     assert f"{ODD_ONE} Run again from the saved memory, it fails the same way." in prose(run.text)
     (buffer,) = first(run)["buffers"]
     assert (buffer["type"], buffer["type_is_guess"], buffer["count"]) == ("int64", False, 1024)
-    assert buffer["outliers"] == [{"position": 717, "value": 1003}]
+    assert buffer["outliers"] == [{"position": 717, "index": None, "value": 1003}]
     assert first(run)["rerun"]["assertion"]["thread"] == [717, 0, 0]
     assert run.stderr.count("Assertion") == 1
     assert run.stderr.index("gtrace show") < run.stderr.index("holding the error for up to 50 s")
@@ -97,34 +98,107 @@ def memory_of_kind(kind):
         return gpu.new.MemHostAlloc(8 * len(IDS), 0)
     if kind == "pool":
         return gpu.new.MemAllocAsync(8 * len(IDS), 0)
-    return gpu.new.MemAllocManaged(8 * len(IDS), 1)
+    if kind == "managed":
+        return gpu.new.MemAllocManaged(8 * len(IDS), 1)
+    return gpu.new.MemAlloc_v2(8 * len(IDS))
 
 
-def fail_in(doubles, kind):
+def fail_in(doubles, kind, **settings):
     def program():
         ids = gpu.upload(IDS, memory_of_kind(kind))
-        gpu.Module().use("look_up", ids, len(IDS), 1000, culprit=True)
+        module = gpu.Module()
+        with gpu.queued():
+            module.use("look_up", ids, len(IDS), 1000, culprit=True)
+            if kind == "pool":
+                gpu.cu.MemFreeAsync(ids, 0)
         gpu.synchronize()
 
-    return exactly(doubles.call(program))
+    return exactly(doubles.call(program, env=settings))
 
 
-@pytest.mark.parametrize("kind", ["virtual", "pinned"])
-def test_other_kinds_of_memory_are_saved(doubles, kind):
+@pytest.mark.parametrize("kind", ["virtual", "private", "pinned", "pool"])
+def test_other_kinds_of_memory_are_read(doubles, kind):
     run = fail_in(doubles, kind)
     assert outcome(first(run)) == "reproduced"
     assert "except 1003 at element 717" in prose(run.text)
 
 
+def test_the_layouts_of_an_older_driver_are_read(doubles):
+    assert ODD_ONE in prose(fail_in(doubles, "plain", FAKE_KMD="old").text)
+
+
 @pytest.mark.parametrize(
-    ("kind", "reason"),
-    [("private", "shareable handle"), ("pool", "stream-ordered pool"), ("managed", "is managed")],
+    ("kind", "module", "reason"),
+    [
+        ("managed", None, "is managed"),
+        ("plain", "refuses", "the driver refuses to read here"),
+        ("plain", "changed", "cannot be read with this driver"),
+        ("plain", "absent", "cannot be read with this driver"),
+        ("plain", "blocks", "the driver did not read in time"),
+    ],
 )
-def test_memory_that_cannot_be_read_is_named(doubles, tmp_path, kind, reason):
-    run = fail_in(doubles, kind)
+def test_memory_that_cannot_be_read_is_named(doubles, tmp_path, kind, module, reason):
+    run = fail_in(doubles, kind, FAKE_KMD=module)
     assert outcome(first(run)) == "not-replayable" and not first(run)["buffers"]
-    assert re.search(f"Not replayable: parameter 1 points to memory .*{reason}", prose(run.text))
+    assert f"Not replayable: parameter 1 points to memory that {reason}" in prose(run.text)
     assert capsules(tmp_path) == []
+
+
+def test_pinned_memory_is_read_where_the_driver_refuses(doubles):
+    assert outcome(first(fail_in(doubles, "pinned", FAKE_KMD="refuses"))) == "reproduced"
+
+
+def test_a_read_that_blocks_costs_only_its_own_buffer(doubles):
+    def program():
+        ids = gpu.upload([1, gpu.new.MemAlloc_v2(4 << 20)])
+        gpu.Module().use("look_up", ids, 2, 5, culprit=True)
+        gpu.synchronize()
+
+    run = exactly(doubles.call(program, env={"FAKE_KMD": "blocks-on-large"}))
+    assert first(run)["buffers"][0]["all"][0] == 1
+    assert first(run)["rerun"]["obstacle"] == "some of its memory could not be read"
+    assert run.report["postmortem"]["trouble"] is None
+
+
+@pytest.mark.parametrize("device", [0, 1])
+def test_each_gpus_memory_is_read_through_its_own_context(doubles, device):
+    def program():
+        gpu.use_device(1 - device)
+        gpu.upload([5] * 8)
+        gpu.use_device(device)
+        gpu.cu.CtxDestroy_v2(gpu.create_context(device))
+        bad_lookup()
+
+    run = exactly(doubles.call(program, env={"FAKE_CUDA_DEVICES": 2}))
+    assert ODD_ONE in prose(run.text) and outcome(first(run)) == "reproduced"
+
+
+def test_a_variable_that_the_program_set_is_put_back(doubles):
+    def program():
+        module, address = gpu.Module(CUBIN), gpu.WORD()
+        gpu.cu.ModuleGetGlobal_v2(ctypes.byref(address), 0, module.handle, b"limit")
+        gpu.upload([1000], address.value)
+        module.use("bounded", gpu.upload(IDS), len(IDS), culprit=True)
+        gpu.synchronize()
+
+    rerun = first(exactly(doubles.call(program)))["rerun"]
+    assert (rerun["outcome"], rerun["assertion"]["thread"]) == ("reproduced", [717, 0, 0])
+    again = json.loads(replay(doubles, "--json").stdout)["suspects"][0]["rerun"]
+    assert again["assertion"]["thread"] == [717, 0, 0]
+
+
+def test_a_rerun_has_the_jobs_stack_limit(doubles):
+    def program():
+        module, side = gpu.Module(), gpu.stream()
+        gpu.cu.CtxSetLimit(0, 16384)
+        with gpu.capture(side) as graph:
+            module.launch("deep", side)
+            module.launch("guilty", side, error=gpu.ILLEGAL_ADDRESS)
+        gpu.replay(graph.instantiate(), side, culprit=True)
+        gpu.synchronize()
+
+    run = likely(doubles.call(program))
+    assert [outcome(each) for each in run.report["suspects"]] == ["reproduced", "passed"]
 
 
 def test_pointers_are_followed_and_only_a_bad_address_faults(doubles):
@@ -139,34 +213,59 @@ def test_pointers_are_followed_and_only_a_bad_address_faults(doubles):
     assert run.report["postmortem"]["capsule_bytes"] < 1 << 20
 
 
-def test_a_word_inside_the_drivers_reservation_is_taken_for_a_pointer(doubles):
+def test_a_word_that_points_to_nothing_mapped_is_only_data(doubles):
     def program():
         ids = gpu.new.MemAlloc_v2(16)
         gpu.upload([7, ids + (64 << 20)], ids)
         gpu.Module().use("look_up", ids, 2, 5, culprit=True)
         gpu.synchronize()
 
-    run = exactly(doubles.call(program))
-    assert outcome(first(run)) == "not-replayable"
-    assert "parameter 1 leads to memory that no traced call allocated" in prose(run.text)
+    assert outcome(first(exactly(doubles.call(program)))) == "reproduced"
 
 
-def test_a_failure_on_memory_that_did_not_fit_is_not_called_reproduced(doubles, tmp_path):
+def test_the_capsules_size_limits_only_the_capsule(doubles, tmp_path):
     def program():
-        size = 8 << 20
+        size = 40 << 20
         large = gpu.new.MemAlloc_v2(size)
-        gpu.cu.Memcpy(large, noise(size), size)
+        gpu.cu.Memcpy(large, noise(1 << 20), 1 << 20)
         gpu.upload([WILD], large + size - 8)
         gpu.upload([large + size - 8], large)
         gpu.Module().use("follow", large, 2, culprit=True)
         gpu.synchronize()
 
     run = exactly(doubles.call(program, env={"GTRACE_CAPSULE_SIZE": "512K"}))
-    assert outcome(first(run)) == "not-replayable"
-    assert "8 MiB, which did not fit in the capsule" in prose(run.text)
+    assert outcome(first(run)) == "reproduced"
     assert "gtrace replay" not in run.text
     (capsule,) = capsules(tmp_path)
     assert 256 << 10 < capsule.stat().st_size <= 512 << 10
+    assert "40 MiB, which did not fit in the capsule" in prose(replay(doubles).stdout)
+
+
+def test_buffers_that_the_gpu_has_no_room_for_are_left_out(doubles):
+    def program():
+        module, side = gpu.Module(), gpu.stream()
+        large, ids = gpu.new.MemAlloc_v2(200 << 20), gpu.upload(IDS)
+        with gpu.capture(side) as graph:
+            module.use("set_all", large, 1, 0, side)
+            module.use("look_up", ids, len(IDS), 1000, side, culprit=True)
+        gpu.replay(graph.instantiate(), side, culprit=True)
+        gpu.synchronize()
+
+    run = likely(doubles.call(program, env={"FAKE_CUDA_MISHAP": "tight"}))
+    assert [outcome(each) for each in run.report["suspects"]] == ["reproduced", "not-replayable"]
+    assert "did not fit in the GPU's free memory" in run.report["suspects"][1]["rerun"]["obstacle"]
+
+
+def test_on_a_full_gpu_the_values_appear_and_run_does_the_reruns(doubles):
+    settings = {"FAKE_CUDA_MISHAP": "crowded"}
+    run = exactly(doubles.call(bad_lookup, env=settings))
+    assert ODD_ONE in prose(run.text) and outcome(first(run)) == "not-run"
+    assert "Once the job has ended, gtrace replay can do that" in prose(run.text)
+
+    command = [doubles.gtrace.path, "run", *doubles.function_command(bad_lookup)]
+    run = doubles.run(command, traced=False, preload=True, env=settings)
+    assert outcome(first(run)) == "reproduced" and run.report["postmortem"]["trouble"] is None
+    assert f"{ODD_ONE} Run again from the saved memory" in prose(run.stderr)
 
 
 def test_a_fault_that_heals_points_to_a_race(doubles):
@@ -349,7 +448,8 @@ def test_a_hindered_helper_costs_only_its_own_results(doubles, mishap, seconds, 
 
     settings = {"FAKE_CUDA_MISHAP": mishap, "GTRACE_POSTMORTEM_SECONDS": seconds}
     run = exactly(doubles.call(program, env=settings))
-    assert re.search(f"No values were read: .*({trouble})", prose(run.text))
+    assert ODD_ONE in prose(run.text)
+    assert re.search(trouble, run.report["postmortem"]["trouble"])
     assert run.report["assertion"]["condition"] == "index < size"
     assert run.expected["held_ms"] < 1000 * (seconds + 1)
 
@@ -397,8 +497,6 @@ def test_the_job_cannot_tell_that_the_helper_ran(doubles):
 def test_a_killed_helper_releases_the_job_and_leaves_no_orphan(doubles, tmp_path):
     job = start_stuck(doubles, watchful_job, tmp_path)
     helpers = helpers_in(tmp_path)
-    for process in helpers.values():
-        assert b"/fd/" not in (process / "environ").read_bytes()  # the double's handles
     os.kill(next(pid for pid in helpers if os.getpgid(pid) != pid), signal.SIGKILL)
     run = exactly(doubles.finish(job))
     assert (run.expected["waited"], run.expected["signals"]) == ("no child", 0)
@@ -428,29 +526,29 @@ def test_a_job_that_ends_without_a_failing_call_is_held_too(doubles, ending):
     assert outcome(first(exactly(run))) == "reproduced"
 
 
-@pytest.mark.parametrize(("mode", "exports"), [("on", 2), ("off", 0)])
-def test_a_healthy_job_only_exports(doubles, tmp_path, mode, exports):
+@pytest.mark.parametrize("mode", [None, "auto", "on", "off"])
+def test_a_healthy_job_exports_nothing_and_makes_no_call_to_the_module(doubles, tmp_path, mode):
     def program():
         gpu.Module().use("look_up", gpu.upload([1]), 1, 5)
         gpu.synchronize()
-        gpu.expect("exports", gpu.counts().exports)
+        gpu.expect("calls", gpu.counts().exports + gpu.counts().module_calls)
 
     run = doubles.call(program, env={"GTRACE_POSTMORTEM": mode})
     assert_clean(run)
-    assert (run.expected["exports"], capsules(tmp_path)) == (exports, [])
+    assert (run.expected["calls"], capsules(tmp_path)) == (0, [])
 
 
-def test_auto_does_what_doctor_says(doubles):
-    run = exactly(doubles.call(bad_lookup, env={"GTRACE_POSTMORTEM": None}))
-    checks = json.loads(run.gtrace.output("doctor", "--json"))["checks"]
-    (check,) = (each for each in checks if each["name"] == "capsule")
-    assert check["text"].startswith(run.report["postmortem"]["policy"])
-    assert (check["status"] == "ok") == (ODD_ONE in prose(run.text))
+def test_a_job_with_no_trace_is_not_held(doubles, tmp_path):
+    run = doubles.call(bad_lookup, env={"GTRACE_OUTPUT": "/proc/nowhere/trace.zst"})
+    assert run.expected["error"] == gpu.ASSERT and "holding" not in run.stderr
 
 
 def test_nothing_is_run_under_mps(doubles, tmp_path):
     run = doubles.call(bad_lookup, env={"FAKE_CUDA_MPS": 1})
     assert "under MPS" in run.report["postmortem"]["trouble"] and capsules(tmp_path) == []
+    doubles.call(bad_lookup)
+    refused = replay(doubles, env={"FAKE_CUDA_MPS": 1}, status=1)
+    assert "nothing was run: under MPS" in refused.stderr
 
 
 def test_a_size_of_zero_keeps_the_results_and_no_capsule(doubles, tmp_path):
@@ -486,10 +584,29 @@ def test_ranks_that_fail_together_share_the_folders_room(doubles, tmp_path):
     for rank in ranks:
         doubles.finish(rank)
     reports = [doubles.gtrace.report("--only", path) for path in tmp_path.glob("*.zst")]
-    assert [outcome(report["suspects"][0]) for report in reports] == ["reproduced"] * 5
+    assert all(report["suspects"][0]["buffers"] for report in reports)
     kept = {report["postmortem"]["capsule"] for report in reports} - {None}
     assert len(kept) == 2
     assert set(map(str, capsules(tmp_path))) == {*kept, str(tmp_path / "renamed.capsule")}
+
+
+def test_one_rank_of_a_host_runs_its_suspects_again(doubles, tmp_path):
+    def program():
+        with contextlib.suppress(gpu.CudaError):
+            bad_lookup()
+        Path(f"failed{os.environ['RANK']}").touch()
+        gpu.wait_until(lambda: len(list(Path().glob("failed*"))) == 3)
+
+    command = doubles.function_command(program)
+    settings = {"WORLD_SIZE": 3, "GTRACE_JOB": tmp_path}
+    ranks = [doubles.start(command, preload=True, env={**settings, "RANK": n}) for n in range(3)]
+    for rank in ranks:
+        doubles.finish(rank)
+    suspects = [
+        doubles.gtrace.report("--only", path)["suspects"] for path in tmp_path.glob("*.zst")
+    ]
+    assert sorted(outcome(each[0]) for each in suspects) == ["not-run", "not-run", "reproduced"]
+    assert all(each[0]["buffers"][0]["outliers"] for each in suspects)
 
 
 def test_a_capsule_is_run_again_after_its_job(doubles, tmp_path):
@@ -498,6 +615,7 @@ def test_a_capsule_is_run_again_after_its_job(doubles, tmp_path):
     for operands in ([], [capsule], [run.trace], [tmp_path]):
         text = prose(replay(doubles, *operands).stdout)
         assert f"{ODD_ONE} Run again from the saved memory, it fails the same way." in text
+    assert replay(doubles).stderr.startswith("gtrace: this will fault the GPU again")
     here = replay(doubles, env={"NV_SANITIZER_INJECTION_PORT_BASE": 1})
     assert "Assertion `index < size`" in here.stderr and here.stdout == ""
     assert "no suspect is that launch" in replay(doubles, "--launch", 9, status=1).stderr

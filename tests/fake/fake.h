@@ -30,8 +30,12 @@ FAKE_EXPORT CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice
 /* How a kernel's run goes. */
 struct fake_outcome {
     uint64_t duration_ns;
-    unsigned gate;  /* if not 0, it also runs until this gate is open */
-    CUresult error; /* the sticky error that it ends with, if any */
+    unsigned gate;    /* if not 0, it also runs until this gate is open */
+    CUresult error;   /* the sticky error that it ends with, if any */
+    uint64_t address; /* that it could not reach, if that is why */
+    bool is_write;
+    bool is_in_shared;
+    bool seems_to_finish; /* the event behind it is reached even so */
 };
 
 /* The function runs as the kernel starts, with the driver locked, and makes no CUDA call. */
@@ -54,10 +58,17 @@ struct fake_arguments {
     int error;
 };
 
+/* These may be added to `error`. The second is an overrun by `microseconds` bytes, at once. */
+enum {
+    FAKE_LAST_STORE = 1 << 16,
+    FAKE_IN_SHARED = 1 << 17,
+};
+
 /*
  * With FAKE_CUDA_HOLDS_DATA, three names have kernels that use device memory. look_up asserts that
  * `count` indices are below `number`, set_all sets as many to it, and follow follows `count`
- * pointers.
+ * pointers. In tests/dumps/kernels.cubin, bounded is a look_up below the module's variable. A
+ * kernel named deep is the general one, but faults unless its context's stacks have 16 KiB.
  */
 struct fake_data_arguments {
     int64_t *data;
@@ -79,7 +90,8 @@ FAKE_EXPORT bool fake_is_frozen(CUcontext context);
 /* Freezes the context with an error that no kernel caused. */
 FAKE_EXPORT void fake_inject_error(CUcontext context, CUresult error);
 
-/* What the driver prints to stderr as the next sticky error shows. A '|' ends one fprintf. */
+/* What the driver prints to stderr just before the next sticky error shows. A '|' ends one fprintf.
+ */
 FAKE_EXPORT void fake_set_assert_message(const char *text);
 
 /* Prints that now, with no error, as the driver did beside other processes' faults. */
@@ -89,8 +101,6 @@ enum fake_hold {
     FAKE_HOLD_NONE,
     FAKE_HOLD_ANSWER,    /* the query has its answer, and is slow to return it */
     FAKE_HOLD_PREEMPTED, /* the query loses the CPU before it has looked */
-    FAKE_HOLD_ASLEEP,    /* the query sleeps before it has looked, as in the driver's recovery */
-    FAKE_HOLD_PAUSED,    /* the hypervisor takes the CPU before the query has looked */
 };
 
 /* Makes cuEventQuery late. Waits until a query is held; FAKE_HOLD_NONE lets it go. */
@@ -117,6 +127,7 @@ struct fake_counts {
     uint64_t kernels_run;    /* gtrace's markers included */
     uint64_t callbacks;      /* of driver calls, on any thread but the watcher */
     uint64_t exports;        /* IPC handles that were made */
+    uint64_t module_calls;   /* to the kernel module, by others than the driver */
 };
 
 FAKE_EXPORT struct fake_counts fake_get_counts(void);

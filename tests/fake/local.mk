@@ -23,6 +23,7 @@ tests_fake_libcuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libcuda_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
 tests_fake_libcuda_la_LIBADD = tests/fake/libhost.la -ldl
 tests_fake_libcuda_la_SOURCES = \
+	src/symbols/cubin.c src/symbols/elf_image.c src/symbols/imports.c \
 	tests/fake/fake.h tests/fake/locked.h \
 	tests/fake/driver/action.c tests/fake/driver/action.h \
 	tests/fake/driver/allocation.c \
@@ -37,6 +38,7 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/driver/graph_editing.c \
 	tests/fake/driver/graph_exec.c \
 	tests/fake/driver/kernels.c \
+	tests/fake/driver/kmd.c tests/fake/driver/kmd.h \
 	tests/fake/driver/launch.c \
 	tests/fake/driver/list.c tests/fake/driver/list.h \
 	tests/fake/driver/memory.c tests/fake/driver/memory.h \
@@ -73,7 +75,7 @@ tests_fake_libnvidia_ml_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libnvidia_ml_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
 
 check_LTLIBRARIES += tests/fake/libc10.la tests/fake/libc10_cuda.la
-tests_fake_libc10_la_SOURCES = tests/fake/torch/c10.c tests/fake/torch/c10.h
+tests_fake_libc10_la_SOURCES = tests/fake/torch/aten.c tests/fake/torch/c10.c tests/fake/torch/c10.h
 tests_fake_libc10_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_libc10_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libc10_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
@@ -82,6 +84,13 @@ tests_fake_libc10_cuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_libc10_cuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libc10_cuda_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
 tests_fake_libc10_cuda_la_LIBADD = tests/fake/libc10.la tests/fake/libcuda.la
+
+check_LTLIBRARIES += tests/fake/libtorch_cuda.la
+tests_fake_libtorch_cuda_la_SOURCES = tests/fake/torch/torch_cuda.c
+tests_fake_libtorch_cuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_fake_libtorch_cuda_la_CFLAGS = $(FAKE_CFLAGS)
+tests_fake_libtorch_cuda_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
+tests_fake_libtorch_cuda_la_LIBADD = tests/fake/libc10_cuda.la tests/fake/libc10.la
 
 check_LTLIBRARIES += tests/fake/libtorch_cpu.la tests/fake/libsharer.la
 tests_fake_libtorch_cpu_la_SOURCES = tests/fake/profiler/client.c

@@ -2,6 +2,7 @@
  */
 #include "input.h"
 
+#include "analyze/values/buffers.h"
 #include "analyze/values/describe.h"
 #include "capsule/core_dump.h"
 #include "capsule/plan.h"
@@ -22,8 +23,11 @@ enum {
 static void read_elf(const uint8_t *data, size_t size, struct arena *arena)
 {
     trace_bytes image = {.items = arena_copy(arena, data, size), .count = size};
-    device_code_variable(image, arena);
-    device_code_locate(image, 0x40, &(struct trace_instruction){0}, arena);
+    struct cubin cubin = cubin_open(image.items, image.count);
+    for (size_t index = 0; device_code_next_variable(&cubin, &index, &(struct device_variable){0});)
+        continue;
+    device_code_locate(&cubin, 0x40, &(struct trace_instruction){0}, arena);
+    device_code_locate_in(&cubin, "_Z5storePiii", 0x40, &(struct trace_instruction){0}, arena);
     struct trace_instruction instruction = {0};
     if (core_dump_read(image, &instruction, arena)) {
         array_for_each(frame, &instruction.frames)
@@ -50,13 +54,15 @@ static void examine(const struct capsule *capsule, struct arena *arena)
     struct plan plan;
     if (!plan_build(&plan, &capsule->incident, capsule->markers, arena))
         return;
-    plan_check(&plan, capsule, arena);
-    struct saved_memory memory = capsule_memory(capsule);
+    struct memory_source memory = capsule_memory(capsule, arena);
+    plan_find_needs(&plan, capsule, &memory, arena);
+    struct memory_source chosen = plan_choose_memory(&plan, &memory, MAX_CONTENTS / 2, arena);
+    plan_check(&plan, capsule, &memory, &chosen, "is too large", arena);
     for (size_t i = 0; i < plan.steps.count && i < STEPS_READ; i++) {
         const struct plan_step *step = &plan.steps.items[i];
         assert(step->can_run || step->obstacle);
         struct trace_rerun rerun = {0};
-        buffers_summarize(&rerun, &step->work, &memory, arena);
+        buffers_summarize(&rerun, &step->work, &memory, MAX_CONTENTS, arena);
         array_for_each(values, &rerun.values)
             assert(values->outlier_count <= values->count && values_sentence(values, arena));
     }

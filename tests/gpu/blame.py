@@ -108,6 +108,7 @@ def judge_confidence(report, culprit, expected):
     least, most = fields.get("confidence", "exact"), fields.get("most", "exact")
     rank, listing = CONFIDENCES.index, describe(suspects, expected)
     require(rank(confidence) <= rank(most), f"{confidence} claims more than is known{listing}")
+    require(confidence != "likely" or culprit is suspects[0], f"WRONG LIKELY{listing}")
     if "also" in fields:
         listed = any(re.search(fields["also"], suspect["kernel"] or "") for suspect in suspects)
         require(listed, f"{fields['also']} was running too, but is not listed{listing}")

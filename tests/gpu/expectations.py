@@ -13,6 +13,7 @@ MARKERS = re.compile(
 
 # The options in a scenario's name that stand for settings. The program gets them all.
 SETTINGS = {
+    "async": {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
     "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
     "counters": {"GTRACE_PROFILE": "counters"},
     "handover": {"GTRACE_HANDOVER": "1"},
@@ -22,10 +23,10 @@ SETTINGS = {
     "marked": {"GTRACE_GRAPH_STRIDE": "1"},
     "off": {"GTRACE_MARKERS": "off"},
     "pool": {"XLA_PYTHON_CLIENT_PREALLOCATE": "true", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"},
-    "postmortem": {"GTRACE_POSTMORTEM": "on"},
     "provenance": {"INDUCTOR_PROVENANCE": "1"},
     "sparse": {"GTRACE_GRAPH_STRIDE": "10"},
     "timing": {"GTRACE_PROFILE": "timing"},
+    "unexamined": {"GTRACE_POSTMORTEM": "off"},
     "unmarked": {"GTRACE_GRAPH_STRIDE": None},
 }
 

@@ -16,9 +16,9 @@ from trial import Skip, Vague, require
 def judge_values(culprit, wanted):
     value, _, position = wanted.partition("@")
     guilty = [buffer for buffer in culprit["buffers"] if buffer["looks_guilty"]]
-    first = guilty[0]["outliers"][:1] if guilty else None
+    first = [(each["position"], each["value"]) for each in guilty[0]["outliers"]] if guilty else []
     texts = [buffer["text"] for buffer in culprit["buffers"]]
-    require(first == [{"position": int(position), "value": int(value)}], f"not {wanted}: {texts}")
+    require(first[:1] == [(int(position), int(value))], f"not {wanted}: {texts}")
 
 
 def judge_instruction(rerun, expected):
@@ -31,21 +31,29 @@ def judge_instruction(rerun, expected):
         require(blame.has_frame(frames[1:], places), f"{frames[1:]} lacks {blame.spell(places)}")
 
 
+def judge_access(access, expected):
+    wanted, places = expected.fields["access"], expected.places("INSTRUCTION")
+    require(access and access["kind"] == wanted, f"the driver's record is {access}, not {wanted}")
+    if places and wanted != "page":
+        require(blame.has_frame(access["frames"], places), f"{access} lacks {blame.spell(places)}")
+
+
 def judge(report, expected):
     fields, first = expected.fields, report["suspects"][0]
     culprit = blame.find_culprit(report, expected)
     if report["confidence"] == "likely" and (first["rerun"] or {}).get("outcome") == "reproduced":
         require(culprit is first, "an innocent launch is called likely because it failed again")
-    if "rerun" not in fields and "outlier" not in fields:
+    if "access" in fields:
+        judge_access(report["access"], expected)
+    if "outlier" in fields:
+        judge_values(culprit, fields["outlier"])
+    if "rerun" not in fields:
         return
     trouble = report["postmortem"]["trouble"]
     if trouble:
         raise Vague(f"the post-mortem was cut short: {trouble}")
     rerun = culprit["rerun"]
-    if "rerun" in fields:
-        require(rerun and rerun["outcome"] == fields["rerun"], f"{rerun} is not {fields['rerun']}")
-    if "outlier" in fields:
-        judge_values(culprit, fields["outlier"])
+    require(rerun and rerun["outcome"] == fields["rerun"], f"{rerun} is not {fields['rerun']}")
     if "lines" in fields:
         judge_instruction(rerun, expected)
 

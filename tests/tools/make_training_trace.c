@@ -177,7 +177,7 @@ static void add_fault(struct run *run)
         .counts = run->status.counts,
         .error = ILLEGAL_ADDRESS,
         .context = 1,
-        .failed_query_ns = now_ns + 4 * NS_PER_MS,
+        .recovery_ns = now_ns + 4 * NS_PER_MS,
     };
     (void)array_append(&run->arena, &incident.devices, device);
     struct trace_operation launch = {.id = 1,

@@ -33,6 +33,7 @@ unit_tests += \
 	tests/unit/test_formats \
 	tests/unit/test_frames \
 	tests/unit/test_job \
+	tests/unit/test_mappings \
 	tests/unit/test_names \
 	tests/unit/test_notice \
 	tests/unit/test_output \
@@ -46,7 +47,7 @@ unit_tests += \
 
 UNIT_LDADD = libtestsupport.la libtrace.la libsupport.la
 tests_unit_test_codec_LDADD = $(UNIT_LDADD)
-tests_unit_test_cubin_LDADD = $(UNIT_LDADD)
+tests_unit_test_cubin_LDADD = libsymbols.la $(UNIT_LDADD)
 tests_unit_test_reader_LDADD = $(UNIT_LDADD)
 tests_unit_test_secrets_LDADD = $(UNIT_LDADD)
 tests_unit_test_store_SOURCES = tests/unit/test_store.c src/capsule/store.c
@@ -57,6 +58,7 @@ tests_unit_test_support_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 
 ANALYZE_LDADD = libanalyzetests.la libanalyze.la $(UNIT_LDADD)
+tests_unit_test_mappings_LDADD = libkmd.la $(ANALYZE_LDADD)
 tests_unit_test_blame_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_blame_simulated_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_advice_LDADD = $(ANALYZE_LDADD)

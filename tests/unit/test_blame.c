@@ -35,11 +35,11 @@ START_TEST(the_window_decides_between_exact_and_range)
 }
 END_TEST
 
-START_TEST(a_delayed_query_makes_the_last_look_stale)
+START_TEST(a_slow_error_with_no_sign_of_recovery_makes_the_last_look_stale)
 {
     uint64_t first = three_in_a_row();
     scene_fail(NS_PER_MS);
-    scene.incident.delay = GTRACE_DELAY_PREEMPTED;
+    scene.incident.recovery_ns = 0;
     expect(CONFIDENCE_RANGE, 3, first);
 }
 END_TEST
@@ -310,7 +310,7 @@ Suite *test_suite(void)
 {
     return SUITE_OF(
         "blame", the_window_decides_between_exact_and_range,
-        a_delayed_query_makes_the_last_look_stale,
+        a_slow_error_with_no_sign_of_recovery_makes_the_last_look_stale,
         a_sole_unfinished_operation_is_exact_however_late,
         a_kernel_that_launches_others_is_only_likely, blind_spots_forbid_exact,
         nothing_behind_a_wait_has_started,

@@ -4,6 +4,7 @@
 #include "analyze/values/buffers.h"
 #include "analyze/values/describe.h"
 #include "analyze/values/element.h"
+#include "analyze/values/suspicion.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,11 +25,10 @@ static union {
     uint8_t bytes[8 * COUNT];
 } memory;
 
-static const uint8_t *find_bytes(const void *context, uint64_t address, uint64_t *size)
+static bool read_bytes(void *context, uint64_t address, void *out, uint64_t size)
 {
     (void)context;
-    *size = sizeof(memory) - (address - DEVICE_BASE);
-    return address - DEVICE_BASE < sizeof(memory) ? memory.bytes + (address - DEVICE_BASE) : NULL;
+    return memcpy(out, memory.bytes + (address - DEVICE_BASE), size);
 }
 
 static void start(uint64_t allocation_size)
@@ -51,7 +51,9 @@ static struct trace_rerun summarize(const char *kernel, int64_t first, int64_t s
     struct incident_index *index = incident_index_build(&scene.incident, &scene.arena);
     struct work work = work_of(index, scene.incident.streams.items->pending.items, NULL);
     struct trace_rerun rerun = {0};
-    buffers_summarize(&rerun, &work, &(struct saved_memory){find_bytes, NULL}, &scene.arena);
+    struct memory_source source = {.read = read_bytes};
+    spans_add(&source.readable, DEVICE_BASE, DEVICE_BASE + sizeof(memory), &scene.arena);
+    buffers_summarize(&rerun, &work, &source, UINT64_MAX, &scene.arena);
     ck_assert_uint_eq(rerun.values.count, 1);
     return rerun;
 }

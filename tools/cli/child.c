@@ -32,6 +32,9 @@ static sigset_t take_signals(struct inheritance *inherited)
     sigfillset(&taken);
     for (size_t i = 0; i < COUNT_OF(left_alone); i++)
         sigdelset(&taken, left_alone[i]);
+    if (inherited->parent)
+        return taken;
+    inherited->parent = getpid();
     sigprocmask(SIG_BLOCK, &taken, &inherited->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited->on_child);
     return taken;
@@ -75,7 +78,7 @@ static int relay_until_exit(pid_t child, const sigset_t *taken)
 struct child child_run(char *const *command)
 {
     struct child child = {.pid = -1, .status = W_EXITCODE(EXIT_CANNOT_RUN, 0)};
-    struct inheritance inherited = {.parent = getpid()};
+    static struct inheritance inherited; /* a later command must find them that way too */
     sigset_t taken = take_signals(&inherited);
     int exec_error[2], error = 0;
     if (pipe2(exec_error, O_CLOEXEC) != 0) {

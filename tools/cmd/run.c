@@ -16,6 +16,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* What tells this run's traces from others in the same folder. */
@@ -128,7 +129,19 @@ static bool has_errors(const struct summary *summary)
     return summary->errors.count || summary->refusal.signature;
 }
 
-static void report_run(struct run run, const char *output, const struct child *child)
+/* In a process of its own, which may have to start anew to get the job's addresses. */
+static bool rerun_from_capsule(const struct trace_incident *incident, const char *trace)
+{
+    if (!incident || !incident->postmortem.lacked_room || !incident->postmortem.capsule)
+        return false;
+    warn("the GPU was too full to run the suspects again, so that is done now");
+    char *command[] = {"/proc/self/exe", "replay", "--update", "--timeout", "60", "--",
+                       (char *)trace,    NULL};
+    return child_run(command).status == 0;
+}
+
+static void report_run(struct run run, const char *output, const struct child *child,
+                       bool may_rerun)
 {
     CLEANUP(loaded_job_deinit) struct loaded_job loaded = {0};
     trace_strings paths = list_candidates(output, &loaded.arena);
@@ -147,8 +160,10 @@ static void report_run(struct run run, const char *output, const struct child *c
     bool command_failed = child->status != 0;
     if ((!loaded.job.focus && !command_failed) || !loaded_job_finish(&loaded, path, 0))
         return;
-    if (loaded.chosen.diagnosis.incident || loaded.chosen.diagnosis.rejection.kind ||
-        (command_failed && has_errors(&loaded.chosen.summary))) {
+    if (may_rerun && rerun_from_capsule(loaded.chosen.diagnosis.incident, path)) {
+        report_run(run, output, child, false);
+    } else if (loaded.chosen.diagnosis.incident || loaded.chosen.diagnosis.rejection.kind ||
+               (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);
         print(&out, "\n");
         report_print(&out, &loaded.report, false);
@@ -177,7 +192,8 @@ static int run_traced(const struct arguments *arguments)
     if (child.started) {
         /* In one piece, so that the reports of several ranks do not mix. */
         setvbuf(stderr, NULL, _IOFBF, 0);
-        report_run(run, output, &child);
+        report_run(run, output, &child,
+                   !WIFSIGNALED(child.status) || WTERMSIG(child.status) == SIGABRT);
         fflush(stderr);
     }
     return child_imitate(&child);

@@ -120,7 +120,7 @@ static const char *replay_command(const struct diagnosis *diagnosis, struct aren
     const struct suspect *first = diagnosis->blame.suspects.items;
     const char *capsule = diagnosis->incident->postmortem.capsule;
     if (!capsule || !diagnosis->blame.suspects.count ||
-        !rerun_reproduces(first->rerun, diagnosis->incident))
+        !rerun_reproduces(first->rerun, diagnosis->incident) || first->rerun->exceeds_capsule)
         return NULL;
     CLEANUP(buffer_deinit) struct buffer command = {0};
     buffer_printf(&command, "gtrace replay ");

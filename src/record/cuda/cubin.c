@@ -3,10 +3,10 @@
 #include "support/arena.h"
 #include "support/file.h"
 #include "support/map.h"
+#include "symbols/cubin.h"
 
 #include "record/host/locks.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,19 +27,6 @@ enum reach {
     ASSERTS,
 };
 
-struct cubin_bytes {
-    const char *data;
-    size_t size;
-};
-
-struct cubin {
-    struct cubin_bytes headers;
-    struct cubin_bytes section_names;
-    struct cubin_bytes symbols;
-    struct cubin_bytes names;
-    struct cubin_bytes calls; /* pairs of symbol indices: caller, callee */
-};
-
 struct loaded_cubin {
     struct cubin_bytes image; /* CUPTI promises these bytes only during its callback */
     uint64_t hash;
@@ -52,86 +39,30 @@ static struct map reach_by_name, launchers_by_name;
 static struct map loaded, number_by_module;
 static struct map home_by_name; /* the code's size above the cubin's number, which is 0 in doubt */
 
-static struct cubin_bytes part(struct cubin_bytes whole, uint64_t offset, uint64_t size)
+/* Pairs of symbol indices: caller, callee. */
+static struct cubin_bytes calls_in(const struct cubin *cubin)
 {
-    if (offset > whole.size || size > whole.size - offset)
-        return (struct cubin_bytes){0};
-    return (struct cubin_bytes){whole.data + offset, size};
-}
-
-/* Copied, because an image need not be aligned. */
-static bool read_item(struct cubin_bytes items, size_t index, void *item, size_t size)
-{
-    struct cubin_bytes bytes = part(items, index * size, size);
-    if (bytes.data)
-        memcpy(item, bytes.data, size);
-    return bytes.data;
-}
-
-static const char *name_at(struct cubin_bytes names, size_t offset)
-{
-    return offset < names.size && !names.data[names.size - 1] ? names.data + offset : "";
-}
-
-static struct cubin_bytes section_contents(struct cubin_bytes image, struct cubin_bytes headers,
-                                           size_t index)
-{
-    Elf64_Shdr header;
-    if (!read_item(headers, index, &header, sizeof(header)))
-        return (struct cubin_bytes){0};
-    return part(image, header.sh_offset, header.sh_size);
-}
-
-static struct cubin find_sections(struct cubin_bytes image)
-{
-    struct cubin cubin = {0};
-    Elf64_Ehdr file;
-    if (!read_item(image, 0, &file, sizeof(file)) || memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 ||
-        file.e_ident[EI_CLASS] != ELFCLASS64)
-        return cubin;
-    struct cubin_bytes headers = part(image, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr));
-    struct cubin_bytes section_names = section_contents(image, headers, file.e_shstrndx);
-    cubin = (struct cubin){.headers = headers, .section_names = section_names};
-    Elf64_Shdr header;
-    for (size_t i = 0; read_item(headers, i, &header, sizeof(header)); i++) {
-        if (header.sh_type == SHT_SYMTAB && !cubin.symbols.data) {
-            cubin.symbols = section_contents(image, headers, i);
-            cubin.names = section_contents(image, headers, header.sh_link);
-        } else if (strcmp(name_at(section_names, header.sh_name), ".nv.callgraph") == 0) {
-            cubin.calls = section_contents(image, headers, i);
-        }
-    }
-    return cubin;
-}
-
-/* 0, the null symbol, if there is none. */
-static size_t find_symbol(const struct cubin *cubin, const char *name)
-{
-    Elf64_Sym symbol;
-    for (size_t i = 1; read_item(cubin->symbols, i, &symbol, sizeof(symbol)); i++) {
-        if (strcmp(name_at(cubin->names, symbol.st_name), name) == 0)
-            return i;
-    }
-    return 0;
+    return cubin_section_named(cubin, ".nv.callgraph", "").contents;
 }
 
 static void trace_calls(const struct cubin *cubin, uint8_t *reach, size_t count)
 {
-    size_t assert_symbol = find_symbol(cubin, "__assertfail");
-    memset(reach, assert_symbol && !cubin->calls.data ? CALLS_OTHERS : CANNOT_ASSERT, count);
+    struct cubin_bytes calls = calls_in(cubin);
+    size_t assert_symbol = cubin_find_symbol(cubin, "__assertfail", &(Elf64_Sym){0});
+    memset(reach, assert_symbol && !calls.data ? CALLS_OTHERS : CANNOT_ASSERT, count);
     uint32_t call[2];
-    for (size_t i = 0; assert_symbol && read_item(cubin->calls, i, call, sizeof(call)); i++) {
+    for (size_t i = 0; assert_symbol && cubin_item(calls, i, call, sizeof(call)); i++) {
         if (call[0] < count && reach[call[0]] != ASSERTS)
             reach[call[0]] = call[1] == assert_symbol ? ASSERTS : CALLS_OTHERS;
     }
 }
 
 /* The pairs after the section's second heading, {0, -2}, are not calls. */
-static bool spread_to_callers(const struct cubin *cubin, bool *launches, size_t count)
+static bool spread_to_callers(struct cubin_bytes calls, bool *launches, size_t count)
 {
     bool spread = false;
     uint32_t call[2];
-    for (size_t i = 0; read_item(cubin->calls, i, call, sizeof(call)); i++) {
+    for (size_t i = 0; cubin_item(calls, i, call, sizeof(call)); i++) {
         if (call[1] == UINT32_MAX - 1)
             break;
         if (call[0] < count && call[1] < count && launches[call[1]] && !launches[call[0]])
@@ -144,14 +75,14 @@ static void find_launchers(const struct cubin *cubin, bool *launches, size_t cou
 {
     bool any = false;
     Elf64_Sym symbol;
-    for (size_t i = 0; i < count && read_item(cubin->symbols, i, &symbol, sizeof(symbol)); i++) {
-        const char *name = name_at(cubin->names, symbol.st_name);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = cubin_symbol(cubin, i, &symbol);
         launches[i] = (strncmp(name, "__cuda", 6) == 0 || strncmp(name, "cuda", 4) == 0) &&
                       strstr(name, "LaunchDevice");
         any |= launches[i];
     }
     for (int depth = 0; any && depth < MAX_CALL_DEPTH; depth++)
-        any = spread_to_callers(cubin, launches, count);
+        any = spread_to_callers(calls_in(cubin), launches, count);
 }
 
 /* A library has one template's instance in many cubins, and a compiler gives many kernels one name.
@@ -211,12 +142,11 @@ static struct loaded_cubin *describe(struct cubin_bytes image, const struct cubi
         return NULL;
     *described =
         (struct loaded_cubin){.image = image, .hash = hash_bytes(0, image.data, image.size)};
-    Elf64_Shdr header;
-    for (size_t i = 0; read_item(cubin->headers, i, &header, sizeof(header)); i++) {
-        const char *name = name_at(cubin->section_names, header.sh_name);
-        if (strncmp(name, prefix, strlen(prefix)) == 0)
-            map_put(&described->parameter_bytes, hash_text(0, name + strlen(prefix)),
-                    read_parameter_bytes(section_contents(image, cubin->headers, i)) + 1);
+    struct cubin_section section;
+    for (size_t i = 0; cubin_section(cubin, i, &section); i++) {
+        if (strncmp(section.name, prefix, strlen(prefix)) == 0)
+            map_put(&described->parameter_bytes, hash_text(0, section.name + strlen(prefix)),
+                    read_parameter_bytes(section.contents) + 1);
     }
     return described;
 }
@@ -239,7 +169,7 @@ static void add_loaded(uint32_t number, struct loaded_cubin *cubin)
 void cubin_loaded(uint32_t number, const void *image, size_t size)
 {
     struct cubin_bytes whole = {image, image ? size : 0};
-    struct cubin cubin = find_sections(whole);
+    struct cubin cubin = cubin_open(image, size);
     add_loaded(number, image ? describe(whole, &cubin) : NULL);
     size_t count = cubin.symbols.size / sizeof(Elf64_Sym);
     struct arena arena CLEANUP(arena_deinit) = {0};
@@ -250,10 +180,10 @@ void cubin_loaded(uint32_t number, const void *image, size_t size)
     find_launchers(&cubin, launches, count);
     trace_calls(&cubin, reach, count);
     Elf64_Sym symbol;
-    for (size_t i = 0; i < count && read_item(cubin.symbols, i, &symbol, sizeof(symbol)); i++) {
+    for (size_t i = 0; i < count; i++) {
+        const char *name = cubin_symbol(&cubin, i, &symbol);
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & STO_CUDA_ENTRY)
-            remember(name_at(cubin.names, symbol.st_name), (uint32_t)symbol.st_size, number,
-                     reach[i], launches[i]);
+            remember(name, (uint32_t)symbol.st_size, number, reach[i], launches[i]);
     }
 }
 

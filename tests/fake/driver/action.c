@@ -116,6 +116,7 @@ struct fake_outcome action_start(const struct action *action, CUcontext context)
     switch (action->kind) {
     case ACTION_KERNEL:
         fake_counts.kernels_run++;
+        starting_function = action->function;
         return action->function->kernel->run(action->arguments, context);
     case ACTION_COPY:
     case ACTION_MEMSET:

@@ -10,6 +10,7 @@ struct backing {
     uint8_t *bytes; /* likewise NULL */
     size_t size;
     bool is_shareable;
+    uint32_t handle; /* the kernel module's */
 };
 
 /* These give a reference. The second takes over the file, and gives NULL for a bad one. */

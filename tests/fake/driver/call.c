@@ -3,6 +3,7 @@
 #include "../host/heap.h"
 #include "capture.h"
 #include "context.h"
+#include "kmd.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -67,7 +68,7 @@ static void lock_for_watcher(void)
 {
     while (pthread_mutex_trylock(&lock)) {
         if (recovering) {
-            clock_let_pass(ABSENT_ASLEEP);
+            clock_let_pass();
             pthread_mutex_lock(&lock);
             clock_stop_passing();
             return;
@@ -82,7 +83,7 @@ void driver_recover(void)
     if (!fake_settings.recovery_ms)
         return;
     recovering = true;
-    clock_let_pass(ABSENT_SPINNING);
+    clock_let_pass();
     while (fake_now() < end_ns)
         continue;
     clock_stop_passing();
@@ -224,6 +225,7 @@ static void inject(void)
     int (*initialize)(void) = library ? dlsym(library, "InitializeInjection") : NULL;
     if (!initialize)
         misuse(dlerror());
+    kmd_attach(library);
     if (!fake_settings.real_clock)
         clock_attach(library);
     if (setting("FAKE_CUDA_COUNT_HEAP", 0))

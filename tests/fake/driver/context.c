@@ -1,6 +1,7 @@
 #include "context.h"
 
 #include "capture.h"
+#include "kmd.h"
 #include "memory.h"
 #include "module.h"
 #include "stream.h"
@@ -31,6 +32,7 @@ uint32_t fake_context_id(CUcontext context)
 }
 
 static char *assert_message;
+static bool is_printing;
 
 void context_set_assert_message(const char *text)
 {
@@ -46,8 +48,14 @@ void fake_set_assert_message(const char *text)
 
 static void print_assert_message(void)
 {
-    for (const char *piece; (piece = strsep(&assert_message, "|"));)
+    char *rest = assert_message;
+    assert_message = NULL;
+    is_printing = true;
+    driver_unlock();
+    for (const char *piece; (piece = strsep(&rest, "|"));)
         fprintf(stderr, "%s%s", piece, "");
+    driver_lock();
+    is_printing = false;
 }
 
 void fake_print_assert_message(void)
@@ -55,6 +63,21 @@ void fake_print_assert_message(void)
     driver_lock();
     print_assert_message();
     driver_unlock();
+}
+
+static bool has_thawed(CUcontext context)
+{
+    return context->error && !context->error_shows &&
+           gpu_time() >= context->frozen_ns + fake_settings.freeze_us * NS_PER_US;
+}
+
+void context_print_due_message(void)
+{
+    bool is_due = false;
+    list_for_each(struct CUctx_st, context, &live_contexts)
+        is_due |= has_thawed(context);
+    if (is_due && assert_message)
+        print_assert_message();
 }
 
 /* The driver writes none beside a tool. */
@@ -73,12 +96,29 @@ static void dump_core(void)
     fclose(to);
 }
 
+static bool is_jobs_helper(void)
+{
+    char words[4096];
+    FILE *file = fopen("/proc/self/cmdline", "re");
+    size_t size = file ? fread(words, 1, sizeof(words), file) : 0;
+    if (file)
+        fclose(file);
+    return memmem(words, size, "--postmortem-helper", strlen("--postmortem-helper"));
+}
+
 /* What meets a process that has no tool, such as gtrace's helper, as it makes its context. */
 static CUresult meet_mishap(void)
 {
     const char *mishap = getenv("FAKE_CUDA_MISHAP");
     if (!mishap || getenv("CUDA_INJECTION64_PATH"))
         return CUDA_SUCCESS;
+    /* The job's own memory is what fills the GPU. */
+    if (strcmp(mishap, "crowded") == 0)
+        return is_jobs_helper() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    if (strcmp(mishap, "tight") == 0) {
+        fake_settings.memory_mb = 128;
+        return CUDA_SUCCESS;
+    }
     if (strcmp(mishap, "crash") == 0)
         raise(SIGKILL);
     if (strcmp(mishap, "hang") == 0)
@@ -88,9 +128,15 @@ static CUresult meet_mishap(void)
 
 static void end_freeze(CUcontext context)
 {
-    print_assert_message();
+    CUcontext faulted = context;
+    list_for_each(struct CUctx_st, other, &live_contexts)
+        faulted = other->fault.error && other->device == context->device ? other : faulted;
     dump_core();
-    driver_recover();
+    if (context->error != CUDA_ERROR_ASSERT) {
+        kmd_begin_recovery(faulted);
+        driver_recover();
+        kmd_end_recovery(faulted);
+    }
     list_for_each(struct CUctx_st, other, &live_contexts)
         other->error_shows |= other->error && other->device == context->device;
 }
@@ -109,8 +155,7 @@ CUresult context_status(CUcontext context)
 {
     REQUIRE(context, CUDA_ERROR_INVALID_CONTEXT);
     REQUIRE(context->id, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    if (context->error && !context->error_shows &&
-        gpu_time() >= context->frozen_ns + fake_settings.freeze_us * NS_PER_US)
+    if (has_thawed(context) && !assert_message && !is_printing)
         end_freeze(context);
     return context->error_shows ? context->error : CUDA_SUCCESS;
 }
@@ -154,6 +199,7 @@ static void context_open(CUcontext context, CUdevice device)
 {
     *context = (struct CUctx_st){.id = ++last_id, .device = device, .retained = context->retained};
     list_add(&live_contexts, context);
+    kmd_open_context(context);
     context->legacy = stream_create(context, CU_STREAM_DEFAULT);
     announce_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context, NULL, NULL);
 }
@@ -170,6 +216,7 @@ static void context_close(CUcontext context)
     list_deinit(&context->streams);
     task_drop(&context->orphans);
     memory_free_all(context);
+    kmd_close_context(context);
     fake_counts.live_events -= context->live_events;
     list_remove(&live_contexts, context);
     context->id = 0;
@@ -273,6 +320,13 @@ DRIVER_CALL(cuCtxGetDevice, ANY_TIME, (CUdevice * out), out)
     REQUIRE(context_current(), CUDA_ERROR_INVALID_CONTEXT);
     REQUIRE(context_current()->id, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     *out = context_current()->device;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuCtxSetLimit, IN_CONTEXT, (CUlimit limit, size_t value), limit, value)
+{
+    if (limit == CU_LIMIT_STACK_SIZE)
+        context_current()->stack_limit = value;
     return CUDA_SUCCESS;
 }
 

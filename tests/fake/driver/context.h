@@ -21,6 +21,10 @@ struct CUctx_st {
     uint64_t frozen_ns;
     bool error_shows;
     uint64_t live_events;
+    uint64_t stack_limit;
+    uint32_t debugger;         /* its handle in the kernel module */
+    struct fake_outcome fault; /* if its own work froze the GPU */
+    uint64_t pc;               /* of that, if an SM recorded it */
 };
 
 /* May be NULL or destroyed. Needs no lock. */
@@ -36,6 +40,9 @@ void context_freeze(CUcontext context, CUresult error, uint64_t time_ns);
 void context_prolong_freeze(CUcontext context);
 
 void context_set_assert_message(const char *text);
+
+/* For the driver's own thread. It lets go of the lock while it prints. */
+void context_print_due_message(void);
 
 /* Blocks until the work so far has finished. */
 CUresult context_drain(CUcontext context);

@@ -101,12 +101,12 @@ DRIVER_CALL(cuEventSynchronize, UNSAFE, (CUevent event), event)
     return task_wait(event->task);
 }
 
-static void obey_hold(enum fake_hold kind, enum absence absence)
+static void obey_hold(enum fake_hold kind)
 {
     if (hold != kind)
         return;
     driver_unlock();
-    clock_let_pass(absence);
+    clock_let_pass();
     is_holding = true;
     while (hold == kind)
         sleep_ns(100 * NS_PER_US);
@@ -131,11 +131,9 @@ static CUresult answer_query(CUevent event)
 DRIVER_CALL(cuEventQuery, UNSAFE, (CUevent event), event)
 {
     fake_counts.event_queries++;
-    obey_hold(FAKE_HOLD_PREEMPTED, ABSENT_PREEMPTED);
-    obey_hold(FAKE_HOLD_PAUSED, ABSENT_PAUSED);
-    obey_hold(FAKE_HOLD_ASLEEP, ABSENT_ASLEEP);
+    obey_hold(FAKE_HOLD_PREEMPTED);
     CUresult answer = answer_query(event);
     if (answer == CUDA_ERROR_NOT_READY)
-        obey_hold(FAKE_HOLD_ANSWER, ABSENT_ASLEEP);
+        obey_hold(FAKE_HOLD_ANSWER);
     return answer;
 }

@@ -173,6 +173,24 @@ static void finish(struct task *task)
     task_drop(&task);
 }
 
+static void fail(struct task *task)
+{
+    CUcontext context = task->context;
+    bool is_in_sm =
+        task->outcome.error == CUDA_ERROR_MISALIGNED_ADDRESS || task->outcome.is_in_shared;
+    context->fault = task->outcome;
+    if (is_in_sm && task->action.function)
+        context->pc = function_find_store(task->action.function, task->outcome.is_in_shared);
+    context_freeze(context, task->outcome.error, task->due_ns);
+    if (!task->outcome.seems_to_finish)
+        return;
+    task->state = TASK_FINISHED;
+    list_for_each(struct task, follower, &task->followers) {
+        if (follower->action.kind == ACTION_NOTHING && follower->obstacles == 1)
+            follower->state = TASK_FINISHED;
+    }
+}
+
 static void handle_due(struct task *task)
 {
     bool was_waiting = task->was_waiting;
@@ -182,7 +200,7 @@ static void handle_due(struct task *task)
     else if (was_waiting) /* When the wait ended is unknown, and it must not end too early. */
         schedule(task, now_ns);
     else if (task->outcome.error)
-        context_freeze(task->context, task->outcome.error, task->due_ns);
+        fail(task);
     else
         finish(task);
 }
@@ -214,8 +232,10 @@ CUresult task_wait(struct task *task)
 static void *keep_time(void *unused)
 {
     pthread_setname_np(pthread_self(), "fake-gpu");
-    for (driver_lock();;)
+    for (driver_lock();;) {
         driver_pause(running.count ? TICK_NS : 4 * TICK_NS);
+        context_print_due_message();
+    }
     return unused;
 }
 

@@ -6,20 +6,34 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+enum {
+    RESERVED_SHARED = 1024,
+    DEEP_STACK = 16384,
+};
+
 struct replay_arguments {
     _Atomic uint32_t *counter;
     _Atomic uint8_t *flags;
     uint32_t count;
 };
 
+CUfunction starting_function;
 static struct list defined_kernels;
 
 static struct fake_outcome run_general(const void *bytes, CUcontext context)
 {
     const struct fake_arguments *arguments = bytes;
-    struct fake_outcome outcome = {.error = fake_check_access(context, arguments->data)};
-    if (!outcome.error) {
-        outcome.error = arguments->error;
+    struct fake_outcome outcome = {.error = fake_check_access(context, arguments->data),
+                                   .is_write = true,
+                                   .seems_to_finish = arguments->error & FAKE_LAST_STORE};
+    if (arguments->error & FAKE_IN_SHARED)
+        return (struct fake_outcome){.error = CUDA_ERROR_ILLEGAL_ADDRESS,
+                                     .address = RESERVED_SHARED + (uint64_t)arguments->microseconds,
+                                     .is_in_shared = true};
+    if (outcome.error) {
+        outcome.address = (uintptr_t)arguments->data;
+    } else {
+        outcome.error = arguments->error & ~FAKE_LAST_STORE;
         if (memory_on_host((CUdeviceptr)arguments->data))
             ++*arguments->data;
     }
@@ -35,6 +49,7 @@ static int64_t *long_at(const void *address, CUcontext context, struct fake_outc
 {
     size_t size = sizeof(int64_t);
     outcome->error = fake_check_access(context, address);
+    outcome->address = outcome->error ? (uintptr_t)address : 0;
     return outcome->error ? NULL : (int64_t *)memory_bytes((CUdeviceptr)address, &size);
 }
 
@@ -58,6 +73,21 @@ static struct fake_outcome run_look_up(const void *bytes, CUcontext context)
         break;
     }
     return outcome;
+}
+
+static struct fake_outcome run_bounded(const void *bytes, CUcontext context)
+{
+    struct fake_data_arguments arguments = *(const struct fake_data_arguments *)bytes;
+    struct fake_outcome outcome;
+    arguments.number = (int)*long_at((void *)module_variable(starting_function), context, &outcome);
+    return run_look_up(&arguments, context);
+}
+
+static struct fake_outcome run_deep(const void *bytes, CUcontext context)
+{
+    return context->stack_limit < DEEP_STACK
+               ? (struct fake_outcome){.error = CUDA_ERROR_ILLEGAL_ADDRESS}
+               : run_general(bytes, context);
 }
 
 static struct fake_outcome run_set_all(const void *bytes, CUcontext context)
@@ -119,6 +149,8 @@ static const struct fake_kernel built_in_kernels[] = {
     {"_Z7look_upPKlii", run_look_up, {{0, 8}, {8, 4}, {12, 4}}},
     {"_Z7set_allPlii", run_set_all, {{0, 8}, {8, 4}, {12, 4}}},
     {"_Z6followPPvii", run_follow, {{0, 8}, {8, 4}, {12, 4}}},
+    {"_Z7boundedPKlii", run_bounded, {{0, 8}, {8, 4}, {12, 4}}},
+    {"_Z4deepPiii", run_deep, {{0, 8}, {8, 4}, {12, 4}}},
     {"gtrace_mark_node", run_mark_node, {{0, 8}}},
     {"gtrace_mark_replay", run_mark_replay, {{0, 8}, {8, 8}, {16, 4}}},
     {"gtrace_fail", run_doctors_fault, {{0, 8}, {8, 4}}},

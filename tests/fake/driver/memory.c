@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include "context.h"
+#include "kmd.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -73,6 +74,8 @@ static struct range *range_create(enum memory_kind kind, size_t size, CUdevicept
     struct range *range = allocate_zeroed(sizeof(*range));
     *range = (struct range){address, size, kind, context_current(),
                             is_charged(kind) ? backing_create(size) : NULL};
+    if (range->backing)
+        kmd_map(address, range->backing);
     return range;
 }
 
@@ -85,6 +88,8 @@ static void range_destroy(struct range *range)
     list_remove(&placed, range);
     list_remove(&attached, range);
     list_remove(&hinted, range);
+    if (range->backing)
+        kmd_unmap(range->address);
     backing_release(range->backing);
     free(range);
 }
@@ -153,6 +158,7 @@ void memory_back(CUdeviceptr address, struct backing *backing)
     struct range *range = find(address);
     backing_release(range->backing);
     range->backing = backing;
+    kmd_map(address, backing);
 }
 
 struct backing *memory_backing(enum memory_kind kind, CUdeviceptr address)

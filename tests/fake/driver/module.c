@@ -1,6 +1,8 @@
 #include "module.h"
 
 #include "context.h"
+#include "memory.h"
+#include "symbols/cubin.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -11,6 +13,7 @@ struct CUmod_st {
     CUpti_ModuleResourceData resource;
     struct list functions;
     bool is_announced;
+    CUdeviceptr variable;
 };
 
 static struct list modules;
@@ -76,6 +79,57 @@ void module_unload_all(CUcontext context)
     }
 }
 
+static struct cubin_bytes code_of(CUmodule module, const char *name)
+{
+    struct cubin cubin = cubin_open(module->resource.pCubin, module->resource.cubinSize);
+    return cubin_section_named(&cubin, ".text.", name).contents;
+}
+
+static CUdeviceptr load_code(CUmodule module, const char *name)
+{
+    struct cubin_bytes code = code_of(module, name);
+    CUdeviceptr address = 0;
+    if (code.size && module->context && fake_settings.holds_data &&
+        memory_allocate(MEMORY_DEVICE, code.size, &address) == CUDA_SUCCESS)
+        memcpy(memory_bytes(address, &code.size), code.data, code.size);
+    return address;
+}
+
+uint64_t function_find_store(CUfunction function, bool to_shared)
+{
+    struct cubin_bytes code =
+        function->code ? code_of(function->module, function->name) : (struct cubin_bytes){0};
+    uint16_t instruction[8];
+    for (size_t i = 0; cubin_item(code, i, instruction, sizeof(instruction)); i++) {
+        if ((instruction[0] & 0xff) == (to_shared ? 0x88 : 0x86))
+            return function->code + i * sizeof(instruction);
+    }
+    return 0;
+}
+
+static CUdeviceptr variable_of(CUmodule module)
+{
+    if (!module->variable && memory_allocate(MEMORY_DEVICE, sizeof(int64_t), &module->variable))
+        misuse("there is no room for a module's variable");
+    return module->variable;
+}
+
+CUdeviceptr module_variable(CUfunction function)
+{
+    return variable_of(function->module);
+}
+
+DRIVER_CALL(cuModuleGetGlobal_v2, IN_CONTEXT,
+            (CUdeviceptr * out, size_t *size, CUmodule module, const char *name), out, size, module,
+            name)
+{
+    REQUIRE(strcmp(name, "limit") == 0, CUDA_ERROR_NOT_FOUND);
+    *out = variable_of(module);
+    if (size)
+        *size = sizeof(int64_t);
+    return CUDA_SUCCESS;
+}
+
 static CUfunction module_function(CUmodule module, const char *name)
 {
     list_for_each(struct CUfunc_st, known, &module->functions) {
@@ -83,7 +137,8 @@ static CUfunction module_function(CUmodule module, const char *name)
             return known;
     }
     CUfunction function = list_reuse(&spare_functions, sizeof(*function));
-    *function = (struct CUfunc_st){strdup(name), kernel_named(name), module->context, module};
+    *function = (struct CUfunc_st){strdup(name), kernel_named(name), module->context, module,
+                                   load_code(module, name)};
     list_add(&module->functions, function);
     return function;
 }

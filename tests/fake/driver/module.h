@@ -10,9 +10,19 @@ struct CUfunc_st {
     const struct fake_kernel *kernel; /* NULL while it is unloaded */
     CUcontext context;                /* NULL for a CUkernel, which runs in any */
     CUmodule module;
+    CUdeviceptr code; /* 0 unless its module is a cubin that has code for it */
 };
 
 void module_unload_all(CUcontext context);
+
+/* The address of its first store to global or to shared memory, or 0 if it has no code. */
+uint64_t function_find_store(CUfunction function, bool to_shared);
+
+/* The one variable of its module. */
+CUdeviceptr module_variable(CUfunction function);
+
+/* For a kernel's function: its own. */
+extern CUfunction starting_function;
 
 const struct fake_kernel *kernel_named(const char *name);
 size_t kernel_parameter_count(const struct fake_kernel *kernel);

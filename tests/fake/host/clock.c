@@ -9,7 +9,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #define NO_LIMIT UINT64_MAX
@@ -23,17 +22,12 @@ static _Atomic uint64_t latest_ns;
 
 static atomic_int unnamed_threads;
 static _Atomic pthread_t watcher; /* 0 before it starts and after it ends */
-static _Atomic clockid_t watcher_cpu_clock;
 static pthread_cond_t *_Atomic watcher_idle_on;
-static _Atomic uint64_t watcher_sleeps, watcher_cpu_ns;
+static _Atomic uint64_t watcher_sleeps;
 
 static _Atomic pthread_t collector; /* 0 before it starts */
 static sem_t *_Atomic collector_woken_by;
 static _Atomic uint64_t collector_waits;
-
-/* The watcher's own. */
-static struct rusage watcher_usage;
-static uint64_t spinning_since_ns;
 
 static struct timespec timespec_of(uint64_t ns)
 {
@@ -83,23 +77,16 @@ bool clock_is_watcher(void)
     return pthread_self() == watcher;
 }
 
-void clock_let_pass(enum absence absence)
+void clock_let_pass(void)
 {
-    if (!clock_is_watcher())
-        return;
-    watcher_usage.ru_nvcsw += absence == ABSENT_ASLEEP;
-    watcher_usage.ru_nivcsw += absence == ABSENT_PREEMPTED;
-    spinning_since_ns = absence == ABSENT_SPINNING ? fake_now() : 0;
-    run_until(NO_LIMIT);
+    if (clock_is_watcher())
+        run_until(NO_LIMIT);
 }
 
 void clock_stop_passing(void)
 {
-    if (!clock_is_watcher())
-        return;
-    run_until(0);
-    if (spinning_since_ns)
-        watcher_cpu_ns += fake_now() - spinning_since_ns;
+    if (clock_is_watcher())
+        run_until(0);
 }
 
 void fake_pass_time(uint64_t microseconds)
@@ -136,20 +123,9 @@ void fake_step_collector(void)
 
 static int read_clock(clockid_t id, struct timespec *time)
 {
-    if (id == CLOCK_MONOTONIC)
-        *time = timespec_of(fake_now());
-    else if (id && id == watcher_cpu_clock)
-        *time = timespec_of(watcher_cpu_ns);
-    else
+    if (id != CLOCK_MONOTONIC)
         return clock_gettime(id, time);
-    return 0;
-}
-
-static int read_usage(int who, struct rusage *usage)
-{
-    if (!clock_is_watcher())
-        return getrusage(who, usage);
-    *usage = watcher_usage;
+    *time = timespec_of(fake_now());
     return 0;
 }
 
@@ -227,11 +203,8 @@ static int start_thread(pthread_t *thread, const pthread_attr_t *attributes, voi
 static int name_thread(pthread_t thread, const char *name)
 {
     pthread_key_t key;
-    clockid_t cpu_clock;
-    if (strcmp(name, "gtrace-watch") == 0 && !pthread_key_create(&key, watcher_ended) &&
-        !pthread_getcpuclockid(thread, &cpu_clock)) {
+    if (strcmp(name, "gtrace-watch") == 0 && !pthread_key_create(&key, watcher_ended)) {
         pthread_setspecific(key, &watcher);
-        watcher_cpu_clock = cpu_clock;
         watcher = thread;
         run_until(0);
     }
@@ -246,7 +219,6 @@ void clock_attach(void *library)
     pthread_atfork(NULL, NULL, lose_watcher);
     import_replace(library, "clock_gettime", read_clock);
     import_replace(library, "clock_nanosleep", sleep_on_clock);
-    import_replace(library, "getrusage", read_usage);
     import_replace(library, "pthread_cond_signal", send_signal);
     import_replace(library, "pthread_cond_timedwait", wait_until);
     import_replace(library, "pthread_cond_wait", wait_for_signal);

@@ -19,16 +19,8 @@ FAKE_EXPORT void sleep_ns(uint64_t duration_ns);
 
 FAKE_EXPORT bool clock_is_watcher(void);
 
-/* How the kernel would account for time that passes inside one of the watcher's calls. */
-enum absence {
-    ABSENT_ASLEEP,
-    ABSENT_PREEMPTED,
-    ABSENT_PAUSED, /* by a hypervisor: no CPU time, and no context switch */
-    ABSENT_SPINNING,
-};
-
 /* Between these, time passes although the watcher is due. They do nothing on other threads. */
-FAKE_EXPORT void clock_let_pass(enum absence absence);
+FAKE_EXPORT void clock_let_pass(void);
 FAKE_EXPORT void clock_stop_passing(void);
 
 #endif

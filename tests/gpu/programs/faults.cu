@@ -49,8 +49,8 @@ static void starve()
 // expect store load assert trap misaligned: repeat=20 user=unprivileged
 // expect store+starved misaligned+starved: repeat=5
 // expect assert+starved trap+starved: repeat=20
-// expect store+starved misaligned+starved assert+starved trap+starved: confidence=likely
-// expect *starved: with=postmortem user=unprivileged
+// expect store+starved misaligned+starved trap+starved: confidence=likely
+// expect *starved: user=unprivileged
 // expect store+quick assert+quick store+silent assert+silent store+blocking assert+blocking:
 // expect store+memory assert+memory assert+memory+starved store+timing assert+timing:
 // expect store+resets store+returns assert+returns:

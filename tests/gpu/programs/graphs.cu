@@ -106,7 +106,7 @@ static void replay(Bench &b, cudaGraphExec_t exec, int times)
     print_cells(b.cells);
 }
 
-// expect *: kernel=^node error=illegal-address with=marked+postmortem
+// expect *: kernel=^node error=illegal-address with=marked
 // expect *unmarked: confidence=likely most=likely user=unprivileged
 // expect all+healthy all+healthy+queued all+healthy+sparse all+healthy+memory all+healthy+timing:
 // expect all+healthy+unmarked:

@@ -74,9 +74,31 @@ static long *virtual_memory(CUmemAllocationHandleType type)
     return (long *)address;
 }
 
+static long *graphs_own_memory()
+{
+    long *indices;
+    cudaStream_t stream = new_stream();
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CHECK(cudaMallocAsync(&indices, COUNT * sizeof(long), stream));
+    CHECK(cudaMemsetAsync(indices, 0, COUNT * sizeof(long), stream));
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&exec, graph, 0));
+    CHECK(cudaGraphLaunch(exec, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    return indices;
+}
+
+__constant__ long constant_indices[COUNT];
+
 static long *new_indices()
 {
     long *indices = nullptr;
+    if (has_option("graphs"))
+        return graphs_own_memory();
+    if (has_option("variable"))
+        CHECK(cudaGetSymbolAddress((void **)&indices, constant_indices));
     if (has_option("virtual"))
         return virtual_memory(has_option("private") ? CU_MEM_HANDLE_TYPE_NONE
                                                     : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
@@ -95,25 +117,25 @@ static void leave_free(size_t bytes)
     CHECK(cudaMalloc(&rest, free - bytes));
 }
 
-// expect *: with=postmortem user=unprivileged
+// expect *: user=unprivileged
 // expect lookup*: kernel=gather error=assert
 // expect lookup+address*: error=illegal-address
-// expect lookup lookup+pinned lookup+virtual: rerun=reproduced outlier=1003@717
-// expect lookup+large: rerun=not-replayable outlier=1003@717
-// expect lookup+pool lookup+virtual+private: rerun=not-replayable
+// expect lookup lookup+pinned lookup+virtual lookup+pool: rerun=reproduced outlier=1003@717
+// expect lookup+virtual+private lookup+variable lookup+graphs: rerun=reproduced outlier=1003@717
+// expect lookup+large: rerun=reproduced outlier=1003@717 alone=yes
 // expect lookup+address: verdict=replayed rerun=reproduced outlier=4398046511104@717
-// expect lookup+address: lines=yes inlined=yes
-// expect lookup+tight: verdict=hindered alone=yes
+// expect lookup+address: lines=yes inlined=yes access=page
+// expect lookup+tight: verdict=hindered outlier=1003@717 alone=yes
 // expect lookup+address+murdered: verdict=hindered
 static void lookup()
 {
     preload(gather);
     float *out = on_gpu<float>(COUNT);
-    float *table = on_gpu<float>(has_option("large") ? 128 * MEBIBYTE : TABLE);
+    float *table = on_gpu<float>(has_option("large") ? 1024 * MEBIBYTE : TABLE);
     long *indices = new_indices();
     fill(indices, has_option("address") ? FAR : TABLE + 3);
     if (has_option("tight"))
-        leave_free(300 * MEBIBYTE);
+        leave_free(64 * MEBIBYTE);
     gather<<<COUNT / 256, 256>>>(out, table, indices, TABLE, !has_option("address")); // CULPRIT
     finish();
 }

@@ -70,7 +70,7 @@ static void value_wait()
 }
 
 /* Both kernels have run before in these shapes: nothing tells them apart. */
-// expect busy busy+memory: with=postmortem confidence=likely most=likely also=innocent alone=yes
+// expect busy busy+memory: confidence=likely most=likely also=innocent alone=yes
 static void busy()
 {
     unsigned *cells = prepare();

@@ -57,7 +57,7 @@ def capped(*_options):
     return held, torch.empty(100 * MIB, device="cuda")  # CULPRIT
 
 
-# expect graph_writes: error=assert kernel=gather|indexSelect finding=stale-graph with=postmortem
+# expect graph_writes: error=assert kernel=gather|indexSelect finding=stale-graph
 def graph_writes():
     """A graph's output is dropped, and the ids that take its place are overwritten."""
     table, state = nn.Embedding(1000, 64).cuda(), torch.randn(2048, device="cuda")
@@ -75,7 +75,7 @@ def graph_writes():
     print(table(ids).sum().item())  # CULPRIT
 
 
-# expect graph_reads: error=assert kernel=gather|indexSelect finding=stale-graph with=postmortem
+# expect graph_reads: error=assert kernel=gather|indexSelect finding=stale-graph
 # expect graph_reads: confidence=likely
 def graph_reads():
     """A graph's input is replaced rather than copied into."""

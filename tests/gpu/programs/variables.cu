@@ -1,4 +1,4 @@
-/* A kernel that a variable of its module steers. Run again it fails too, but for another reason. */
+/* A kernel that a variable of its module steers. */
 #include "scenario.h"
 
 __device__ unsigned *target;
@@ -8,11 +8,11 @@ __global__ void steered()
     *target = 1;
 }
 
-// expect steered: kernel=steered error=illegal-address rerun=not-replayable with=postmortem
+// expect steered: kernel=steered error=illegal-address rerun=reproduced
 // expect steered: user=unprivileged
 static void run_steered()
 {
-    unsigned *bad = (unsigned *)0x800;
+    unsigned *bad = (unsigned *)0x5800;
     CHECK(cudaMemcpyToSymbol(target, &bad, sizeof bad));
     steered<<<1, 1>>>(); // CULPRIT
     CHECK(cudaDeviceSynchronize());

@@ -99,7 +99,7 @@ def array_past_its_memory(count):
     return jax.dlpack.from_dlpack(cupy.ndarray(count, np.float32, memory))
 
 
-# expect fault*: error=illegal-address compiled=yes operators=sin absent=stream-race with=postmortem
+# expect fault*: error=illegal-address compiled=yes operators=sin absent=stream-race
 # expect fault*: user=unprivileged never=32-bit|record_stream
 # expect fault+short fault+short+profiled fault+long fault+long+marked: confidence=likely
 # expect fault+long+pool: confidence=range

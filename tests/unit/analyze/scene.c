@@ -155,7 +155,7 @@ uint32_t scene_graph(const struct scene_call *nodes, size_t count, size_t reache
 
 void scene_fail(uint64_t seen_before_ns)
 {
-    scene.incident.failed_query_ns = scene.now_ns += 10 * NS_PER_MS;
+    scene.incident.recovery_ns = scene.now_ns += 10 * NS_PER_MS;
     scene.incident.time_ns = scene.now_ns + 50 * NS_PER_MS;
     array_for_each(stream, &scene.incident.streams) {
         stream->seen_pending_ns = scene.now_ns - seen_before_ns;

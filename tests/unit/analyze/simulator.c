@@ -239,6 +239,48 @@ static void run_all(struct world *world)
     }
 }
 
+static bool has_company(const struct world *world, const struct call *culprit)
+{
+    for (const struct call *call = world->calls; call < world->calls + world->call_count; call++) {
+        if (call->kind == GTRACE_KIND_LAUNCH && call->stream != culprit->stream &&
+            call->ran.start < culprit->ran.end && call->ran.end > culprit->ran.start)
+            return true;
+    }
+    return false;
+}
+
+/* The GPU stops at the next work of the stream, if that comes before the mark. */
+static uint64_t end_of_grace(const struct world *world, const struct call *culprit)
+{
+    uint64_t end = culprit->mark_reached;
+    for (const struct call *call = world->calls; call < world->calls + world->call_count; call++) {
+        if (call != culprit && call->stream == culprit->stream &&
+            call->ran.end > culprit->ran.end && call->ran.end <= end)
+            end = call->ran.end - 1;
+    }
+    return end;
+}
+
+/* An SM's error, of which the driver may have the instruction. Kernels come from a few codes. */
+static void misalign(struct world *world, const struct call *culprit)
+{
+    struct trace_incident *incident = world->incident;
+    struct trace_dictionary *dictionary = &incident->dictionary;
+    incident->error = 716;
+    if (culprit->marked && has_company(world, culprit) && oddly(world, 2))
+        world->frozen_at = end_of_grace(world, culprit);
+    if (oddly(world, 4))
+        return;
+    for (uint32_t code = 0; code < 3; code++) {
+        struct trace_kernel kernel = {.match = code ? GTRACE_MATCH_OTHER : GTRACE_MATCH_SAME};
+        (void)array_append(world->arena, &dictionary->kernels, kernel);
+    }
+    array_for_each(signature, &dictionary->signatures)
+        signature->kernel = signature->kind == GTRACE_KIND_LAUNCH ? (uint32_t)below(world, 4) : 0;
+    dictionary->signatures.items[culprit->operation.signature - 1].kernel = 1;
+    incident->fault = (struct trace_fault){.kind = GTRACE_FAULT_MISALIGNED, .pc = 16, .kernel = 1};
+}
+
 static bool choose_fault(struct world *world, struct simulation *result)
 {
     const struct call *call = &world->calls[below(world, world->call_count)];
@@ -253,6 +295,8 @@ static bool choose_fault(struct world *world, struct simulation *result)
         span = call->nodes[result->culprit_node];
     }
     world->frozen_at = span.start + below(world, span.end - span.start);
+    if (call->kind == GTRACE_KIND_LAUNCH && oddly(world, 3))
+        misalign(world, call);
     return true;
 }
 
@@ -274,40 +318,11 @@ static void poll_stream(struct world *world, size_t index, uint64_t now)
     }
 }
 
-enum interruption {
-    UNINTERRUPTED,
-    HELD_BY_A_CALL,
-    STOPPED,
-    PAUSED,
-    PREEMPTED,
-    INTERRUPTION_COUNT,
-};
-
-/* What the kernel and the other threads would tell of a query that lost this much time first. */
-static void fail_query(struct world *world, uint64_t began, enum interruption why, uint64_t lost)
-{
-    struct trace_query query = {
-        .began_ns = began,
-        .returned = true,
-        .off_cpu_ns = lost,
-        .sleeps = why == HELD_BY_A_CALL || why == STOPPED,
-        .preemptions = why == PREEMPTED,
-        .stopped = why == STOPPED,
-        .behind_success = why == HELD_BY_A_CALL,
-    };
-    /* A pause cannot be told from a sleep in the same query, which is a stated limit. */
-    uint64_t recovery = 18 * NS_PER_MS + some_time(world, 16);
-    if (why == PAUSED || below(world, 2)) {
-        query.cpu_ns = recovery;
-    } else {
-        query.off_cpu_ns += recovery;
-        query.sleeps++;
-    }
-    world->incident->query = query;
-    world->incident->time_ns = began + query.cpu_ns + query.off_cpu_ns + some_time(world, 8);
-}
-
-/* Polls until a query fails. One that is interrupted may begin before the error, and meet it. */
+/*
+ * Polls until a query fails. One that is held up may begin before the error, and meet it. The
+ * driver then recovers for a long time, and where it is not listened to nothing tells when that
+ * began.
+ */
 static void watch(struct world *world)
 {
     uint64_t visible_at = world->frozen_at + SHORTEST_FREEZE_NS + some_time(world, 15);
@@ -315,12 +330,10 @@ static void watch(struct world *world)
     for (uint64_t now = NS_PER_SECOND;; now += starved ? some_time(world, 16) : POLL_NS) {
         for (size_t i = 0; i < world->stream_count; i++) {
             now += oddly(world, 100) ? some_time(world, 14) : NS_PER_US;
-            enum interruption why = interrupted && oddly(world, 50)
-                                        ? 1 + below(world, INTERRUPTION_COUNT - 1)
-                                        : UNINTERRUPTED;
-            uint64_t lost = why ? some_time(world, 21) : 0;
+            uint64_t lost = interrupted && oddly(world, 50) ? some_time(world, 21) : 0;
             if (now + lost >= visible_at) {
-                fail_query(world, now, why, lost);
+                world->incident->recovery_ns = oddly(world, 10) ? 0 : now + lost;
+                world->incident->time_ns = now + lost + 18 * NS_PER_MS + some_time(world, 16);
                 return;
             }
             poll_stream(world, i, now + lost);

@@ -1,7 +1,8 @@
 /*
  * A random program on a simulated GPU, which shares no logic with blame. Every operation gets a
  * start and an end from CUDA's ordering rules, one of them faults, and the incident is what a
- * watcher that polls, sometimes late, stopped or paused, would have recorded.
+ * watcher that polls, sometimes late or held up, would have recorded. A kernel whose last store
+ * faults beside another stream's kernel may be seen to finish.
  */
 #ifndef GTRACE_TESTS_SIMULATOR_H
 #define GTRACE_TESTS_SIMULATOR_H

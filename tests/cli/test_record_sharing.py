@@ -306,6 +306,7 @@ def program():
     assert cupti.cuptiEnableCallback(1, handle, {other.DRIVER_DOMAIN}, {other.LAUNCH_KERNEL}) == 0
     cuda.launch("heard")
     assert len(heard) == 2 and cupti.cuptiUnsubscribe(handle) == 0
+    assert (early or find())(ctypes.byref(handle), hear, None, cuda.words(40, 0, 0, 0, 1)) == 0
     cuda.synchronize()
 early = {found_early} and find()
 cuda.run(program)
@@ -386,6 +387,16 @@ def test_cuptis_own_sharing_serves_a_tool_that_asks_for_it(doubles, comes_first)
     assert run.report["confidence"] == "exact"
     assert "another profiler in this process has CUPTI" in run.stderr
     assert run.report["profile"]["tier"] == "sampled"
+
+
+def test_jaxs_profiler_is_told_when_cuptis_own_sharing_shuts_it_out(doubles):
+    def program():
+        source = "def start_trace(): cu.DeviceGetCount(count)\nstart_trace()"
+        code = compile(source, "/site-packages/jax/_src/profiler.py", "exec")
+        exec(code, {"cu": cu, "count": cuda.words(0)})
+
+    run = doubles.call(program, env={**CUDA_13_3, "FAKE_LIBRARIES": "libsharer.so"})
+    assert f"{CONFLICT} JAX's profiler" in run.stderr
 
 
 def test_a_sharer_that_came_first_is_joined_even_with_pytorch_loaded(torch):

@@ -71,37 +71,48 @@ static CUptiResult subscribe(CUpti_CallbackFunc callback)
     return can_share && is_taken && subscribe_as_one_of_many(callback) ? CUPTI_SUCCESS : result;
 }
 
-static bool restore(struct diversion *entry)
-{
-    HOLD(&lock);
-    return function_restore(entry);
-}
-
 /* A guest keeps its place, as it would without gtrace. */
 static bool make_way(void)
 {
-    if (users & USER_GUEST || (users && !step_aside()))
-        return false;
-    return restore(&old_entry) && restore(&new_entry);
+    return !(users & USER_GUEST) && (!users || step_aside());
 }
 
 CUptiResult subscriber_admit(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback, void *data)
 {
-    return make_way() ? cupti.subscribe(rival, callback, data)
-                      : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (!make_way())
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    HOLD(&lock);
+    return function_restore(&old_entry) ? cupti.subscribe(rival, callback, data)
+                                        : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }
 
+/*
+ * The first subscriber settles whether CUPTI is shared, and that outlasts it. So a rival that would
+ * share subscribes alone if gtrace did, this time and every later one.
+ */
 CUptiResult subscriber_admit_v2(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback,
                                 void *data, struct subscriber_options *options)
 {
     if (!cupti.subscribe_v2)
         return subscriber_admit(rival, callback, data);
-    bool can_join = is_one_of_many && options &&
-                    options->size > offsetof(struct subscriber_options, allows_others) &&
-                    options->allows_others;
-    return (can_join ? restore(&new_entry) : make_way())
-               ? cupti.subscribe_v2(rival, callback, data, options)
-               : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    bool would_share = options &&
+                       options->size > offsetof(struct subscriber_options, allows_others) &&
+                       options->allows_others;
+    if (!(would_share && is_one_of_many) && !make_way())
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    struct subscriber_options alone = {.size = sizeof(alone)};
+    if (would_share && !is_one_of_many) {
+        alone.name = options->name;
+        alone.rival_name = options->rival_name;
+        alone.rival_name_size = options->rival_name_size;
+        options = &alone;
+    }
+    HOLD(&lock);
+    if (!function_restore(&new_entry))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    CUptiResult result = cupti.subscribe_v2(rival, callback, data, options);
+    function_divert(&new_entry, cupti.subscribe_v2, subscriber_admit_v2);
+    return result;
 }
 
 CUptiResult subscriber_open(CUpti_CallbackFunc callback, bool (*leave)(void))

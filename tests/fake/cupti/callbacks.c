@@ -84,6 +84,10 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *out, CUpti_CallbackFunc cal
     if (getenv("FAKE_CUPTI_TAKEN") || (count && !(is_shared && allows_others)) ||
         count == COUNT_OF(subscribers) || !fake_set_observer(&observer))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    static bool was_ever_alone;
+    if (allows_others && was_ever_alone)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    was_ever_alone = !allows_others;
     is_shared = allows_others;
     for (*out = subscribers; (*out)->active; ++*out)
         continue;

@@ -57,7 +57,11 @@ def second_version():
     if not hasattr(cupti, "cuptiSubscribe_v2"):
         print("skip: this CUPTI has no cuptiSubscribe_v2")
         sys.exit(77)
-    listen(cupti, cupti.cuptiSubscribe_v2, None)
+    version = ctypes.c_uint32()
+    assert cupti.cuptiGetVersion(ctypes.byref(version)) == 0
+    offers_to_share = (ctypes.c_uint64 * 5)(40, 0, 0, 0, 1)
+    for _ in range(2):
+        listen(cupti, cupti.cuptiSubscribe_v2, offers_to_share if version.value >= 130300 else None)
 
 
 # expect late_proton: verdict=clean

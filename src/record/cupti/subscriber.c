@@ -77,13 +77,29 @@ static bool make_way(void)
     return !(users & USER_GUEST) && (!users || step_aside());
 }
 
+/* For those who call with an address that they took before gtrace could answer for it. */
+static void divert_entries(void)
+{
+    function_divert(&old_entry, cupti.subscribe, subscriber_admit);
+    function_divert(&new_entry, cupti.subscribe_v2, subscriber_admit_v2);
+}
+
+/* Always both, since CUPTI's older function may call its newer one. */
+static bool restore_entries(void)
+{
+    return function_restore(&old_entry) && function_restore(&new_entry);
+}
+
 CUptiResult subscriber_admit(CUpti_SubscriberHandle *rival, CUpti_CallbackFunc callback, void *data)
 {
     if (!make_way())
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     HOLD(&lock);
-    return function_restore(&old_entry) ? cupti.subscribe(rival, callback, data)
-                                        : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (!restore_entries())
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    CUptiResult result = cupti.subscribe(rival, callback, data);
+    divert_entries();
+    return result;
 }
 
 /*
@@ -108,10 +124,10 @@ CUptiResult subscriber_admit_v2(CUpti_SubscriberHandle *rival, CUpti_CallbackFun
         options = &alone;
     }
     HOLD(&lock);
-    if (!function_restore(&new_entry))
+    if (!restore_entries())
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     CUptiResult result = cupti.subscribe_v2(rival, callback, data, options);
-    function_divert(&new_entry, cupti.subscribe_v2, subscriber_admit_v2);
+    divert_entries();
     return result;
 }
 
@@ -128,9 +144,7 @@ CUptiResult subscriber_open(CUpti_CallbackFunc callback, bool (*leave)(void))
         return result;
     users = USER_RECORDER;
     step_aside = leave;
-    /* For those who call with an address that they took before gtrace could answer for it. */
-    function_divert(&old_entry, cupti.subscribe, subscriber_admit);
-    function_divert(&new_entry, cupti.subscribe_v2, subscriber_admit_v2);
+    divert_entries();
     return result;
 }
 

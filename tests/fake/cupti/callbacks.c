@@ -97,21 +97,23 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *out, CUpti_CallbackFunc cal
     return CUPTI_SUCCESS;
 }
 
+/* As in CUPTI 13.0, the older function enters the newer one. */
 FAKE_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *out, CUpti_CallbackFunc callback,
                                        void *data)
 {
-    return out ? subscribe(out, callback, data, false) : CUPTI_ERROR_INVALID_PARAMETER;
+    fake_subscribe_v2 *volatile newer = subscribe_v2;
+    return out ? newer(out, callback, data, NULL) : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult subscribe_v2(CUpti_SubscriberHandle *out, CUpti_CallbackFunc callback, void *data,
                          struct fake_subscriber_options *options)
 {
-    CUptiResult refusal = injected_refusal("cuptiSubscribe_v2");
+    CUptiResult refusal = options ? injected_refusal("cuptiSubscribe_v2") : CUPTI_SUCCESS;
     if (refusal != CUPTI_SUCCESS)
         return refusal;
     uint32_t version;
     cuptiGetVersion(&version);
-    return subscribe(out, callback, data, version >= 130300 && options->allows_others);
+    return subscribe(out, callback, data, version >= 130300 && options && options->allows_others);
 }
 
 FAKE_EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,

@@ -28,7 +28,7 @@ const uint64_t *suspect_values(const struct suspect *suspect);
 const char *suspect_name(const struct trace_dictionary *dictionary, const struct suspect *suspect,
                          struct arena *arena);
 
-/* ", the 40th time from this line", or "". */
+/* ", its 40th launch from this line", or "". */
 const char *occurrence_words(const struct diagnosis *diagnosis, struct arena *arena);
 
 /* `launch 18,204, stream 7, thread 4121 "python", grid 600x1x1, block 64x1x1` */

@@ -119,8 +119,6 @@ static void add_adapters(void)
     adapter_add(&nccl_adapter);
     adapter_add(profile_adapter());
     adapter_add(&guest_adapter);
-    if (settings.hand_over)
-        adapter_add(&hand_over_adapter);
 }
 
 static void start(void)
@@ -138,6 +136,7 @@ static void start(void)
     is_tracing = start_tracing();
     /* After CUPTI's own exit handlers are registered, so that this runs before them. */
     (void)atexit(stop);
+    forks_at_worker_exit(stop);
     if (!is_tracing)
         collector_flush(clock_now());
 }

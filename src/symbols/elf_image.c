@@ -146,25 +146,48 @@ struct address_range elf_image_symbol(const struct dl_phdr_info *image, const ch
     return (struct address_range){0};
 }
 
-size_t elf_image_import_slots(const struct dl_phdr_info *image, const char *name,
-                              uintptr_t slots[MAX_IMPORT_SLOTS])
+void elf_image_visit_imports(const struct dl_phdr_info *image,
+                             void (*visit)(const char *name, uintptr_t slot, void *argument),
+                             void *argument)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     const ElfW(Sym) *symbols = dynamic_table(image, DT_SYMTAB);
     const char *names = dynamic_table(image, DT_STRTAB);
-    size_t count = 0;
+    /* Those that name no symbol come first, and a large library has a million of them. */
+    const ElfW(Dyn) *relative = dynamic_entry(image, DT_RELACOUNT);
     for (size_t t = 0; symbols && names && t < COUNT_OF(tables); t++) {
         const ElfW(Rela) *entries = dynamic_table(image, tables[t][0]);
         const ElfW(Dyn) *size = dynamic_entry(image, tables[t][1]);
-        for (size_t i = 0; entries && size && i < size->d_un.d_val / sizeof(*entries); i++) {
+        size_t first = tables[t][0] == DT_RELA && relative ? relative->d_un.d_val : 0;
+        for (size_t i = first; entries && size && i < size->d_un.d_val / sizeof(*entries); i++) {
             size_t type = ELF64_R_TYPE(entries[i].r_info);
-            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
-                count < MAX_IMPORT_SLOTS &&
-                strcmp(names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name, name) == 0)
-                slots[count++] = image->dlpi_addr + entries[i].r_offset;
+            if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+                visit(names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name,
+                      image->dlpi_addr + entries[i].r_offset, argument);
         }
     }
-    return count;
+}
+
+struct slot_search {
+    const char *name;
+    uintptr_t *slots;
+    size_t count;
+};
+
+static void keep_slot(const char *name, uintptr_t slot, void *argument)
+{
+    struct slot_search *search = argument;
+    if (search->count < MAX_IMPORT_SLOTS && strcmp(name, search->name) == 0)
+        search->slots[search->count++] = slot;
+}
+
+size_t elf_image_import_slots(const struct dl_phdr_info *image, const char *name,
+                              uintptr_t slots[MAX_IMPORT_SLOTS])
+{
+    struct slot_search search = {.name = name};
+    search.slots = slots;
+    elf_image_visit_imports(image, keep_slot, &search);
+    return search.count;
 }
 
 struct address_range elf_image_relro(const struct dl_phdr_info *image)

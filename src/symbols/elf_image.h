@@ -45,6 +45,11 @@ enum {
 size_t elf_image_import_slots(const struct dl_phdr_info *image, const char *name,
                               uintptr_t slots[MAX_IMPORT_SLOTS]);
 
+/* Visits each such slot of every symbol. */
+void elf_image_visit_imports(const struct dl_phdr_info *image,
+                             void (*visit)(const char *name, uintptr_t slot, void *argument),
+                             void *argument);
+
 /* What the loader made read-only after relocating it. */
 struct address_range elf_image_relro(const struct dl_phdr_info *image);
 

@@ -57,7 +57,7 @@ const struct option_spec setting_options[] = {
     [SETTING_COUNTERS_LIMIT] = {"counters-limit", 0, OPTION_COUNT, "N",
                                 "take counters of at most this many launches", NULL},
     [SETTING_HANDOVER] = {"handover", 0, OPTION_SWITCH, NULL,
-                          "give CUPTI up to another profiler at cudaProfilerStart", NULL},
+                          "leave the names of XLA's operations to JAX's profiler", NULL},
     [SETTING_CUPTI] = {"cupti", 0, OPTION_TEXT, "FILE",
                        "the libcupti to load if the program has none", NULL},
     [ENV_FORMAT] = {"format", 'f', OPTION_CHOICE, "FORMAT", "what to write (sh)", formats},

@@ -27,7 +27,8 @@ static enum pool pool_in(const char *module)
 enum pool pool_of(const struct trace_dictionary *dictionary, uint32_t signature, uint64_t size)
 {
     const struct trace_signature *call = trace_signature(dictionary, signature);
-    if (call->memory != GTRACE_MEMORY_DEVICE && call->memory != GTRACE_MEMORY_MAPPED)
+    if (call->memory != GTRACE_MEMORY_DEVICE && call->memory != GTRACE_MEMORY_MAPPED &&
+        call->memory != GTRACE_MEMORY_PHYSICAL)
         return POOL_NONE;
     /* Only the caller counts: cuBLAS, say, allocates for itself under any framework. */
     array_for_each(id, &trace_site(dictionary, call->site)->native) {

@@ -21,7 +21,7 @@ struct trace_dictionary;
 struct adapter {
     /* Inside cuInit, once calls are traced. */
     void (*start)(void);
-    /* At exit, or before CUPTI is handed over. It may come twice. */
+    /* At exit, or before gtrace leaves CUPTI to another profiler. It may come twice. */
     void (*stop)(void);
     /* After a fault is on disk. Gives up at the deadline. */
     void (*after_fault)(uint64_t deadline_ns);
@@ -31,7 +31,6 @@ struct adapter {
     void (*context_ends)(const struct context *context);
     /* A stream capture has begun, or has ended in any way. */
     void (*capture_changed)(bool begun);
-    void (*profiler_started)(void);
 
     /* Around each call that enqueues work and is not captured. Leaving comes before the mark. */
     void (*call_enters)(const struct operation *operation, const struct context *context);

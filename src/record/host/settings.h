@@ -18,8 +18,8 @@ struct settings {
     uint64_t graph_stride;
     uint64_t hang_ns; /* 0 to report no hangs */
     bool audit;
-    bool hand_over;        /* GTRACE_HANDOVER: cudaProfilerStart gives CUPTI to another profiler */
-    enum gtrace_tier tier; /* GTRACE_PROFILE */
+    bool hand_over;              /* GTRACE_HANDOVER: XLA's annotations are left to JAX's profiler */
+    enum gtrace_tier tier;       /* GTRACE_PROFILE */
     bool profile_on_request;     /* GTRACE_PROFILE_FROM=api: wait for cudaProfilerStart */
     uint64_t profile_delay_ns;   /* GTRACE_PROFILE_DELAY, in seconds */
     uint64_t profile_length_ns;  /* GTRACE_PROFILE_DURATION, in seconds; 0 for no end */

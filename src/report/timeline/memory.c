@@ -1,6 +1,5 @@
 #include "report/timeline/memory.h"
 
-#include "analyze/incident/index.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -43,8 +42,8 @@ static void add_allocation(struct timeline_memory *memory, const struct trace_si
                            uint64_t address, uint64_t size)
 {
     uint32_t device = signature->device;
-    if (!memory_is_on_device(signature->memory) || device >= PROFILE_MAX_DEVICES || !size ||
-        size >= UINT64_MAX / PROFILE_MAX_DEVICES)
+    if (!trace_takes_gpu_memory(signature->memory, signature->flags) ||
+        device >= PROFILE_MAX_DEVICES || !size || size >= UINT64_MAX / PROFILE_MAX_DEVICES)
         return;
     remove_allocation(memory, address);
     if (memory->live.count < MAX_FOLLOWED &&
@@ -74,7 +73,8 @@ void timeline_memory_add(struct timeline_memory *memory, const struct trace_sign
         return;
     if (signature->kind == GTRACE_KIND_ALLOC)
         add_allocation(memory, signature, event->memory.address, event->memory.bytes);
-    else if (signature->kind == GTRACE_KIND_FREE && memory_is_on_device(signature->memory))
+    else if (signature->kind == GTRACE_KIND_FREE &&
+             trace_takes_gpu_memory(signature->memory, signature->flags))
         free_range(memory, event->memory.address,
                    signature->memory == GTRACE_MEMORY_MAPPED ? event->memory.bytes : 0);
 }

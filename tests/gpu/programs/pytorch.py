@@ -144,9 +144,9 @@ def profiled(*_settings):
         look_up(100)
 
 
-# expect handover: verdict=rival
+# expect handover: verdict=clean
 def handover():
-    """gtrace gives CUPTI up, and torch.profiler then sees the GPU."""
+    """A program that was written for GTRACE_HANDOVER still gets its profile."""
     look_up(0)
     torch.cuda.profiler.start()
     with torch.profiler.profile() as profile:

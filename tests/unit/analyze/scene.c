@@ -82,7 +82,7 @@ uint64_t scene_call(struct scene_call call)
     struct trace_operation operation = {
         .id = scene.now_ns,
         .signature = signature_of(&call),
-        .values = {call.values[0], call.values[1], call.values[2]},
+        .values = {call.values[0], call.values[1], call.values[2], call.values[3]},
         .entered_ns = call.overlaps ? scene.now_ns - 15 * NS_PER_US : scene.now_ns,
         .returned_ns = call.in_flight ? 0 : scene.now_ns + 10 * NS_PER_US,
         .arguments = arguments_of(&call),

@@ -148,14 +148,17 @@ def test_a_kernel_that_seemed_to_finish_is_found_by_its_instruction(doubles, pos
     exactly(doubles.call(program, env={"GTRACE_POSTMORTEM": postmortem}))
 
 
-@pytest.mark.parametrize(("next_kernel", "module"), [("store", None), ("bystander", "refuses")])
-def test_a_kernel_that_seemed_to_finish_stays_a_suspect(doubles, next_kernel, module):
-    program = last_store_beside_another_stream(next_kernel)
-    run = doubles.call(program, env={"FAKE_KMD": module})
+def test_of_two_launches_of_one_kernel_the_finished_one_stays_a_suspect(doubles):
+    run = doubles.call(last_store_beside_another_stream("store"))
     assert_sound(run)
-    assert run.report["confidence"] == "likely" and is_culprit(first(run), run.expected), describe(
-        run
-    )
+    assert run.report["confidence"] == "likely", describe(run)
+    assert is_culprit(first(run), run.expected), describe(run)
+
+
+def test_a_kernel_that_seemed_to_finish_stays_a_suspect_with_no_instruction(doubles):
+    run = doubles.call(last_store_beside_another_stream("bystander"), env={"FAKE_KMD": "refuses"})
+    assert_sound(run)
+    assert run.report["confidence"] == "range"
 
 
 def test_the_instruction_names_a_node_of_a_graph_that_has_no_markers(doubles):

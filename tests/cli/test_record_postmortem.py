@@ -345,10 +345,10 @@ def test_an_unmarked_graph_is_run_in_order(doubles):
 
 def test_a_late_watchers_range_is_narrowed(doubles):
     def program():
-        module, good, bad = gpu.Module(), gpu.upload([1]), gpu.upload([7])
+        module, good, bad = gpu.Module(), gpu.upload([gpu.upload([0])]), gpu.upload([WILD])
         with gpu.queued():
             for turn in range(9):
-                module.use("look_up", bad if turn >= 4 else good, 1, 5, culprit=turn == 4)
+                module.use("follow", bad if turn >= 4 else good, 1, culprit=turn == 4)
             gpu.hold_queries(gpu.HOLD_PREEMPTED)
         gpu.wait_for_freeze()
         gpu.pass_time(0.02)

@@ -1,6 +1,6 @@
 // The source of kernels.cubin, whose code the driver's double loads but does not run.
+#include <cassert>
 __constant__ long limit;
-
 __device__ void put(int *data, int value)
 {
     data[threadIdx.x] = value;
@@ -28,6 +28,5 @@ __global__ void tile(int *data, int row, int)
 
 __global__ void bounded(const long *indices, int count, int)
 {
-    if (indices[count - 1] >= limit)
-        __trap();
+    assert(indices[count - 1] < limit);
 }

@@ -15,7 +15,7 @@ STACK_MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -rpath /nowhere -Wl,
 check_LTLIBRARIES += tests/stack/libstackalone.la tests/stack/probe.la tests/stack/engine.la
 tests_stack_libstackalone_la_SOURCES = \
 	tests/stack/notices.c src/record/adapters/autograd_stack.c src/record/host/adapter.c \
-	src/record/adapters/autograd_nodes.c src/symbols/imports.c src/record/host/own_thread.c
+	src/record/adapters/autograd_nodes.c src/record/host/own_thread.c
 tests_stack_libstackalone_la_CPPFLAGS = $(AM_CPPFLAGS)
 tests_stack_libstackalone_la_LIBADD = libstack.la libprobes.la libsymbols.la
 tests_stack_probe_la_SOURCES = tests/stack/probe.c tests/stack/probe.h

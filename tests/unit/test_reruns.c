@@ -2,8 +2,8 @@
 #include "analyze/scene.h"
 #include "support/suite.h"
 
-static const struct trace_attempt failed = {GTRACE_OUTCOME_FAILED, ERROR_ILLEGAL_ADDRESS};
-static const struct trace_attempt passed = {GTRACE_OUTCOME_PASSED, 0};
+static const struct trace_attempt failed = {GTRACE_OUTCOME_FAILED, ERROR_ILLEGAL_ADDRESS, false};
+static const struct trace_attempt passed = {GTRACE_OUTCOME_PASSED, 0, false};
 static const struct trace_attempt not_run;
 
 static struct trace_rerun *add(uint32_t stream, struct trace_attempt alone,
@@ -80,7 +80,7 @@ END_TEST
 
 START_TEST(an_assert_counts_only_if_it_is_the_jobs_own)
 {
-    const struct trace_attempt asserted = {GTRACE_OUTCOME_FAILED, ERROR_ASSERT};
+    const struct trace_attempt asserted = {GTRACE_OUTCOME_FAILED, ERROR_ASSERT, false};
     for (uint32_t line = 7; line <= 8; line++) {
         scene_start(ERROR_ASSERT);
         scene.incident.assertion = (struct trace_assertion){.condition = "i < n", .line = 7};

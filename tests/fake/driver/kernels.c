@@ -34,6 +34,8 @@ static struct fake_outcome run_general(const void *bytes, CUcontext context)
         outcome.address = (uintptr_t)arguments->data;
     } else {
         outcome.error = arguments->error & ~FAKE_LAST_STORE;
+        if (outcome.error == CUDA_ERROR_MISALIGNED_ADDRESS)
+            outcome.address = (uintptr_t)arguments->data + 1;
         if (memory_on_host((CUdeviceptr)arguments->data))
             ++*arguments->data;
     }

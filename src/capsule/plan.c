@@ -290,7 +290,7 @@ struct memory_source plan_choose_memory(const struct plan *plan, const struct me
     return chosen;
 }
 
-struct check {
+struct input_check {
     const struct capsule *capsule;
     const struct memory_source *memory;
     const struct memory_source *chosen;
@@ -303,7 +303,7 @@ bool need_is_met(const struct need *need, const struct memory_source *memory)
     return source_extent(memory, need->start, need->end - need->start) == need->end - need->start;
 }
 
-static const char *missing_memory(const struct check *check, const struct need *need)
+static const char *missing_memory(const struct input_check *check, const struct need *need)
 {
     struct arena *arena = check->arena;
     const char *name =
@@ -338,7 +338,7 @@ static const char *missing_state(const struct work *work, const struct capsule_c
     return NULL;
 }
 
-static void check_step(const struct check *check, struct plan_step *step)
+static void check_step(const struct input_check *check, struct plan_step *step)
 {
     bool is_kernel = step->work.signature->kind == GTRACE_KIND_LAUNCH;
     const struct capsule_code *code = capsule_code(check->capsule, step->work.kernel->code);
@@ -366,5 +366,5 @@ void plan_check(struct plan *plan, const struct capsule *capsule,
                 const char *left_out, struct arena *arena)
 {
     array_for_each(step, &plan->steps)
-        check_step(&(struct check){capsule, memory, chosen, left_out, arena}, step);
+        check_step(&(struct input_check){capsule, memory, chosen, left_out, arena}, step);
 }

@@ -89,10 +89,12 @@ enum {
     RM_SMS_PER_CALL = 100,
     /* Fields of a warp's status. */
     RM_WARP_ERROR = 0xffff,
+    RM_WARP_BELOW_SHARED = 0xb,
     RM_WARP_OUT_OF_RANGE = 0xe,
     RM_WARP_MISALIGNED = 0xf,
     RM_WARP_SPACE_SHIFT = 24,
-    RM_WARP_SPACE_LOCAL = 0x3,
+    RM_WARP_SPACE_LOCAL = 0x2,
+    RM_WARP_SPACE_STACK = 0x3,
     RM_WARP_SPACE_SHARED = 0xc,
 };
 

@@ -376,11 +376,13 @@ static enum gtrace_fault kind_of(const struct rm_sm_error *error, uint32_t cuda_
     uint32_t space = error->warp_status >> RM_WARP_SPACE_SHIFT & 0xf;
     if (code == RM_WARP_MISALIGNED && cuda_error == MISALIGNED_ADDRESS)
         return GTRACE_FAULT_MISALIGNED;
+    if (space == RM_WARP_SPACE_SHARED &&
+        (code == RM_WARP_OUT_OF_RANGE || code == RM_WARP_BELOW_SHARED))
+        return GTRACE_FAULT_SHARED;
     if (code != RM_WARP_OUT_OF_RANGE || cuda_error != ILLEGAL_ADDRESS)
         return GTRACE_FAULT_UNKNOWN;
-    if (space == RM_WARP_SPACE_SHARED)
-        return GTRACE_FAULT_SHARED;
-    return space == RM_WARP_SPACE_LOCAL ? GTRACE_FAULT_LOCAL : GTRACE_FAULT_OUT_OF_RANGE;
+    bool is_local = space == RM_WARP_SPACE_LOCAL || space == RM_WARP_SPACE_STACK;
+    return is_local ? GTRACE_FAULT_LOCAL : GTRACE_FAULT_OUT_OF_RANGE;
 }
 
 struct trace_fault kmd_fault(uint32_t error)

@@ -14,7 +14,8 @@ static const struct {
     const char *kernel;
     const char *other_kernel;
 } rows[] = {
-    {"sigmoid", ERROR_ASSERT, ERROR_ASSERT, "binary_cross_entropy_out", "cross_entropy_out"},
+    {"outside 0 to 1, or NaN", ERROR_ASSERT, ERROR_ASSERT, "binary_cross_entropy_out",
+     "cross_entropy_out"},
     {"class label", ERROR_ASSERT, ERROR_ILLEGAL_ADDRESS, "nll_loss_forward", "nll_loss_forward"},
     {"logits that are sampled", ERROR_ASSERT, ERROR_ASSERT, "multinomial", "softmax"},
     {"A check on a tensor", ERROR_ASSERT, ERROR_ASSERT, "_assert_async", "assert_positive"},

@@ -29,7 +29,7 @@ START_TEST(the_window_decides_between_exact_and_range)
     scene_fail(FREEZE_WINDOW_NS);
     expect(CONFIDENCE_EXACT, 1, first);
     scene_fail(FREEZE_WINDOW_NS + 1);
-    assert_contains(expect(CONFIDENCE_RANGE, 3, first).why, "late");
+    assert_contains(expect(CONFIDENCE_RANGE, 3, first).why, "could not look");
     scene.incident.streams.items[0].read_from_memory = true;
     expect(CONFIDENCE_EXACT, 1, first);
 }

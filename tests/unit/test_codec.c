@@ -65,7 +65,7 @@ static void fill_field(const struct field *field, void *member, uint64_t *counte
 static void fill(const struct schema *schema, void *record, uint64_t *counter)
 {
     static const char checked[] =
-        " kind value_count count frontier graph after beside launched_after ";
+        " kind value_count count frontier graph after beside launched_after order ";
     for (size_t tag = 1; tag < schema->field_count; tag++) {
         const struct field *field = &schema->fields[tag];
         if (field->last || !strstr(checked, arena_printf(&arena, " %s ", field->name)))

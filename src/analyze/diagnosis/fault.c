@@ -25,20 +25,20 @@ static const char *buffer_words(const struct fault_place *place, const struct wo
 }
 
 static const char *freed_words(const struct trace_dictionary *dictionary,
-                               const struct trace_allocation *freed, struct arena *arena)
+                               const struct fault_place *place, struct arena *arena)
 {
+    const struct trace_allocation *freed = place->freed;
     bool was_mapped = trace_signature(dictionary, freed->signature)->memory == GTRACE_MEMORY_MAPPED;
-    return words_format(
-        arena, ", in %s that was %s%s", words_bytes(arena, freed->size),
-        was_mapped ? "unmapped" : "freed",
-        site_at(arena, dictionary, trace_signature(dictionary, freed->freed_by)->site));
+    return words_format(arena, ", in %s that was %s%s", words_bytes(arena, freed->size),
+                        was_mapped ? "unmapped" : "freed",
+                        site_at(arena, dictionary, place->freed_site));
 }
 
 static const char *place_words(const struct fault_place *place, const struct work *work,
                                const struct trace_dictionary *dictionary, struct arena *arena)
 {
     if (place->freed)
-        return freed_words(dictionary, place->freed, arena);
+        return freed_words(dictionary, place, arena);
     if (place->kind == PLACE_NEAR_NULL)
         return ", which is a null pointer plus an offset";
     if (!place->kind || !work)
@@ -47,6 +47,9 @@ static const char *place_words(const struct fault_place *place, const struct wor
         return words_format(arena, ", where %s points", word_name(&place->word, arena));
     const char *buffer = buffer_words(place, work, arena);
     const char *distance = words_bytes(arena, place->distance);
+    if (place->is_remote)
+        return words_format(arena, ", %s %s all of its arguments", distance,
+                            place->kind == PLACE_PAST_END ? "above" : "below");
     const char *units = place->element_size > 1 ? "elements" : "bytes";
     switch (place->kind) {
     case PLACE_INSIDE:
@@ -112,6 +115,9 @@ static const char *access_words(const struct diagnosis *diagnosis, const struct 
     case GTRACE_FAULT_LOCAL:
         return "an access outside the thread's stack";
     default:
+        if (!fault_is_global(fault))
+            return words_format(arena, "an access outside shared or local memory, at 0x%" PRIx64,
+                                fault->address);
         return words_format(arena, "an access to 0x%" PRIx64 ", where no memory can be%s",
                             fault->address, place);
     }

@@ -10,6 +10,8 @@
 #define INT_RANGE (1ULL << 31)
 /* Allocations are packed, so a small overrun faults only this far beyond its buffer. */
 #define NEARBY (4ULL << 20)
+/* Of the distance from the nearest argument to the distance between the arguments. */
+#define REMOTE_RATIO 16
 
 struct given_buffer {
     uint64_t start;
@@ -92,15 +94,26 @@ static uint64_t remoteness(const struct fault_place *place)
     return 1 + MIN(place->distance, UINT64_MAX / 8) * (place->kind == PLACE_PAST_END ? 1 : 4);
 }
 
+static struct fault_place place_in_freed(const struct incident_index *index, enum place_kind kind,
+                                         const struct trace_allocation *freed)
+{
+    return (struct fault_place){
+        .kind = kind,
+        .freed = freed,
+        .freed_site = trace_signature(index->dictionary, freed->freed_by)->site,
+    };
+}
+
 static struct fault_place place_among_words(const struct work *work, struct address_facts there)
 {
     const struct trace_fault *fault = &work->index->incident->fault;
     struct fault_place best = {0};
+    uint64_t lowest = UINT64_MAX, highest = 0;
     for (struct word word = {0}; work_next_word(work, &word);) {
         index_start_check(work->index);
         struct address_facts facts = work_address(work, &word);
         if (there.class == ADDRESS_FREED && facts.allocation == there.allocation)
-            return (struct fault_place){PLACE_GIVEN_FREED, word, .freed = there.allocation};
+            return place_in_freed(work->index, PLACE_GIVEN_FREED, there.allocation);
         if (facts.class != ADDRESS_LIVE && facts.class != ADDRESS_NULL &&
             word_is_surely_pointer(&word) && fault_lies_in(fault, word.value, 1))
             return (struct fault_place){.kind = PLACE_AT_POINTER, .word = word};
@@ -109,7 +122,13 @@ static struct fault_place place_among_words(const struct work *work, struct addr
                                        : (struct fault_place){0};
         if (remoteness(&place) < remoteness(&best))
             best = place;
+        if (place.kind) {
+            lowest = MIN(lowest, word.value);
+            highest = MAX(highest, word.value);
+        }
     }
+    best.is_remote = is_outside(&best) && highest > lowest && best.distance > NEARBY &&
+                     best.distance / REMOTE_RATIO > highest - lowest;
     return best;
 }
 
@@ -124,7 +143,7 @@ struct fault_place fault_place_find(struct incident_index *index, const struct w
     if (place.kind && (!is_outside(&place) || place.distance <= MAX(place.size, NEARBY)))
         return place;
     if (there.class == ADDRESS_FREED)
-        return (struct fault_place){.kind = PLACE_FREED, .freed = there.allocation};
+        return place_in_freed(index, PLACE_FREED, there.allocation);
     if (fault->address < 2 * INT_RANGE)
         return (struct fault_place){.kind = PLACE_NEAR_NULL};
     return place;

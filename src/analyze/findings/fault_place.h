@@ -25,7 +25,9 @@ struct fault_place {
     uint64_t size;     /* of the buffer; 0 inside a pool, where it is taken to end at the word */
     uint64_t distance; /* in bytes, from the nearer end, or from the start if it is inside */
     uint32_t element_size;
+    bool is_remote; /* other buffers are about as near, so this one tells nothing */
     const struct trace_allocation *freed;
+    uint32_t freed_site;
 };
 
 /* The work may be NULL, where no suspect stands out. */

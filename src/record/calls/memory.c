@@ -9,10 +9,6 @@
 
 #include <string.h>
 
-enum {
-    ASSUMED_VARIABLE_SIZE = 4096
-};
-
 /* The first value was read from the parameter that says where to put the address. */
 static void read_address(struct call_frame *frame)
 {
@@ -88,13 +84,25 @@ static void made_texture(struct call_frame *frame)
         allocations_note_texture(frame->values[0]);
 }
 
-/* Both calls start alike, and either result may be left out. */
-static void found_variable(struct call_frame *frame)
+/* The runtime does not ask for a variable's size. */
+static void found_in_module(struct call_frame *frame)
 {
     const cuModuleGetGlobal_v2_params *find = frame->parameters;
-    if (frame->succeeded && find->dptr)
-        allocations_note_variable(*find->dptr, find->bytes ? *find->bytes : ASSUMED_VARIABLE_SIZE,
-                                  find->name);
+    CUdeviceptr address;
+    size_t size;
+    if (frame->succeeded &&
+        DRIVER(cuModuleGetGlobal_v2, &address, &size, find->hmod, find->name) == CUDA_SUCCESS)
+        allocations_note_variable(address, size, find->name);
+}
+
+static void found_in_library(struct call_frame *frame)
+{
+    const cuLibraryGetGlobal_params *find = frame->parameters;
+    CUdeviceptr address;
+    size_t size;
+    if (frame->succeeded &&
+        DRIVER(cuLibraryGetGlobal, &address, &size, find->library, find->name) == CUDA_SUCCESS)
+        allocations_note_variable(address, size, find->name);
 }
 
 static void set_limit(struct call_frame *frame)
@@ -162,8 +170,8 @@ const struct call memory_calls[] = {
     IMPORT(ExternalMemoryGetMappedBuffer, devPtr),
     FREE(IpcCloseMemHandle, IPC, dptr, ),
 
-    CALL(ModuleGetGlobal_v2, CALL, .after = found_variable, .spares_context = true),
-    CALL(LibraryGetGlobal, CALL, .after = found_variable, .spares_context = true),
+    CALL(ModuleGetGlobal_v2, CALL, .after = found_in_module, .spares_context = true),
+    CALL(LibraryGetGlobal, CALL, .after = found_in_library, .spares_context = true),
     CALL(TexObjectCreate, CALL, .value_at = {AT(TexObjectCreate, pTexObject)},
          .after = made_texture),
     CALL(SurfObjectCreate, CALL, .value_at = {AT(SurfObjectCreate, pSurfObject)},

@@ -52,6 +52,7 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuKernelGetAttribute)                                                                        \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
+    X(cuLibraryGetGlobal)                                                                          \
     X(cuLibraryGetKernelCount)                                                                     \
     X(cuLibraryGetModule)                                                                          \
     X(cuMemGetAddressRange_v2)                                                                     \
@@ -59,6 +60,7 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuMemHostAlloc)                                                                              \
     X(cuMemHostGetDevicePointer_v2)                                                                \
     X(cuModuleGetFunction)                                                                         \
+    X(cuModuleGetGlobal_v2)                                                                        \
     X(cuModuleLoadData)                                                                            \
     X(cuStreamCreate)                                                                              \
     X(cuStreamGetCtx)                                                                              \

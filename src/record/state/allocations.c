@@ -12,7 +12,7 @@ enum {
     MAX_VARIABLES = 4096,
 };
 
-struct variable {
+struct module_variable {
     uint64_t size;
     char name[];
 };
@@ -231,7 +231,7 @@ void allocations_note_texture(uint64_t handle)
 void allocations_note_variable(uint64_t address, uint64_t size, const char *name)
 {
     size_t length = strlen(name) + 1;
-    struct variable *variable = malloc(sizeof(*variable) + length);
+    struct module_variable *variable = malloc(sizeof(*variable) + length);
     HOLD(&lock);
     free(map_remove(&variables, address));
     if (!variable || variables.count == MAX_VARIABLES ||
@@ -273,7 +273,7 @@ void allocations_export_all(struct exporter *exporter, struct trace_incident *in
     HOLD(&lock);
     incident->last_texture = last_texture;
     map_for_each(entry, &variables) {
-        const struct variable *known = entry->pointer;
+        const struct module_variable *known = entry->pointer;
         struct trace_mapping variable = {entry->key, entry->key + known->size, true,
                                          arena_strdup(&exporter->arena, known->name)};
         array_append(&exporter->arena, &incident->variables, variable);

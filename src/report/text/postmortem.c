@@ -78,6 +78,10 @@ void print_cause(const struct page *page, const struct diagnosis *diagnosis)
         print(page->out, "  %s:%u in %s\n", message->file, message->line, message->function);
     print_sentence(page, 0, diagnosis->access);
     print_frames(page, 0, &incident->postmortem.instruction);
+    /* Memory is often given back through a helper, whose own line says little. */
+    uint32_t freed_site = diagnosis->place.freed_site;
+    if (shown_frames(&incident->dictionary, freed_site, page->arena).count > 1)
+        print_stack(page, 2, &incident->dictionary, freed_site);
     print_rerun(page, 0, incident, rerun);
     print_sentence(page, 0, diagnosis->postmortem_remark);
     if (page->full)

@@ -13,15 +13,16 @@
 #include "kmd/abi.h"
 #include "kmd/mappings.h"
 #include "support/clock.h"
-#include "support/file.h"
 #include "support/lock.h"
 #include "support/map.h"
 #include "symbols/imports.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
     INNERMOST_RANK = 63,
@@ -143,11 +144,19 @@ static uint64_t gpu_bit(const uint8_t *uuid)
     return 1ULL << index % MAX_GPUS;
 }
 
-/* The kernel reports a bad address, where reading it would crash. */
+/*
+ * The kernel reports a bad address, where reading it would crash. Writing to a file would do as
+ * well, but raises SIGXFSZ in a program whose files are limited in size.
+ */
 static bool is_addressable(const void *start, size_t size)
 {
-    CLEANUP(descriptor_close) int copy = memory_file(start, size);
-    return copy >= 0;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return false;
+    bool was_copied = write(ends[1], start, size) == (ssize_t)size;
+    close(ends[0]);
+    close(ends[1]);
+    return was_copied;
 }
 
 /* The length of the array is the one that puts a memory object of this process in the tail. */

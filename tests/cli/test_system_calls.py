@@ -15,7 +15,7 @@ import pytest
 # All of these are in both systemd's @system-service and Docker's default profile. Check a call
 # against both before you add it.
 ALLOWED = """
-    access arch_prctl brk chdir clock_getres clock_gettime clock_nanosleep clone clone3 close
+    access arch_prctl bind brk chdir clock_getres clock_gettime clock_nanosleep clone clone3 close
     close_range connect dup dup2 dup3 epoll_create1 execve exit exit_group faccessat faccessat2
     fchmod fcntl flock fork fstat fstatfs ftruncate futex getcwd getdents64 getegid geteuid getgid
     getpgrp getpid getppid getrandom getrlimit getrusage gettid gettimeofday getuid ioctl kill
@@ -24,8 +24,8 @@ ALLOWED = """
     pwrite64 read readlink readlinkat recvmsg rename restart_syscall rmdir rseq rt_sigaction
     rt_sigprocmask rt_sigreturn rt_sigtimedwait rt_tgsigqueueinfo sched_getaffinity sched_yield
     select sendmsg set_robust_list set_tid_address setpgid sigaltstack socket socketpair stat statfs
-    statx sysinfo tgkill time uname unlink unlinkat utimensat vfork wait4 write writev msync
-    bind shutdown
+    statx sysinfo tgkill time uname unlink unlinkat utimensat vfork wait4 write writev
+    msync shutdown
 """.split()
 
 LOAD_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06

@@ -70,7 +70,8 @@ static void check_new_launches(const struct trace_incident *incident, struct are
 
 void audit_launches(bool last)
 {
-    struct snapshot snapshot CLEANUP(snapshot_deinit) = {.incident.time_ns = clock_now()};
+    struct snapshot snapshot CLEANUP(snapshot_deinit) = {
+        .incident = {.kind = GTRACE_INCIDENT_FAULT, .time_ns = clock_now()}};
     snapshot_take(&snapshot);
     check_new_launches(snapshot_incident(&snapshot), &snapshot.exporter.arena);
     if (!last)

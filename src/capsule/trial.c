@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define DUMP_START_NS NS_PER_SECOND
@@ -25,6 +26,8 @@ enum {
     POLL_MS = 5,
     PORTABLE_CLUSTER = 8,
     SMALL_GRID = 16,
+    RESIDENT_THREADS = 1 << 18,
+    BYTES_PER_THREAD = 256,
 };
 
 struct runner {
@@ -157,6 +160,39 @@ static struct trace_attempt *attempt_of(struct trial_log *log, const struct sequ
     return sequence->is_alone ? &log->results[step].alone : &log->results[step].in_order;
 }
 
+static bool lie_in_one_freed_buffer(const struct trace_incident *incident, uint64_t low,
+                                    uint64_t high)
+{
+    array_for_each(allocation, &incident->allocations) {
+        if (allocation->freed_by && allocation->address < low + TRACE_FAULT_PAGE &&
+            high < allocation->address + allocation->size)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * When many threads run off a buffer at once, the driver records whichever page was first, and that
+ * differs from run to run. So pages count as one if they are as near as the launch's threads reach,
+ * with nothing mapped between them.
+ */
+static bool is_same_place(const struct work *work, const struct trace_fault *own)
+{
+    const struct trace_incident *incident = work->index->incident;
+    uint64_t low = MIN(own->address, incident->fault.address);
+    uint64_t high = MAX(own->address, incident->fault.address);
+    if (low == high || own->access != incident->fault.access)
+        return low == high;
+    array_for_each(range, &incident->ranges) {
+        if (range->start < high && range->end > low)
+            return false;
+    }
+    const uint32_t *grid = work->signature->grid, *block = work->signature->block;
+    double threads = (double)grid[0] * grid[1] * grid[2] * block[0] * block[1] * block[2];
+    return (double)(high - low) <= MIN(threads, RESIDENT_THREADS) * BYTES_PER_THREAD ||
+           lie_in_one_freed_buffer(incident, low, high);
+}
+
 /* False too where the driver's record of either fault is missing. */
 static bool failed_elsewhere(struct runner *runner, const struct work *work, CUresult error)
 {
@@ -168,7 +204,7 @@ static bool failed_elsewhere(struct runner *runner, const struct work *work, CUr
     if (!own.kind || own.kind != jobs->kind)
         return own.kind;
     if (!jobs->pc)
-        return own.address != jobs->address;
+        return !is_same_place(work, &own);
     const struct capsule_code *code = capsule_code(runner->trial->capsule, work->kernel->code);
     if (!jobs->kernel || !code)
         return false;

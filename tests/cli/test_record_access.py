@@ -91,17 +91,34 @@ def test_memory_that_was_unmapped_is_given_with_its_line(doubles):
     assert run.report["advice"].startswith("Map the memory again")
 
 
-def test_a_rerun_that_faults_at_another_page_is_not_the_same_failure(doubles):
+def rerun_at(doubles, distance, blocks=1, in_freed=False):
+    """The job faults at one address, and the rerun this far above it."""
+
     def program():
         module, link = gpu.Module(), gpu.new.MemHostAlloc(8, 0)
-        ctypes.c_uint64.from_address(link).value = 0x7E0000000000
-        module.use("follow", link, 1, culprit=True)
-        ctypes.c_uint64.from_address(link).value = 0x7D0000000000
+        address = 0x7D0000000000
+        if in_freed:
+            start = gpu.new.MemAlloc_v2(64 * MIB)
+            gpu.cu.MemFree_v2(start)
+            address = start + 32 * MIB
+        ctypes.c_uint64.from_address(link).value = address
+        module.use("follow", link, 1, culprit=True, blocks=blocks)
+        ctypes.c_uint64.from_address(link).value = address + distance
         gpu.synchronize()
 
-    run = exactly(doubles.call(program, env={"FAKE_CUDA_FREEZE_US": 500000}))
+    return exactly(doubles.call(program, env={"FAKE_CUDA_FREEZE_US": 500000}))
+
+
+@pytest.mark.parametrize(("distance", "blocks"), [(MIB, 1), (1 << 40, 1 << 20)])
+def test_a_rerun_that_faults_at_another_page_is_not_the_same_failure(doubles, distance, blocks):
+    run = rerun_at(doubles, distance, blocks)
     assert first(run)["rerun"]["outcome"] == "other-failure"
     assert "with the same error, but at another address" in prose(run)
+
+
+@pytest.mark.parametrize("options", [{"blocks": 1 << 20}, {"in_freed": True}])
+def test_any_of_the_pages_that_a_launch_runs_into_is_the_same_failure(doubles, options):
+    assert first(rerun_at(doubles, MIB, **options))["rerun"]["outcome"] == "reproduced"
 
 
 def test_a_misaligned_access_has_its_instruction_and_lines(doubles):

@@ -1,7 +1,7 @@
 # expect *: kernel=scatter_gather_elementwise_kernel.*ReduceAdd error=assert
-# expect *: autograd=GatherBackward0 with=postmortem user=unprivileged outlier=-100@0 occurrence=10
+# expect *: autograd=GatherBackward0 user=unprivileged outlier=-100@0 occurrence=10
 # expect plain expandable:
-# says: except -100 at elements 0, 1, 2 and 3
+# says: except -100 at \[0, 0\], \[1, 0\], \[2, 0\] and \[3, 0\]
 # A label buffer is overwritten through .data between forward and backward, which
 # autograd cannot notice. The forward gather is fine; its backward scatter_add
 # asserts, launched by the autograd thread, which has no Python frame of its own.

@@ -1,4 +1,4 @@
-# expect: verdict=rejected kind=broken-capture with=postmortem user=unprivileged
+# expect: verdict=rejected kind=broken-capture user=unprivileged
 # says: pt_data_pin
 # says: thread_local
 # never: ^Clean

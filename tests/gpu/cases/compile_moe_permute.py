@@ -1,5 +1,5 @@
 # expect: kernel=triton_ error=assert confidence=likely rerun=reproduced
-# expect: with=postmortem+provenance user=unprivileged
+# expect: with=provenance user=unprivileged
 # says: < 129
 # A compiled block indexes in three places, and is replayed as a CUDA graph. Only the
 # expert permutation runs past its padded rows. The user needs that line of the

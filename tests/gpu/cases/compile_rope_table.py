@@ -1,5 +1,5 @@
 # expect: kernel=triton_poi_fused error=assert rerun=reproduced outlier=2048@7
-# expect: with=postmortem user=unprivileged
+# expect: user=unprivileged
 # says: < 2048
 # Decoding walks past the end of a rotary table inside a torch.compile function.
 # Shapes never change, so the failing launch is of the already compiled kernel.

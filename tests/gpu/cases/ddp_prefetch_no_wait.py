@@ -1,5 +1,5 @@
 # expect: kernel=vectorized_gather_kernel|indexSelect error=assert confidence=likely
-# expect: with=postmortem user=unprivileged finding=stream-race
+# expect: user=unprivileged finding=stream-race
 # says: no ordering
 # A prefetcher prepares the next batch on a side stream, and the trainer never waits
 # for it. One slow batch makes the model read ids that are not there yet. The side

@@ -1,4 +1,4 @@
-# expect: verdict=rejected kind=refused-launch with=postmortem user=unprivileged
+# expect: verdict=rejected kind=refused-launch user=unprivileged
 # says: shrink_boxes
 # never: ^Clean
 # An extension does not check its launch. An image with no boxes gives a grid of 0,

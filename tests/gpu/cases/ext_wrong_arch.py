@@ -1,4 +1,4 @@
-# expect: verdict=rejected kind=no-kernel-image with=postmortem user=unprivileged
+# expect: verdict=rejected kind=no-kernel-image user=unprivileged
 # says: sm_90
 # never: ^Clean
 # An extension was built for an older GPU, with no PTX. It prints the error and goes

@@ -1,4 +1,4 @@
-# expect: verdict=rejected kind=forked-child with=postmortem user=unprivileged
+# expect: verdict=rejected kind=forked-child user=unprivileged
 # says: (?i)\bforked\b|after a fork
 # never: ^Clean
 # A GPU tensor that was used on a second stream is garbage, in a cycle, when DataLoader

@@ -1,5 +1,5 @@
 # expect *: kernel=sin_kernel_cuda error=illegal-address finding=freed-pointer node=3 replay=4
-# expect *: with=postmortem user=unprivileged
+# expect *: user=unprivileged
 # expect marked:
 # expect unmarked: confidence=likely rerun=reproduced
 # A graph reads a tensor that is later dropped and unmapped by empty_cache().

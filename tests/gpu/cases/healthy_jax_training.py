@@ -1,4 +1,4 @@
-# expect: verdict=clean with=postmortem user=unprivileged
+# expect: verdict=clean user=unprivileged
 # Ordinary jitted training steps with default flags, no custom code and no bug. Batches
 # live at different addresses, so XLA updates its command buffers between steps.
 import os

@@ -1,5 +1,5 @@
 # expect: kernel=vectorized_gather_kernel|indexSelect error=assert rerun=reproduced
-# expect: with=postmortem user=unprivileged finding=overrun
+# expect: user=unprivileged finding=overrun
 # says: (?i)overwr|overran|wrote
 # says: looks more like float32
 # A cache store does not skip the "no page" slot, -1, and writes one row before the

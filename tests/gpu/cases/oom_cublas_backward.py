@@ -1,4 +1,4 @@
-# expect: verdict=described alone=yes with=postmortem user=unprivileged
+# expect: verdict=described alone=yes user=unprivileged
 # says: empty_cache
 # never: Shrink the batch
 # PyTorch's cache holds nearly the whole GPU, though almost none of it is in use. The

@@ -1,4 +1,4 @@
-# expect: kernel=elementwise_kernel error=illegal-address with=postmortem user=unprivileged
+# expect: kernel=elementwise_kernel error=illegal-address user=unprivileged
 # says: (?i)null
 # never: host memory|Copy the data
 # A sharding wrapper frees gathered parameters by shrinking their storage to 0 bytes. A

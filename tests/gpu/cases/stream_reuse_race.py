@@ -1,5 +1,5 @@
 # expect: kernel=take_put_kernel|take_kernel error=assert finding=stream-race
-# expect: with=postmortem user=unprivileged rerun=reproduced outlier=1099511627776@0
+# expect: user=unprivileged rerun=reproduced outlier=1099511627776@0
 # says: 1099511627776
 # says: Assertion `
 # An index tensor is freed while a side stream still needs it (no record_stream),

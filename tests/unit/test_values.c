@@ -204,6 +204,18 @@ START_TEST(a_buffer_in_a_pool_ends_at_the_next_pointer)
 }
 END_TEST
 
+START_TEST(a_batch_of_copies_does_not_give_a_buffers_length)
+{
+    for (uint64_t copies = 1; copies <= 2; copies++) {
+        fill_ids(1000);
+        scene.incident.allocations.items->size = 64 * MIB;
+        DONE(.kernel = KERNEL("neighbour", 8), .words = {DEVICE_BASE + 4096});
+        DONE(.kind = GTRACE_KIND_COPY, .values = {DEVICE_BASE, 4000, HEAP_ADDRESS, copies});
+        ck_assert_uint_eq(summarize(GATHER_LONG, 0, 0).values.items->count, copies > 1 ? 512 : 500);
+    }
+}
+END_TEST
+
 START_TEST(a_writer_on_another_stream_is_mentioned)
 {
     fill_ids(10);
@@ -263,6 +275,6 @@ Suite *test_suite(void)
         a_short_buffer_of_one_value_is_not_listed, floats_give_their_nans_and_far_values,
         indices_that_are_floats_say_so, a_tensors_stale_tail_is_left_out,
         an_output_that_nothing_wrote_is_not_guilty, a_buffer_in_a_pool_ends_at_the_next_pointer,
-        a_writer_on_another_stream_is_mentioned, types_are_guessed_from_their_bits,
-        half_floats_are_widened);
+        a_batch_of_copies_does_not_give_a_buffers_length, a_writer_on_another_stream_is_mentioned,
+        types_are_guessed_from_their_bits, half_floats_are_widened);
 }

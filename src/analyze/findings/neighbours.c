@@ -1,6 +1,5 @@
 #include "analyze/findings/neighbours.h"
 
-#include "analyze/common/names.h"
 #include "analyze/common/pools.h"
 #include "analyze/common/words.h"
 #include "analyze/incident/ordering.h"
@@ -122,15 +121,10 @@ static void add_racer(struct buffer_use *buffer, const struct work *racer)
         buffer->racers[buffer->racer_count++] = racer->operation;
 }
 
-/* Of a batch or of rows, the size is that of all the pieces, and only the first one's start is
- * known. */
 static bool copy_fills(const struct work *copy, uint64_t address)
 {
-    const struct trace_operation *operation = copy->operation;
-    bool is_one_range =
-        operation->memory.copies <= 1 && !name_contains_any(copy->signature->call, "2D|3D");
-    uint64_t offset = address - operation->memory.address;
-    return offset < operation->memory.bytes && (is_one_range || !offset);
+    uint64_t offset = address - copy->operation->memory.address;
+    return offset ? offset < work_bytes_filled(copy) : copy->operation->memory.bytes > 0;
 }
 
 /* Unlike a racer, it matters most when it has yet to run. */

@@ -2,6 +2,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/layout.h"
+#include "analyze/common/names.h"
 #include "analyze/common/operators.h"
 #include "analyze/common/words.h"
 #include "trace/lookup.h"
@@ -111,6 +112,12 @@ const struct trace_layout *work_layout(const struct work *work, uint64_t address
     if (!tensor || (work->node && had_other_tenants(work->index->incident, tensor, address)))
         return &unknown;
     return &tensor->layout;
+}
+
+uint64_t work_bytes_filled(const struct work *work)
+{
+    bool is_batch = work->signature->kind == GTRACE_KIND_COPY && work->values[3] > 1;
+    return is_batch || name_contains_any(work->signature->call, "2D|3D") ? 0 : work->values[1];
 }
 
 bool work_repeats(const struct work *work, const struct work *other)

@@ -47,6 +47,12 @@ const struct trace_tensor *work_tensor(const struct work *work, uint64_t address
 /* The type and shape of that tensor. All zeros if they are not known for certain. */
 const struct trace_layout *work_layout(const struct work *work, uint64_t address);
 
+/*
+ * How many bytes a copy or a memset writes in one piece from its destination on. 0 for a batch or
+ * for rows, whose recorded size is that of all the pieces.
+ */
+uint64_t work_bytes_filled(const struct work *work);
+
 /* Whether the two are turns of one loop: the same kernel from the same line. */
 bool work_repeats(const struct work *work, const struct work *other);
 

@@ -154,7 +154,7 @@ static void note_call(struct bounds_search *search, const struct work *other, bo
             continue;
         search->given_before |= earlier;
         if (earlier && word.role && word.value == search->address)
-            search->filled = other->values[1];
+            search->filled = work_bytes_filled(other);
         if ((!earlier || unordered) && index_had_its_turn(other->index, other->operation))
             search->changed = true;
     }

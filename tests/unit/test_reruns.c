@@ -103,11 +103,24 @@ START_TEST(work_that_may_be_missing_keeps_it_a_range)
 }
 END_TEST
 
+START_TEST(a_sole_suspect_that_fails_again_says_why_it_is_not_exact)
+{
+    scene_start(ERROR_ILLEGAL_ADDRESS);
+    scene.process.markers = GTRACE_MARKERS_OFF;
+    add(MAIN, failed, failed);
+    expect(CONFIDENCE_LIKELY, 1);
+    ck_assert_str_eq(
+        scene_blame().why,
+        "GTRACE_MARKERS is off, so any work that was not seen to finish could be the one.");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF(
         "reruns", one_that_fails_both_ways_is_likely,
         one_that_fails_only_alone_needs_all_others_to_pass, two_streams_that_both_fail_stay_a_range,
         passing_clears_nobody, a_failure_on_stand_ins_or_with_another_error_decides_nothing,
-        an_assert_counts_only_if_it_is_the_jobs_own, work_that_may_be_missing_keeps_it_a_range);
+        an_assert_counts_only_if_it_is_the_jobs_own, work_that_may_be_missing_keeps_it_a_range,
+        a_sole_suspect_that_fails_again_says_why_it_is_not_exact);
 }

@@ -184,11 +184,13 @@ static void judge(struct blame *blame, const struct trace_incident *incident,
     const char *rerun = unseen || doubts.device_launch ? NULL : reruns_single_out(blame, incident);
     if (!limit)
         limit = misfit(blame, incident, &doubts);
-    if (limit && rerun) {
-        conclude(blame, CONFIDENCE_LIKELY,
-                 words_format(arena, "%s could have been running",
-                              words_counted(arena, count, "operation", "operations")),
-                 count > 1 ? rerun : "it failed the same way when it was run again", arena);
+    if (limit && rerun && count == 1) {
+        conclude(blame, CONFIDENCE_LIKELY, limit, NULL, arena);
+    } else if (limit && rerun) {
+        conclude(
+            blame, CONFIDENCE_LIKELY,
+            words_format(arena, "%s operations could have been running", words_count(arena, count)),
+            rerun, arena);
     } else if (limit) {
         bool ranked = count > 1 && !error_info(incident->error)->outside;
         conclude(blame, CONFIDENCE_RANGE, limit, ranked ? evidence : NULL, arena);

@@ -32,7 +32,7 @@ static const struct {
     {"atomic", ERROR_ADDRESS_SPACE, ERROR_ADDRESS_SPACE, "_Z10atomic_sumv", OWN},
     {"wrong kind of memory", ERROR_ADDRESS_SPACE, ERROR_ADDRESS_SPACE, OWN, PYTORCHS},
     {"function pointer", ERROR_INVALID_PC, ERROR_INVALID_PC, OWN, PYTORCHS},
-    {"shared memory", ERROR_LAUNCH_FAILED, ERROR_LAUNCH_FAILED, OWN, PYTORCHS},
+    {"a trap", ERROR_LAUNCH_FAILED, ERROR_LAUNCH_FAILED, OWN, PYTORCHS},
 };
 
 /* Never NULL. */
@@ -85,6 +85,17 @@ START_TEST(nobody_is_told_to_edit_a_frameworks_kernel)
 }
 END_TEST
 
+START_TEST(the_drivers_record_tells_a_trap_from_a_shared_overrun)
+{
+    ck_assert_str_eq(advice_on(ERROR_LAUNCH_FAILED, OWN),
+                     "Look for a trap in the kernel launched at app.py:7.");
+    scene.incident.recovery_ns = 0;
+    assert_contains(advice_now(), "a trap, or an access outside shared memory");
+    scene.incident.fault.kind = GTRACE_FAULT_SHARED;
+    assert_contains(advice_now(), "Check the indices into shared memory");
+}
+END_TEST
+
 static const char *advice_on_range(const char *first, const char *second)
 {
     scene_start(ERROR_ASSERT);
@@ -117,5 +128,6 @@ Suite *test_suite(void)
     return SUITE_OF("advice", each_row_fits_its_case_and_not_its_neighbour,
                     leading_dimensions_are_for_those_who_pass_them,
                     nobody_is_told_to_edit_a_frameworks_kernel,
+                    the_drivers_record_tells_a_trap_from_a_shared_overrun,
                     advice_on_a_range_holds_for_every_suspect, a_pointer_is_not_a_changed_integer);
 }

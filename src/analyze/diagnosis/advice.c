@@ -9,6 +9,7 @@
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/memory_answer.h"
 #include "analyze/findings/hardware.h"
+#include "analyze/incident/fault.h"
 #include "analyze/incident/work.h"
 #include "analyze/values/element.h"
 #include "analyze/values/suspicion.h"
@@ -259,6 +260,8 @@ static const char *for_kind_of_fault(const struct trace_incident *incident,
     struct name own = name_qualified(kernel);
     enum author author = author_of(incident, suspect);
     uint32_t error = error_of(incident, suspect);
+    if (error == ERROR_LAUNCH_FAILED && author == AUTHOR_USER && fault_record_was_read(incident))
+        return "Look for a trap in the kernel launched@.";
     for (size_t i = 0; i < COUNT_OF(for_error); i++) {
         const char *names = for_error[i].names;
         if (for_error[i].error == error &&

@@ -27,6 +27,11 @@ bool fault_may_outlast_kernel(const struct trace_incident *incident)
             incident->error == ERROR_ADDRESS_SPACE);
 }
 
+bool fault_record_was_read(const struct trace_incident *incident)
+{
+    return incident->fault.kind || incident->recovery_ns;
+}
+
 bool fault_is_global(const struct trace_fault *fault)
 {
     return fault->kind == GTRACE_FAULT_PAGE ||

@@ -16,6 +16,10 @@ bool fault_may_outlast_kernel(const struct trace_incident *incident);
 /* Whether the access that faulted began in this range, as far as its page tells. */
 bool fault_lies_in(const struct trace_fault *fault, uint64_t start, uint64_t size);
 
+/* Whether gtrace heard the driver read the SMs' errors, where a shared-memory overrun would show.
+ */
+bool fault_record_was_read(const struct trace_incident *incident);
+
 /* Whether the record gives an address in global memory. */
 bool fault_is_global(const struct trace_fault *fault);
 

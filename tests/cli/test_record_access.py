@@ -89,6 +89,9 @@ def test_memory_that_was_unmapped_is_given_with_its_line(doubles):
     line = f"test_record_access.py:{run.expected['unmapped']}"
     assert "a write to the page at" in prose(run) and f"that was unmapped at {line}" in prose(run)
     assert run.report["advice"].startswith("Map the memory again")
+    freed = run.report["access"]["freed"]
+    assert freed["location"] == line
+    assert run.expected["unmapped"] in [frame["line"] for frame in freed["python"]]
 
 
 def test_a_rerun_that_faults_at_another_page_is_not_the_same_failure(doubles):
@@ -112,7 +115,7 @@ def test_a_misaligned_access_has_its_instruction_and_lines(doubles):
     run = exactly(doubles.call(program))
     access = run.report["access"]
     assert (access["kind"], access["kernel"]) == ("misaligned", "store(int*, int, int)")
-    assert [frame["line"] for frame in access["frames"]] == [6, 11]
+    assert [frame["line"] for frame in access["frames"]] == [6, 11] and access["freed"] is None
     assert "The instruction is at kernels.cu:11 in store kernels.cu:6 in put" in prose(run)
     assert first(run)["rerun"]["outcome"] == "reproduced"
 

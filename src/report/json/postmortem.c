@@ -175,6 +175,16 @@ static json_t *postmortem_json(const struct diagnosis *diagnosis)
     return object;
 }
 
+static json_t *freed_json(const struct trace_incident *incident, uint32_t site)
+{
+    if (!site)
+        return json_null();
+    CLEANUP(json_source_deinit) struct json_source source = {.dictionary = &incident->dictionary};
+    json_t *object = json_object();
+    json_put_site(object, &source, site);
+    return object;
+}
+
 static json_t *access_json(const struct diagnosis *diagnosis)
 {
     static const char *const kinds[] = {NULL,     "page",  "misaligned",
@@ -194,6 +204,7 @@ static json_t *access_json(const struct diagnosis *diagnosis)
     json_put(object, "kernel", json_text(name_demangle(&arena, kernel)));
     json_put(object, "offset", kernel ? json_count(fault->offset) : json_null());
     json_put(object, "frames", frames_json(&incident->postmortem.instruction, &arena));
+    json_put(object, "freed", freed_json(incident, diagnosis->place.freed_site));
     return object;
 }
 

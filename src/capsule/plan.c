@@ -29,8 +29,8 @@ static uint32_t memory_of(const struct incident_index *index,
 
 static bool uses_imported_memory(const struct work *work)
 {
-    for (struct word word = {0}; work_next_word(work, &word);) {
-        struct address_facts facts = extent_of(work, word.value).facts;
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        struct address_facts facts = extent_of(work, argument.value).facts;
         if (facts.class == ADDRESS_LIVE &&
             memory_of(work->index, facts.allocation) == GTRACE_MEMORY_IPC)
             return true;
@@ -146,19 +146,20 @@ struct need_search {
 };
 
 /* True if the value points to memory that is there. */
-static bool add_need(struct need_search *search, const struct word *word, uint64_t value,
+static bool add_need(struct need_search *search, const struct argument *argument, uint64_t value,
                      bool indirect)
 {
     struct extent extent = extent_of(search->work, value);
     struct address_facts facts = extent.facts;
     const struct incident_index *index = search->work->index;
-    bool is_pointer = !indirect && word->size == sizeof(value);
+    bool is_pointer = !indirect && argument->size == sizeof(value);
     const struct trace_device *device =
         incident_device(index->incident, search->work->signature->device);
     bool is_known = facts.class == ADDRESS_LIVE ||
                     (facts.allocation && memory_of(index, facts.allocation) == GTRACE_MEMORY_POOL);
     bool is_unknown =
-        (facts.class == ADDRESS_UNKNOWN && may_be_untraced_pointer(search->work, word, value)) ||
+        (facts.class == ADDRESS_UNKNOWN &&
+         may_be_untraced_pointer(search->work, argument, value)) ||
         (facts.class == ADDRESS_HOST && is_pointer && device && device->reads_pageable_memory);
     if (!is_known && !is_unknown)
         return false;
@@ -166,7 +167,7 @@ static bool add_need(struct need_search *search, const struct word *word, uint64
         if (need->pointer == value)
             return true;
     }
-    struct need need = {.word = *word,
+    struct need need = {.argument = *argument,
                         .indirect = indirect,
                         .pointer = value,
                         .start = extent.end ? extent.start : value,
@@ -188,7 +189,7 @@ static void follow_pointers(struct need_search *search, struct need table,
             return;
         found = false;
         for (size_t i = 0; i < size / sizeof(*words); i++)
-            found |= is_like_address(words[i]) && add_need(search, &table.word, words[i], true);
+            found |= is_like_address(words[i]) && add_need(search, &table.argument, words[i], true);
     }
 }
 
@@ -196,8 +197,8 @@ static need_list needs_of(const struct plan_step *step, const struct capsule_cod
                           const struct memory_source *memory, struct arena *arena)
 {
     struct need_search search = {.work = &step->work, .arena = arena};
-    for (struct word word = {0}; work_next_word(&step->work, &word);)
-        add_need(&search, &word, word.value, false);
+    for (struct argument argument = {0}; work_next_argument(&step->work, &argument);)
+        add_need(&search, &argument, argument.value, false);
     if (step->refusal || step->work.signature->kind != GTRACE_KIND_LAUNCH)
         return search.needs;
     for (size_t i = 0; code && i < code->variables.count; i++) {
@@ -309,7 +310,7 @@ static const char *missing_memory(const struct input_check *check, const struct 
     const char *name =
         need->variable ? words_format(arena, "the variable %s %s", name_bare(need->variable).text,
                                       need->indirect ? "leads to" : "is in")
-                       : words_format(arena, "%s %s", word_name(&need->word, arena),
+                       : words_format(arena, "%s %s", argument_name(&need->argument, arena),
                                       need->indirect ? "leads to" : "points to");
     bool was_left_out = need_is_met(need, check->memory);
     const char *reason =
@@ -330,10 +331,10 @@ static const char *missing_state(const struct work *work, const struct capsule_c
                             "its module has variables, such as %s, whose addresses the program "
                             "never asked for",
                             name_bare(code->variable).text);
-    for (struct word word = {0}; work_next_word(work, &word);) {
-        if (word.value - 1 < work->index->incident->last_texture)
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        if (argument.value - 1 < work->index->incident->last_texture)
             return words_format(arena, "%s may be a texture, which cannot be saved",
-                                word_name(&word, arena));
+                                argument_name(&argument, arena));
     }
     return NULL;
 }

@@ -7,9 +7,9 @@
 
 /* Memory that a step may touch. */
 struct need {
-    struct word word;     /* the step's own pointer, through which it is reached */
-    const char *variable; /* or else the name of its module's variable */
-    bool indirect;        /* by way of another pointer, in that buffer */
+    struct argument argument; /* the step's own pointer, through which it is reached */
+    const char *variable;     /* or else the name of its module's variable */
+    bool indirect;            /* by way of another pointer, in that buffer */
     uint64_t pointer;
     uint64_t start;
     uint64_t end;

@@ -145,7 +145,7 @@ START_TEST(the_operator_and_the_autograd_node_are_found)
         "_ZN5torch8autograd6Engine11thread_mainEv", "_ZN2at6native9_backwardEv");
     ck_assert_str_eq(site_operator(&dictionary, site, &arena), "at::native::gather_backward");
     ck_assert_str_eq(site_autograd_node(&dictionary, site, &arena), "GatherBackward0");
-    ck_assert(launch_is_librarys(&dictionary, &(struct trace_signature){.site = site}));
+    ck_assert(launch_is_library_code(&dictionary, &(struct trace_signature){.site = site}));
     ck_assert_ptr_null(site_autograd_node(&dictionary, NATIVE_SITE("app", "main"), &arena));
 }
 END_TEST

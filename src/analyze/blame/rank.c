@@ -245,7 +245,7 @@ static bool is_harmless_wait(const struct suspect *suspect, struct incident_inde
         return false;
     struct work work = work_of(index, suspect->operation, suspect->node);
     index_start_check(index);
-    struct address_facts facts = work_address(&work, &(struct word){.value = work.values[0]});
+    struct address_facts facts = work_address(&work, &(struct argument){.value = work.values[0]});
     return suspect_cannot_raise(suspect, index->incident) ||
            (facts.class == ADDRESS_LIVE && !facts.allocation->freed_by);
 }

@@ -168,8 +168,8 @@ size_t site_stub_depth(const struct trace_dictionary *dictionary, uint32_t site)
     return depth;
 }
 
-bool launch_is_librarys(const struct trace_dictionary *dictionary,
-                        const struct trace_signature *launch)
+bool launch_is_library_code(const struct trace_dictionary *dictionary,
+                            const struct trace_signature *launch)
 {
     const char *kernel = trace_kernel(dictionary, launch->kernel)->name;
     if (name_starts_with_any(name_qualified(kernel).text, library_namespaces))
@@ -190,7 +190,7 @@ bool launch_is_librarys(const struct trace_dictionary *dictionary,
 bool launch_is_vendors(const struct trace_dictionary *dictionary,
                        const struct trace_signature *launch)
 {
-    return launch_is_librarys(dictionary, launch) &&
+    return launch_is_library_code(dictionary, launch) &&
            !site_has_file(dictionary, launch->site, "/triton/runtime/jit.py");
 }
 

@@ -20,8 +20,8 @@ bool file_is_inductors(const char *path);
 size_t site_stub_depth(const struct trace_dictionary *dictionary, uint32_t site);
 
 /* Whether a launch was of a kernel that a library or a compiler wrote, rather than the user. */
-bool launch_is_librarys(const struct trace_dictionary *dictionary,
-                        const struct trace_signature *launch);
+bool launch_is_library_code(const struct trace_dictionary *dictionary,
+                            const struct trace_signature *launch);
 
 /* The same, but not for a Triton kernel that somebody wrote by hand. */
 bool launch_is_vendors(const struct trace_dictionary *dictionary,

@@ -181,18 +181,19 @@ static const char *fill(const char *advice, const char *place, const struct diag
     return words_format(arena, "%s%s", text, advice);
 }
 
-/* How far the buffer runs on from the word. 0 in a pool, whose size says nothing of its arrays. */
-static uint64_t room_after(const struct work *work, const struct word *word)
+/* How far the buffer runs on from the argument. 0 in a pool, whose size says nothing of its arrays.
+ */
+static uint64_t room_after(const struct work *work, const struct argument *argument)
 {
-    const struct trace_tensor *tensor = work_tensor(work, word->value);
+    const struct trace_tensor *tensor = work_tensor(work, argument->value);
     if (tensor)
-        return tensor->address + tensor->size - word->value;
-    struct address_facts facts = work_address(work, word);
+        return tensor->address + tensor->size - argument->value;
+    struct address_facts facts = work_address(work, argument);
     const struct trace_allocation *allocation = facts.allocation;
     if (facts.class != ADDRESS_LIVE ||
         pool_of(work->index->dictionary, allocation->signature, allocation->size))
         return 0;
-    return allocation->address + allocation->size - word->value;
+    return allocation->address + allocation->size - argument->value;
 }
 
 static bool has_big_buffer(const struct trace_incident *incident, const struct suspect *suspect)
@@ -203,8 +204,8 @@ static bool has_big_buffer(const struct trace_incident *incident, const struct s
         return false;
     index_start_check(index);
     struct work work = work_of(index, suspect->operation, suspect->node);
-    for (struct word word = {0}; work_next_word(&work, &word);) {
-        if (room_after(&work, &word) > 1ULL << 31)
+    for (struct argument argument = {0}; work_next_argument(&work, &argument);) {
+        if (room_after(&work, &argument) > 1ULL << 31)
             return true;
     }
     return false;

@@ -15,8 +15,8 @@ static const char *buffer_words(const struct fault_place *place, const struct wo
                                 struct arena *arena)
 {
     const char *at = site_at(arena, work->index->dictionary, place->site);
-    const char *name = word_target(work, &place->word, arena);
-    if (work_layout(work, place->word.value)->type)
+    const char *name = argument_target(work, &place->argument, arena);
+    if (work_layout(work, place->argument.value)->type)
         return words_format(arena, "%s%s%s", name, *at ? " made" : "", at);
     if (!place->size)
         return name;
@@ -44,7 +44,7 @@ static const char *place_words(const struct fault_place *place, const struct wor
     if (!place->kind || !work)
         return "";
     if (place->kind == PLACE_AT_POINTER)
-        return words_format(arena, ", where %s points", word_name(&place->word, arena));
+        return words_format(arena, ", where %s points", argument_name(&place->argument, arena));
     const char *buffer = buffer_words(place, work, arena);
     const char *distance = words_bytes(arena, place->distance);
     if (place->is_remote)

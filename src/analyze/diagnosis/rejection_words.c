@@ -132,7 +132,7 @@ static void describe_capture(const struct subject *subject)
 static bool may_go_unchecked(const struct subject *subject)
 {
     return site_stub_depth(subject->dictionary, subject->call->site) &&
-           !launch_is_librarys(subject->dictionary, subject->call);
+           !launch_is_library_code(subject->dictionary, subject->call);
 }
 
 /* Gives the limit in words, for a driver that has not, and sets the advice. */

@@ -64,10 +64,10 @@ static const char *describe_null(const struct work *work, const struct accusatio
         return "is zero: if the kernel takes it as a pointer, it is null.";
     if (accusation->facts.class != ADDRESS_NULL)
         return words_format(arena, "looks like a null pointer plus %s.",
-                            words_bytes(arena, accusation->word.value));
+                            words_bytes(arena, accusation->argument.value));
     return words_format(
         arena, "is %s.%s",
-        accusation->word.value ? "a small offset from a null pointer" : "a null pointer",
+        accusation->argument.value ? "a small offset from a null pointer" : "a null pointer",
         accusation->guess ? " That is legal only if the kernel checks for it." : "");
 }
 
@@ -105,14 +105,14 @@ static const char *describe_misaligned(const struct work *work, const struct acc
 {
     const struct trace_dictionary *dictionary = work->index->dictionary;
     const struct trace_allocation *allocation = accusation->facts.allocation;
-    uint32_t alignment = address_alignment(accusation->word.value);
+    uint32_t alignment = address_alignment(accusation->argument.value);
     const char *need = "too little for any wider access";
     if (accusation->type.alignment > alignment)
         need = words_format(arena, "but its type needs %" PRIu32, accusation->type.alignment);
     return words_format(
         arena, "is aligned to %s, %s. It is %s into a buffer allocated%s.",
         words_counted(arena, alignment, "byte", "bytes"), need,
-        words_counted(arena, accusation->word.value - allocation->address, "byte", "bytes"),
+        words_counted(arena, accusation->argument.value - allocation->address, "byte", "bytes"),
         site_at(arena, dictionary, trace_signature(dictionary, allocation->signature)->site));
 }
 
@@ -145,14 +145,15 @@ void accusation_report(const struct work *work, const struct accusation *accusat
         [FINDING_WILD_POINTER] = describe_wild,
     };
     const char *text = words_format(
-        arena, "%s (0x%" PRIx64 ") %s%s", words_capital(arena, word_name(&accusation->word, arena)),
-        accusation->word.value, describers[accusation->kind](work, accusation, arena),
+        arena, "%s (0x%" PRIx64 ") %s%s",
+        words_capital(arena, argument_name(&accusation->argument, arena)),
+        accusation->argument.value, describers[accusation->kind](work, accusation, arena),
         accusation->was_good ? " Earlier launches had a valid pointer there." : "");
     struct finding *finding =
         finding_add(findings, accusation->kind, accusation->guess, text, arena);
     if (!finding)
         return;
-    word_tag(&accusation->word, finding);
+    argument_tag(&accusation->argument, finding);
     const struct trace_allocation *allocation = accusation->facts.allocation;
     if (allocation)
         add_call(finding, "allocated", work, allocation->signature, allocation->time_ns, arena);

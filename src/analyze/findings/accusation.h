@@ -8,7 +8,7 @@
 struct accusation {
     enum finding_kind kind;
     bool guess;
-    struct word word;
+    struct argument argument;
     struct address_facts facts;
     struct type type;
     bool was_good;      /* the kernel's earlier launches had a valid pointer there */

@@ -1,7 +1,7 @@
 /*
- * A word that looks like a bad pointer is often nothing of the kind: structs carry padding and
- * stale bytes, and many pointers are optional. So a word is accused only on grounds: its declared
- * type, its company, or what it held in the kernel's earlier launches.
+ * An argument that looks like a bad pointer is often nothing of the kind: structs carry padding and
+ * stale bytes, and many pointers are optional. So an argument is accused only on signs that it is a
+ * pointer: its declared type, its company, or what it held in the kernel's earlier launches.
  */
 #include "analyze/findings/arguments.h"
 
@@ -34,7 +34,7 @@ struct argument_check {
     struct prototype prototype;
     struct launch_history history;
     const struct trace_device *device; /* may be NULL */
-    bool librarys;
+    bool in_library;                   /* the kernel is a library's or a compiler's */
     bool has_valid_pointer;
     bool may_guess; /* the error is one that any bad pointer raises */
     struct {
@@ -44,13 +44,13 @@ struct argument_check {
     size_t accused_count;
 };
 
-/* Why a word may be taken for a pointer that the kernel uses. */
-struct grounds {
-    bool whole;     /* it is a parameter by itself */
-    bool declared;  /* as a pointer */
-    bool among;     /* its parameter is nothing but GPU addresses */
-    bool habit;     /* it was a valid pointer in the kernel's earlier launches */
-    bool tolerated; /* it was as bad in a launch that finished */
+/* Why an argument may be taken for a pointer that the kernel uses. */
+struct pointer_signs {
+    bool whole;            /* it is a parameter by itself */
+    bool declared;         /* as a pointer */
+    bool in_pointer_array; /* its parameter is nothing but GPU addresses */
+    bool was_valid;        /* it was a valid pointer in the kernel's earlier launches */
+    bool was_as_bad;       /* it was as bad in a launch that finished */
 };
 
 static uint32_t memory_of(const struct argument_check *check,
@@ -75,12 +75,14 @@ static bool is_valid(const struct argument_check *check, struct address_facts fa
     return facts.class == ADDRESS_LIVE && !is_on_another_gpu(check, facts.allocation);
 }
 
-static bool is_array_of_pointers(const struct argument_check *check, const struct word *word)
+static bool is_array_of_pointers(const struct argument_check *check,
+                                 const struct argument *argument)
 {
-    if (word->size > POINTER_ARRAY || word->size % sizeof(uint64_t))
+    if (argument->size > POINTER_ARRAY || argument->size % sizeof(uint64_t))
         return false;
-    for (size_t offset = 0; offset < word->size; offset += sizeof(uint64_t)) {
-        struct word other = {.value = argument_word(check->work.arguments, word->start + offset)};
+    for (size_t offset = 0; offset < argument->size; offset += sizeof(uint64_t)) {
+        struct argument other = {.value =
+                                     argument_at(check->work.arguments, argument->start + offset)};
         if (!work_address(&check->work, &other).allocation)
             return false;
     }
@@ -91,41 +93,41 @@ static bool is_as_bad(const struct argument_check *check, const struct accusatio
                       uint64_t value, struct address_facts facts)
 {
     if (accusation->kind == FINDING_MISALIGNED_POINTER)
-        return address_alignment(value) <= address_alignment(accusation->word.value);
+        return address_alignment(value) <= address_alignment(accusation->argument.value);
     return facts.class == accusation->facts.class && !is_valid(check, facts);
 }
 
-/* A library reuses one kernel for many jobs, so only launches of the same job set a habit. */
+/* A library reuses one kernel for many jobs, so only launches of the same job count. */
 static void consult_history(const struct argument_check *check, const struct accusation *accusation,
-                            struct grounds *grounds)
+                            struct pointer_signs *signs)
 {
     const struct trace_signature *now = check->work.signature;
     size_t valid = 0, alike = 0;
-    for (size_t i = 0; i < check->history.count && !grounds->tolerated; i++) {
+    for (size_t i = 0; i < check->history.count && !signs->was_as_bad; i++) {
         const struct trace_operation *launch = check->history.launches[i];
         const struct trace_signature *then =
             trace_signature(check->work.index->dictionary, launch->signature);
-        uint64_t value = argument_word(&launch->arguments, accusation->word.position);
+        uint64_t value = argument_at(&launch->arguments, accusation->argument.position);
         struct address_facts facts = index_address(check->work.index, value, launch->entered_ns);
         /* What is foreign memory here was at home on the GPU that the launch ran on. */
-        grounds->tolerated =
+        signs->was_as_bad =
             is_as_bad(check, accusation, value, facts) &&
             (accusation->kind != FINDING_WRONG_DEVICE || then->device == now->device);
         valid += facts.class == ADDRESS_LIVE;
         alike += then->site == now->site && then->grid[0] == now->grid[0];
     }
-    grounds->habit = !grounds->tolerated && valid && valid == check->history.count &&
-                     (!check->librarys || alike >= 2);
+    signs->was_valid = !signs->was_as_bad && valid && valid == check->history.count &&
+                       (!check->in_library || alike >= 2);
 }
 
 static bool ends_another_buffer(const struct argument_check *check, uint64_t address)
 {
-    struct word last_byte = {.value = address - 1};
+    struct argument last_byte = {.value = address - 1};
     struct address_facts before = work_address(&check->work, &last_byte);
     if (before.class != ADDRESS_LIVE)
         return false;
-    for (struct word word = {0}; work_next_word(&check->work, &word);) {
-        if (word.value >= before.allocation->address && word.value < address)
+    for (struct argument argument = {0}; work_next_argument(&check->work, &argument);) {
+        if (argument.value >= before.allocation->address && argument.value < address)
             return true;
     }
     return false;
@@ -143,65 +145,67 @@ static bool was_freed_under_graph(const struct argument_check *check,
 }
 
 static enum judgement judge_freed(const struct argument_check *check, struct accusation *accusation,
-                                  struct grounds grounds)
+                                  struct pointer_signs signs)
 {
     const struct trace_allocation *allocation = accusation->facts.allocation;
-    bool trusted = grounds.declared || grounds.among || grounds.habit;
+    bool trusted = signs.declared || signs.in_pointer_array || signs.was_valid;
     if (accusation->facts.class == ADDRESS_LIVE)
-        return trusted || !check->librarys ? GUESS : INNOCENT;
+        return trusted || !check->in_library ? GUESS : INNOCENT;
     if (was_freed_under_graph(check, allocation))
-        return trusted || !check->librarys ? FACT : GUESS;
+        return trusted || !check->in_library ? FACT : GUESS;
     /* Small freed blocks stay mapped, so a launch can get away with using one. */
-    if (grounds.tolerated && (check->librarys || !grounds.whole))
+    if (signs.was_as_bad && (check->in_library || !signs.whole))
         return INNOCENT;
-    if (!grounds.habit && ends_another_buffer(check, accusation->word.value)) {
+    if (!signs.was_valid && ends_another_buffer(check, accusation->argument.value)) {
         accusation->may_be_an_end = true;
-        return check->librarys || grounds.tolerated ? INNOCENT : GUESS;
+        return check->in_library || signs.was_as_bad ? INNOCENT : GUESS;
     }
     if (trusted)
         return FACT;
-    if (!check->librarys)
+    if (!check->in_library)
         return GUESS;
-    return !check->history.count && allocation && accusation->word.value == allocation->address
+    return !check->history.count && allocation && accusation->argument.value == allocation->address
                ? LAST_RESORT
                : INNOCENT;
 }
 
 static enum judgement judge_host(const struct argument_check *check, struct accusation *accusation,
-                                 struct grounds grounds)
+                                 struct pointer_signs signs)
 {
-    if (grounds.declared || (!check->librarys && (grounds.whole || grounds.habit)))
+    if (signs.declared || (!check->in_library && (signs.whole || signs.was_valid)))
         return FACT;
-    if (grounds.habit)
+    if (signs.was_valid)
         return GUESS;
-    bool plausible = !check->librarys && !check->history.count && accusation->word.value % 4 == 0 &&
+    bool plausible = !check->in_library && !check->history.count &&
+                     accusation->argument.value % 4 == 0 &&
                      !name_starts_with(accusation->facts.mapping->path, "[stack") &&
-                     (accusation->word.size <= SMALL_STRUCT || !check->has_valid_pointer);
+                     (accusation->argument.size <= SMALL_STRUCT || !check->has_valid_pointer);
     return plausible ? LAST_RESORT : INNOCENT;
 }
 
 static enum judgement judge_null(const struct argument_check *check, struct accusation *accusation,
-                                 struct grounds grounds)
+                                 struct pointer_signs signs)
 {
-    if (accusation->word.value && !grounds.declared &&
-        !(grounds.habit && accusation->facts.class != ADDRESS_NULL))
+    if (accusation->argument.value && !signs.declared &&
+        !(signs.was_valid && accusation->facts.class != ADDRESS_NULL))
         return INNOCENT;
-    if (grounds.habit)
-        return check->librarys ? GUESS : FACT;
-    if (check->librarys)
+    if (signs.was_valid)
+        return check->in_library ? GUESS : FACT;
+    if (check->in_library)
         return INNOCENT;
-    if (grounds.declared)
+    if (signs.declared)
         return check->has_valid_pointer ? LAST_RESORT : GUESS;
     bool plausible =
-        grounds.whole || (accusation->word.size <= SMALL_STRUCT && !check->has_valid_pointer);
+        signs.whole || (accusation->argument.size <= SMALL_STRUCT && !check->has_valid_pointer);
     return plausible && !check->history.count ? LAST_RESORT : INNOCENT;
 }
 
 static enum judgement judge_wrong_device(const struct argument_check *check,
-                                         struct accusation *accusation, struct grounds grounds)
+                                         struct accusation *accusation, struct pointer_signs signs)
 {
-    bool trusted = grounds.declared || grounds.among || grounds.habit || !check->has_valid_pointer;
-    if (!trusted && check->librarys)
+    bool trusted =
+        signs.declared || signs.in_pointer_array || signs.was_valid || !check->has_valid_pointer;
+    if (!trusted && check->in_library)
         return INNOCENT;
     /* Pools and mapped ranges are opened to peers by calls that are not traced. */
     bool known = memory_of(check, accusation->facts.allocation) == GTRACE_MEMORY_DEVICE;
@@ -209,23 +213,23 @@ static enum judgement judge_wrong_device(const struct argument_check *check,
 }
 
 static enum judgement judge_misaligned(const struct argument_check *check,
-                                       struct accusation *accusation, struct grounds grounds)
+                                       struct accusation *accusation, struct pointer_signs signs)
 {
-    uint32_t alignment = address_alignment(accusation->word.value);
-    if (grounds.declared && accusation->type.alignment > alignment)
+    uint32_t alignment = address_alignment(accusation->argument.value);
+    if (signs.declared && accusation->type.alignment > alignment)
         return FACT;
     if (check->work.index->incident->error != ERROR_MISALIGNED)
         return INNOCENT;
-    if (grounds.habit)
+    if (signs.was_valid)
         return GUESS;
-    return grounds.declared || grounds.among || !check->librarys ? LAST_RESORT : INNOCENT;
+    return signs.declared || signs.in_pointer_array || !check->in_library ? LAST_RESORT : INNOCENT;
 }
 
 static enum judgement judge_wild(const struct argument_check *check, struct accusation *accusation,
-                                 struct grounds grounds)
+                                 struct pointer_signs signs)
 {
     (void)accusation;
-    return !check->librarys && (grounds.declared || (grounds.whole && grounds.habit)) ? GUESS
+    return !check->in_library && (signs.declared || (signs.whole && signs.was_valid)) ? GUESS
                                                                                       : INNOCENT;
 }
 
@@ -274,13 +278,13 @@ static bool is_offset_from_null(const struct argument_check *check,
     const struct trace_dictionary *dictionary = check->work.index->dictionary;
     const struct trace_signature *launch = check->work.signature;
     struct address_facts facts = accusation->facts;
-    if (accusation->word.value > UINT32_MAX || facts.allocation)
+    if (accusation->argument.value > UINT32_MAX || facts.allocation)
         return false;
     return site_passes_through(dictionary, launch->site, "libtorch_cuda") ||
            (facts.mapping && name_starts_with(name_of_file(facts.mapping->path), "python"));
 }
 
-/* Sets the kind of bad pointer that the word looks like, if any. */
+/* Sets the kind of bad pointer that the argument looks like, if any. */
 static bool looks_bad(const struct argument_check *check, struct accusation *accusation)
 {
     static const enum finding_kind kinds[] = {
@@ -300,7 +304,7 @@ static bool looks_bad(const struct argument_check *check, struct accusation *acc
         accusation->kind = FINDING_WRONG_DEVICE;
     else if (was_freed_meanwhile(check, facts.allocation))
         accusation->kind = FINDING_FREED_POINTER;
-    else if (address_alignment(accusation->word.value) < 16)
+    else if (address_alignment(accusation->argument.value) < 16)
         accusation->kind = FINDING_MISALIGNED_POINTER;
     else
         return false;
@@ -311,7 +315,7 @@ static enum judgement judge_parameter(const struct argument_check *check,
                                       struct accusation *accusation)
 {
     static enum judgement (*const judges[])(const struct argument_check *, struct accusation *,
-                                            struct grounds) = {
+                                            struct pointer_signs) = {
         [FINDING_FREED_POINTER] = judge_freed,
         [FINDING_HOST_POINTER] = judge_host,
         [FINDING_NULL_POINTER] = judge_null,
@@ -319,20 +323,20 @@ static enum judgement judge_parameter(const struct argument_check *check,
         [FINDING_MISALIGNED_POINTER] = judge_misaligned,
         [FINDING_WILD_POINTER] = judge_wild,
     };
-    const struct word *word = &accusation->word;
-    if (word->parameter && word->parameter <= PROTOTYPE_LENGTH)
-        accusation->type = check->prototype.parameters[word->parameter - 1];
-    struct grounds grounds = {
-        .whole = word->size == sizeof(uint64_t),
+    const struct argument *argument = &accusation->argument;
+    if (argument->parameter && argument->parameter <= PROTOTYPE_LENGTH)
+        accusation->type = check->prototype.parameters[argument->parameter - 1];
+    struct pointer_signs signs = {
+        .whole = argument->size == sizeof(uint64_t),
         .declared = accusation->type.class == TYPE_POINTER,
-        .among = accusation->facts.allocation && is_array_of_pointers(check, word),
+        .in_pointer_array = accusation->facts.allocation && is_array_of_pointers(check, argument),
     };
-    consult_history(check, accusation, &grounds);
-    if ((grounds.tolerated && accusation->kind != FINDING_FREED_POINTER) ||
-        (accusation->type.class == TYPE_NUMBER && !grounds.habit))
+    consult_history(check, accusation, &signs);
+    if ((signs.was_as_bad && accusation->kind != FINDING_FREED_POINTER) ||
+        (accusation->type.class == TYPE_NUMBER && !signs.was_valid))
         return INNOCENT;
-    accusation->was_good = grounds.habit && accusation->kind != FINDING_WRONG_DEVICE;
-    return judges[accusation->kind](check, accusation, grounds);
+    accusation->was_good = signs.was_valid && accusation->kind != FINDING_WRONG_DEVICE;
+    return judges[accusation->kind](check, accusation, signs);
 }
 
 /* The driver checks the addresses of a copy or a memset, but cannot know of a free to come. */
@@ -370,23 +374,24 @@ static enum judgement judge_by_record(const struct argument_check *check,
     const struct trace_fault *fault = &check->work.index->incident->fault;
     const struct trace_allocation *freed =
         accusation->kind == FINDING_FREED_POINTER ? accusation->facts.allocation : NULL;
-    uint64_t pointer = accusation->word.value;
+    uint64_t pointer = accusation->argument.value;
     if (!fault->kind || judgement == INNOCENT || judgement == FACT)
         return judgement;
-    /* Many words may be zero, and a page does not say which of them was used. */
+    /* Many arguments may be zero, and a page does not say which of them was used. */
     if (pointer && (freed ? fault_lies_in(fault, freed->address, freed->size)
                           : fault_lies_in(fault, pointer, 1)))
         return FACT;
     return fault_lies_in(fault, pointer, FARTHEST_OFFSET) ? judgement : INNOCENT;
 }
 
-static void check_word(struct argument_check *check, const struct word *word)
+static void check_argument(struct argument_check *check, const struct argument *argument)
 {
-    struct accusation accusation = {.word = *word, .facts = work_address(&check->work, word)};
+    struct accusation accusation = {.argument = *argument,
+                                    .facts = work_address(&check->work, argument)};
     if (!looks_bad(check, &accusation))
         return;
     enum judgement judgement =
-        word->role ? judge_address(check, &accusation) : judge_parameter(check, &accusation);
+        argument->role ? judge_address(check, &accusation) : judge_parameter(check, &accusation);
     judgement = judge_by_record(check, &accusation, judgement);
     bool may_guess = check->may_guess || accusation.kind == FINDING_MISALIGNED_POINTER;
     if (judgement == FACT || (judgement != INNOCENT && may_guess))
@@ -424,13 +429,14 @@ void arguments_check(struct incident_index *index, const struct trace_operation 
     };
     const struct work *work = &check.work;
     check.device = incident_device(index->incident, work->signature->device);
-    check.librarys = launch_is_librarys(index->dictionary, work->signature);
+    check.in_library = launch_is_library_code(index->dictionary, work->signature);
     prototype_read(&check.prototype, work->kernel);
     index_history(index, operation, work->signature->kernel, work->arguments->count,
                   &check.history);
-    for (struct word word = {0}; !check.has_valid_pointer && work_next_word(work, &word);)
-        check.has_valid_pointer = is_valid(&check, work_address(work, &word));
-    for (struct word word = {0}; work_next_word(work, &word);)
-        check_word(&check, &word);
+    for (struct argument argument = {0};
+         !check.has_valid_pointer && work_next_argument(work, &argument);)
+        check.has_valid_pointer = is_valid(&check, work_address(work, &argument));
+    for (struct argument argument = {0}; work_next_argument(work, &argument);)
+        check_argument(&check, &argument);
     report(&check, findings);
 }

@@ -55,14 +55,14 @@ static void compare_shapes(struct comparison *comparison)
 static void compare_pointers(struct comparison *comparison)
 {
     struct arena *arena = comparison->arena;
-    for (struct word now = {0};
-         comparison->count < MAX_CHANGES && work_next_word(comparison->now, &now);) {
-        struct word then = {.value = argument_word(comparison->then.arguments, now.position)};
+    for (struct argument now = {0};
+         comparison->count < MAX_CHANGES && work_next_argument(comparison->now, &now);) {
+        struct argument then = {.value = argument_at(comparison->then.arguments, now.position)};
         if (address_alignment(now.value) < address_alignment(then.value) &&
             work_address(comparison->now, &now).allocation &&
             work_address(&comparison->then, &then).allocation)
             add_change(comparison,
-                       words_format(arena, "the alignment of %s", word_name(&now, arena)),
+                       words_format(arena, "the alignment of %s", argument_name(&now, arena)),
                        words_format(arena, "at least %" PRIu32, address_alignment(then.value)),
                        words_counted(arena, address_alignment(now.value), "byte", "bytes"));
     }
@@ -75,7 +75,7 @@ static bool read_integer(const trace_bytes *arguments, const struct trace_parame
     if ((size_t)parameter->offset + parameter->size > arguments->count)
         return false;
     if (parameter->size == sizeof(int64_t)) {
-        *value = (int64_t)argument_word(arguments, parameter->offset);
+        *value = (int64_t)argument_at(arguments, parameter->offset);
         return *value > -(1LL << 36) && *value < 1LL << 36;
     }
     int32_t narrow;
@@ -93,7 +93,7 @@ static bool may_be_pointer(const struct work *work, const struct prototype *prot
     if (work->kernel->parameters.items[index].size != sizeof(value))
         return false;
     enum type_class class = index < PROTOTYPE_LENGTH ? prototype->parameters[index].class : 0;
-    struct address_facts facts = work_address(work, &(struct word){.value = (uint64_t)value});
+    struct address_facts facts = work_address(work, &(struct argument){.value = (uint64_t)value});
     return class == TYPE_POINTER ||
            (class != TYPE_NUMBER && (facts.allocation || facts.class == ADDRESS_HOST));
 }
@@ -116,17 +116,17 @@ static void compare_integers(struct comparison *comparison)
 }
 
 /* Whether two different buffers both lasted from the one launch to the other, as weights do. */
-static bool are_rival_buffers(const struct work *then, const struct word *old_word,
-                              const struct work *now, const struct word *new_word)
+static bool are_rival_buffers(const struct work *then, const struct argument *old_argument,
+                              const struct work *now, const struct argument *new_argument)
 {
     uint64_t then_ns = then->operation->entered_ns, now_ns = now->operation->entered_ns;
-    const struct trace_tensor *old_tensor = work_tensor(then, old_word->value);
-    const struct trace_tensor *new_tensor = work_tensor(now, new_word->value);
+    const struct trace_tensor *old_tensor = work_tensor(then, old_argument->value);
+    const struct trace_tensor *new_tensor = work_tensor(now, new_argument->value);
     if (old_tensor && new_tensor)
         return old_tensor != new_tensor && tensor_was_live(old_tensor, now_ns) &&
                tensor_was_live(new_tensor, then_ns);
-    const struct trace_allocation *old = work_address(then, old_word).allocation;
-    const struct trace_allocation *new = work_address(now, new_word).allocation;
+    const struct trace_allocation *old = work_address(then, old_argument).allocation;
+    const struct trace_allocation *new = work_address(now, new_argument).allocation;
     return old && new &&old != new && !old->freed_by && !new->freed_by &&new->time_ns < then_ns &&
            !pool_of(now->index->dictionary, new->signature, new->size);
 }
@@ -136,9 +136,9 @@ static bool is_same_layer(const struct work *then, const struct work *now)
 {
     if (then->signature->site != now->signature->site)
         return false;
-    for (struct word word = {0}; work_next_word(now, &word);) {
-        struct word old = {.value = argument_word(then->arguments, word.position)};
-        if (old.value != word.value && are_rival_buffers(then, &old, now, &word))
+    for (struct argument argument = {0}; work_next_argument(now, &argument);) {
+        struct argument old = {.value = argument_at(then->arguments, argument.position)};
+        if (old.value != argument.value && are_rival_buffers(then, &old, now, &argument))
             return false;
     }
     return true;

@@ -37,11 +37,11 @@ static struct given_buffer buffer_at(const struct work *work, uint64_t address,
     return (struct given_buffer){allocation->address, allocation->size, call->site, 0};
 }
 
-/* Sets the kind if an offset that went wrong in 32 bits leads from the word to the fault. */
+/* Sets the kind if an offset that went wrong in 32 bits leads from the argument to the fault. */
 static bool find_overflow(struct fault_place *place, const struct trace_fault *fault,
                           const struct given_buffer *buffer)
 {
-    uint64_t pointer = place->word.value, room = buffer->start + buffer->size - pointer;
+    uint64_t pointer = place->argument.value, room = buffer->start + buffer->size - pointer;
     for (uint64_t size = 1; size <= sizeof(uint64_t); size *= 2) {
         uint64_t half = INT_RANGE * size, reach = MIN(MAX(room, TRACE_FAULT_PAGE), NEARBY);
         /* Some kernels count in bytes. */
@@ -61,12 +61,12 @@ static bool find_overflow(struct fault_place *place, const struct trace_fault *f
     return false;
 }
 
-static struct fault_place place_by(const struct work *work, const struct word *word,
+static struct fault_place place_by(const struct work *work, const struct argument *argument,
                                    const struct trace_allocation *allocation)
 {
     const struct trace_fault *fault = &work->index->incident->fault;
-    struct given_buffer buffer = buffer_at(work, word->value, allocation);
-    struct fault_place place = {.word = *word, .site = buffer.site, .size = buffer.size};
+    struct given_buffer buffer = buffer_at(work, argument->value, allocation);
+    struct fault_place place = {.argument = *argument, .site = buffer.site, .size = buffer.size};
     if (fault_lies_in(fault, buffer.start, buffer.size)) {
         place.kind = PLACE_INSIDE;
         place.distance = fault->address > buffer.start ? fault->address - buffer.start : 0;
@@ -104,27 +104,27 @@ static struct fault_place place_in_freed(const struct incident_index *index, enu
     };
 }
 
-static struct fault_place place_among_words(const struct work *work, struct address_facts there)
+static struct fault_place place_among_arguments(const struct work *work, struct address_facts there)
 {
     const struct trace_fault *fault = &work->index->incident->fault;
     struct fault_place best = {0};
     uint64_t lowest = UINT64_MAX, highest = 0;
-    for (struct word word = {0}; work_next_word(work, &word);) {
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
         index_start_check(work->index);
-        struct address_facts facts = work_address(work, &word);
+        struct address_facts facts = work_address(work, &argument);
         if (there.class == ADDRESS_FREED && facts.allocation == there.allocation)
             return place_in_freed(work->index, PLACE_GIVEN_FREED, there.allocation);
         if (facts.class != ADDRESS_LIVE && facts.class != ADDRESS_NULL &&
-            word_is_surely_pointer(&word) && fault_lies_in(fault, word.value, 1))
-            return (struct fault_place){.kind = PLACE_AT_POINTER, .word = word};
+            argument_is_surely_pointer(&argument) && fault_lies_in(fault, argument.value, 1))
+            return (struct fault_place){.kind = PLACE_AT_POINTER, .argument = argument};
         struct fault_place place = facts.class == ADDRESS_LIVE
-                                       ? place_by(work, &word, facts.allocation)
+                                       ? place_by(work, &argument, facts.allocation)
                                        : (struct fault_place){0};
         if (remoteness(&place) < remoteness(&best))
             best = place;
         if (place.kind) {
-            lowest = MIN(lowest, word.value);
-            highest = MAX(highest, word.value);
+            lowest = MIN(lowest, argument.value);
+            highest = MAX(highest, argument.value);
         }
     }
     best.is_remote = is_outside(&best) && highest > lowest && best.distance > NEARBY &&
@@ -139,7 +139,7 @@ struct fault_place fault_place_find(struct incident_index *index, const struct w
         return (struct fault_place){0};
     index_start_check(index);
     struct address_facts there = index_address(index, fault->address, UINT64_MAX);
-    struct fault_place place = work ? place_among_words(work, there) : (struct fault_place){0};
+    struct fault_place place = work ? place_among_arguments(work, there) : (struct fault_place){0};
     if (place.kind && (!is_outside(&place) || place.distance <= MAX(place.size, NEARBY)))
         return place;
     if (there.class == ADDRESS_FREED)

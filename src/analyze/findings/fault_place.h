@@ -6,11 +6,11 @@
 
 enum place_kind {
     PLACE_UNKNOWN,
-    PLACE_AT_POINTER, /* where a word points that is no live buffer's */
+    PLACE_AT_POINTER, /* where an argument points that is no live buffer's */
     PLACE_NEAR_NULL,
-    PLACE_GIVEN_FREED, /* in freed or unmapped memory that the word points to */
-    PLACE_FREED,       /* in such memory, which no word points to */
-    PLACE_INSIDE,      /* the rest are by the word's buffer */
+    PLACE_GIVEN_FREED, /* in freed or unmapped memory that the argument points to */
+    PLACE_FREED,       /* in such memory, which no argument points to */
+    PLACE_INSIDE,      /* the rest are by the argument's buffer */
     PLACE_OVERFLOWED,  /* 2^32 elements below one that a signed 32-bit offset cannot reach */
     PLACE_WRAPPED,     /* 2^32 elements above one just before it, as for an unsigned -1 */
     PLACE_LEAST_INT,   /* 2^31 elements below it */
@@ -20,9 +20,9 @@ enum place_kind {
 
 struct fault_place {
     enum place_kind kind;
-    struct word word;
-    uint32_t site;     /* that made the buffer; 0 inside a pool */
-    uint64_t size;     /* of the buffer; 0 inside a pool, where it is taken to end at the word */
+    struct argument argument;
+    uint32_t site; /* that made the buffer; 0 inside a pool */
+    uint64_t size; /* of the buffer; 0 inside a pool, where it is taken to end at the argument */
     uint64_t distance; /* in bytes, from the nearer end, or from the start if it is inside */
     uint32_t element_size;
     bool is_remote; /* other buffers are about as near, so this one tells nothing */

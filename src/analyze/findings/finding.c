@@ -78,9 +78,9 @@ void finding_add_site(struct finding *finding, const char *role, uint32_t site, 
                        (struct finding_place){.role = role, .site = site, .time_ns = time_ns});
 }
 
-void word_tag(const struct word *word, struct finding *finding)
+void argument_tag(const struct argument *argument, struct finding *finding)
 {
-    finding->address = word->value;
-    finding->parameter = word->parameter;
-    finding->offset = (uint32_t)(word->position - word->start);
+    finding->address = argument->value;
+    finding->parameter = argument->parameter;
+    finding->offset = (uint32_t)(argument->position - argument->start);
 }

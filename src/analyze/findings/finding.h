@@ -68,7 +68,7 @@ void finding_add_work(struct finding *finding, const char *role, const struct wo
 void finding_add_site(struct finding *finding, const char *role, uint32_t site, uint64_t time_ns,
                       struct arena *arena);
 
-/* Says in a finding which word it is about. */
-void word_tag(const struct word *word, struct finding *finding);
+/* Says in a finding which argument it is about. */
+void argument_tag(const struct argument *argument, struct finding *finding);
 
 #endif

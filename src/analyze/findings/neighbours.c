@@ -15,7 +15,7 @@ enum {
 
 /* One of the suspect's addresses, and the others that were given it. */
 struct buffer_use {
-    struct word word;
+    struct argument argument;
     const struct trace_allocation *allocation;
     const struct trace_tensor *tensor; /* may be NULL */
     bool is_recycled;                  /* in a pool, with no way to tell its arrays apart */
@@ -38,7 +38,7 @@ struct neighbour_search {
 static struct buffer_use *buffer_at(struct neighbour_search *search, uint64_t address)
 {
     for (size_t i = 0; i < search->count; i++) {
-        if (search->buffers[i].word.value == address)
+        if (search->buffers[i].argument.value == address)
             return &search->buffers[i];
     }
     return NULL;
@@ -47,14 +47,15 @@ static struct buffer_use *buffer_at(struct neighbour_search *search, uint64_t ad
 static void gather_buffers(struct neighbour_search *search)
 {
     const struct work *suspect = search->suspect;
-    for (struct word word = {0}; search->count < MAX_BUFFERS && work_next_word(suspect, &word);) {
-        struct address_facts facts = work_address(suspect, &word);
-        if (facts.class != ADDRESS_LIVE || buffer_at(search, word.value))
+    for (struct argument argument = {0};
+         search->count < MAX_BUFFERS && work_next_argument(suspect, &argument);) {
+        struct address_facts facts = work_address(suspect, &argument);
+        if (facts.class != ADDRESS_LIVE || buffer_at(search, argument.value))
             continue;
         const struct trace_allocation *allocation = facts.allocation;
-        const struct trace_tensor *tensor = work_tensor(suspect, word.value);
+        const struct trace_tensor *tensor = work_tensor(suspect, argument.value);
         search->buffers[search->count++] = (struct buffer_use){
-            .word = word,
+            .argument = argument,
             .allocation = allocation,
             .tensor = tensor,
             .is_recycled = !tensor && pool_of(suspect->index->dictionary, allocation->signature,
@@ -80,8 +81,8 @@ static const struct trace_operation *first_user(struct incident_index *index,
             continue;
         if (operation == index->incident->recent.items)
             return NULL;
-        for (struct word word = {0}; work_next_word(&work, &word);) {
-            if (tensor_holds(tensor, word.value))
+        for (struct argument argument = {0}; work_next_argument(&work, &argument);) {
+            if (tensor_holds(tensor, argument.value))
                 return operation;
         }
     }
@@ -93,14 +94,15 @@ static const struct trace_operation *first_user(struct incident_index *index,
  * and the first to be given a tensor must write it.
  */
 static bool may_conflict(const struct neighbour_search *search, struct buffer_use *buffer,
-                         const struct work *other, const struct word *word)
+                         const struct work *other, const struct argument *argument)
 {
-    if (word->only_read && buffer->word.only_read)
+    if (argument->only_read && buffer->argument.only_read)
         return false;
     if (!buffer->tensor || !is_same_buffer(buffer, other->operation) ||
-        buffer->word.value == search->guilty)
+        buffer->argument.value == search->guilty)
         return true;
-    if ((word->role && !word->only_read) || (buffer->word.role && !buffer->word.only_read))
+    if ((argument->role && !argument->only_read) ||
+        (buffer->argument.role && !buffer->argument.only_read))
         return true;
     if (!buffer->first_is_known)
         buffer->first = first_user(other->index, buffer->tensor);
@@ -135,7 +137,8 @@ static void note_late_copy(struct neighbour_search *search, const struct work *c
          buffer++) {
         if (!buffer->late_copy && is_same_buffer(buffer, operation) &&
             operation->entered_ns >= buffer->allocation->time_ns &&
-            (!buffer->word.role || buffer->word.only_read) && copy_fills(copy, buffer->word.value))
+            (!buffer->argument.role || buffer->argument.only_read) &&
+            copy_fills(copy, buffer->argument.value))
             buffer->late_copy = operation;
     }
 }
@@ -146,8 +149,8 @@ static void visit(struct neighbour_search *search, const struct work *other, boo
     bool later = other->operation->entered_ns > search->suspect->operation->entered_ns;
     if (unordered && !later && other->signature->kind == GTRACE_KIND_COPY)
         note_late_copy(search, other);
-    for (struct word word = {0}; work_next_word(other, &word);) {
-        struct buffer_use *buffer = buffer_at(search, word.value);
+    for (struct argument argument = {0}; work_next_argument(other, &argument);) {
+        struct buffer_use *buffer = buffer_at(search, argument.value);
         if (!buffer || other->operation->entered_ns < buffer->allocation->time_ns)
             continue;
         bool is_news =
@@ -156,7 +159,7 @@ static void visit(struct neighbour_search *search, const struct work *other, boo
             buffer->after = other->operation;
         else if (is_news && !buffer->before)
             buffer->before = other->operation;
-        if (unordered && may_conflict(search, buffer, other, &word) &&
+        if (unordered && may_conflict(search, buffer, other, &argument) &&
             index_had_its_turn(other->index, other->operation))
             add_racer(buffer, other);
     }
@@ -184,14 +187,15 @@ static void report_late_copy(const struct work *suspect, const struct buffer_use
 {
     const char *text = words_format(
         arena, "The buffer %s is filled by %s, with no ordering between the streams. %s",
-        word_place(&buffer->word, arena), describe_with_stream(suspect, buffer->late_copy, arena),
+        argument_place(&buffer->argument, arena),
+        describe_with_stream(suspect, buffer->late_copy, arena),
         index_had_its_turn(suspect->index, buffer->late_copy)
             ? "It may have been read too early."
             : "That copy had not been seen to start.");
     struct finding *finding = finding_add(findings, FINDING_LATE_COPY, true, text, arena);
     if (!finding)
         return;
-    word_tag(&buffer->word, finding);
+    argument_tag(&buffer->argument, finding);
     finding_add_place(finding, "unordered", suspect->index->dictionary, buffer->late_copy, arena);
 }
 
@@ -206,13 +210,13 @@ static void report_race(const struct work *suspect, const struct buffer_use *buf
         arena,
         "The buffer %s (0x%" PRIx64 ") was also given to %s, with no ordering between the "
         "streams. It may have been overwritten while this still needed it.",
-        word_place(&buffer->word, arena), buffer->word.value, racers);
+        argument_place(&buffer->argument, arena), buffer->argument.value, racers);
     bool reused = buffer->tensor && buffer->tensor->freed_ns &&
                   buffer->racers[0]->entered_ns > buffer->tensor->freed_ns;
     struct finding *finding = finding_add(findings, FINDING_STREAM_RACE, true, text, arena);
     if (!finding)
         return;
-    word_tag(&buffer->word, finding);
+    argument_tag(&buffer->argument, finding);
     for (size_t i = 0; i < buffer->racer_count; i++)
         finding_add_place(finding, "unordered", suspect->index->dictionary, buffer->racers[i],
                           arena);
@@ -232,11 +236,11 @@ static void report_sharing(const struct work *suspect, const struct buffer_use *
             arena, users, ", and ",
             words_format(arena, "after it by %s", describe(suspect, buffer->after, arena)));
     const char *text = words_format(arena, "The buffer %s may have been used %s.",
-                                    word_place(&buffer->word, arena), users);
+                                    argument_place(&buffer->argument, arena), users);
     struct finding *finding = finding_add(findings, FINDING_SHARED_BUFFER, true, text, arena);
     if (!finding)
         return;
-    word_tag(&buffer->word, finding);
+    argument_tag(&buffer->argument, finding);
     if (buffer->before)
         finding_add_place(finding, "before", suspect->index->dictionary, buffer->before, arena);
     if (buffer->after)
@@ -263,8 +267,9 @@ static void report_users(const struct neighbour_search *search, finding_list *fi
     const struct buffer_use *end = search->buffers + search->count;
     size_t limit = findings->count + MAX_FINDINGS;
     for (const struct buffer_use *buffer = search->buffers; buffer < end; buffer++) {
-        if (!buffer->racer_count && !buffer->late_copy && buffer->word.value != search->guilty &&
-            (buffer->before || buffer->after) && findings->count < limit)
+        if (!buffer->racer_count && !buffer->late_copy &&
+            buffer->argument.value != search->guilty && (buffer->before || buffer->after) &&
+            findings->count < limit)
             report_sharing(search->suspect, buffer, findings, arena);
     }
 }

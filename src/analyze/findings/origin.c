@@ -12,7 +12,7 @@ enum {
 
 struct guilty_buffer {
     const struct work *suspect;
-    struct word word;
+    struct argument argument;
     const struct trace_tensor *tensor; /* may be NULL */
     uint64_t address;
     uint64_t size;
@@ -25,9 +25,9 @@ static bool locate(struct guilty_buffer *buffer, const struct work *work, uint64
 {
     *buffer = (struct guilty_buffer){.suspect = work, .tensor = work_tensor(work, address)};
     do {
-        if (!work_next_word(work, &buffer->word))
+        if (!work_next_argument(work, &buffer->argument))
             return false;
-    } while (buffer->word.value != address);
+    } while (buffer->argument.value != address);
     const struct trace_tensor *tensor = buffer->tensor;
     if (tensor) {
         buffer->address = tensor->address;
@@ -37,7 +37,7 @@ static bool locate(struct guilty_buffer *buffer, const struct work *work, uint64
         return true;
     }
     index_start_check(work->index);
-    struct address_facts facts = work_address(work, &buffer->word);
+    struct address_facts facts = work_address(work, &buffer->argument);
     const struct trace_dictionary *dictionary = work->index->dictionary;
     const struct trace_allocation *allocation = facts.allocation;
     if (facts.class != ADDRESS_LIVE || pool_of(dictionary, allocation->signature, allocation->size))
@@ -50,15 +50,16 @@ static bool locate(struct guilty_buffer *buffer, const struct work *work, uint64
     return true;
 }
 
-/* Sets the best word that points into the range. */
-static bool was_given(const struct work *work, uint64_t address, uint64_t size, struct word *found)
+/* Sets the best argument that points into the range. */
+static bool was_given(const struct work *work, uint64_t address, uint64_t size,
+                      struct argument *found)
 {
     bool given = false;
     if (work->signature->flags & GTRACE_FLAG_CAPTURED && !work->node)
         return false;
-    for (struct word word = {0}; work_next_word(work, &word);) {
-        if (word.value - address < size && (!given || word_is_surely_pointer(&word))) {
-            *found = word;
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        if (argument.value - address < size && (!given || argument_is_surely_pointer(&argument))) {
+            *found = argument;
             given = true;
         }
     }
@@ -75,11 +76,11 @@ struct last_user {
  */
 static void consider(struct last_user *user, const struct guilty_buffer *buffer, struct work other)
 {
-    struct word word;
+    struct argument argument;
     if (work_repeats(&other, buffer->suspect) ||
-        !was_given(&other, buffer->address, buffer->size, &word) || word.only_read)
+        !was_given(&other, buffer->address, buffer->size, &argument) || argument.only_read)
         return;
-    bool is_sure = word_is_surely_pointer(&word);
+    bool is_sure = argument_is_surely_pointer(&argument);
     if (is_sure || !user->work.operation)
         *user = (struct last_user){other, is_sure, user->work.operation != NULL};
 }
@@ -151,12 +152,13 @@ void origin_find(const struct work *work, const struct trace_values *guilty, fin
     const char *story = describe_origin(&buffer, &user, arena);
     if (!*story)
         return;
-    const char *text = words_format(
-        arena, "%s %s.", words_capital(arena, word_target(work, &buffer.word, arena)), story);
+    const char *text =
+        words_format(arena, "%s %s.",
+                     words_capital(arena, argument_target(work, &buffer.argument, arena)), story);
     struct finding *finding = finding_add(findings, FINDING_ORIGIN, false, text, arena);
     if (!finding)
         return;
-    word_tag(&buffer.word, finding);
+    argument_tag(&buffer.argument, finding);
     finding_add_site(finding, "allocated", buffer.site, buffer.since_ns, arena);
     if (user.work.operation)
         finding_add_work(finding, "before", &user.work, arena);
@@ -173,8 +175,8 @@ static const struct trace_tensor *neighbour_given(const struct guilty_buffer *bu
     const uint64_t edges[] = {buffer->address - 1, buffer->address + buffer->size};
     for (size_t i = 0; i < COUNT_OF(edges); i++) {
         const struct trace_tensor *neighbour = work_tensor(other, edges[i]);
-        struct word word;
-        if (neighbour && was_given(other, neighbour->address, neighbour->size, &word))
+        struct argument argument;
+        if (neighbour && was_given(other, neighbour->address, neighbour->size, &argument))
             return neighbour;
     }
     return NULL;
@@ -191,10 +193,10 @@ static struct overrun find_overrun(const struct guilty_buffer *buffer)
     size_t tried = 0;
     for (size_t i = index_position(index, buffer->suspect->operation); i-- > 0;) {
         struct work other = work_of(index, &index->incident->recent.items[i], NULL);
-        struct word word;
+        struct argument argument;
         if (other.operation->entered_ns < buffer->since_ns || tried == MAX_LAUNCHES_TRIED ||
-            (was_given(&other, buffer->address, buffer->size, &word) &&
-             word_is_surely_pointer(&word)))
+            (was_given(&other, buffer->address, buffer->size, &argument) &&
+             argument_is_surely_pointer(&argument)))
             break;
         if (other.signature->kind != GTRACE_KIND_LAUNCH ||
             launch_is_vendors(index->dictionary, other.signature))
@@ -220,13 +222,13 @@ void overrun_find(const struct work *work, const struct trace_values *guilty,
         words_format(arena,
                      "%s lies right %s one that was made%s. Since its last use, %s was given that "
                      "neighbour, and may have overwritten it by writing out of bounds.",
-                     words_capital(arena, word_target(work, &buffer.word, arena)),
+                     words_capital(arena, argument_target(work, &buffer.argument, arena)),
                      overrun.neighbour->address > buffer.address ? "before" : "after",
                      site_at(arena, work->index->dictionary, overrun.neighbour->site),
                      work_words(&overrun.writer, arena));
     struct finding *finding = finding_add(findings, FINDING_OVERRUN, true, text, arena);
     if (!finding)
         return;
-    word_tag(&buffer.word, finding);
+    argument_tag(&buffer.argument, finding);
     finding_add_work(finding, "writer", &overrun.writer, arena);
 }

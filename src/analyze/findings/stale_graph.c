@@ -51,27 +51,27 @@ static void add_fate(struct finding *finding, const struct trace_tensor *tensor,
     finding_add_site(finding, "freed", tensor->freed_site, tensor->freed_ns, arena);
 }
 
-static bool find_own(const struct work *work, const struct word *word, finding_list *findings,
-                     struct arena *arena)
+static bool find_own(const struct work *work, const struct argument *argument,
+                     finding_list *findings, struct arena *arena)
 {
     struct incident_index *index = work->index;
     const struct trace_graph *graph = work->node ? graph_of(index, work->operation) : NULL;
     const struct trace_tensor *former =
-        graph ? index_tensor(index, word->value, graph->built_ns) : NULL;
+        graph ? index_tensor(index, argument->value, graph->built_ns) : NULL;
     if (!was_dropped(former, graph, work->operation))
         return false;
     const struct trace_tensor *present =
-        index_tensor(index, word->value, work->operation->entered_ns);
+        index_tensor(index, argument->value, work->operation->entered_ns);
     const char *text =
         words_format(arena, "The graph captured %s as %s before this replay.",
-                     word_name(word, arena), fate_of(index->dictionary, former, arena));
+                     argument_name(argument, arena), fate_of(index->dictionary, former, arena));
     if (present)
         text = words_format(arena, "%s That memory now belongs to a tensor made%s.", text,
                             site_at(arena, index->dictionary, present->site));
-    struct finding *finding =
-        finding_add(findings, FINDING_STALE_GRAPH, !word_is_surely_pointer(word), text, arena);
+    struct finding *finding = finding_add(findings, FINDING_STALE_GRAPH,
+                                          !argument_is_surely_pointer(argument), text, arena);
     if (finding) {
-        word_tag(word, finding);
+        argument_tag(argument, finding);
         add_fate(finding, former, arena);
     }
     return true;
@@ -86,18 +86,19 @@ static const struct trace_node *find_writer(struct incident_index *index,
 {
     array_for_each(node, &graph->nodes) {
         struct work work = work_of(index, replay, node);
-        for (struct word word = {0}; !node->disabled && work_next_word(&work, &word);) {
+        for (struct argument argument = {0};
+             !node->disabled && work_next_argument(&work, &argument);) {
             if (!index_spend(index, 1))
                 return NULL;
-            if (!word.only_read && tensor_holds(former, word.value) &&
-                word.value < present->address + present->size)
+            if (!argument.only_read && tensor_holds(former, argument.value) &&
+                argument.value < present->address + present->size)
                 return node;
         }
     }
     return NULL;
 }
 
-static void report_writer(const struct work *work, const struct word *word,
+static void report_writer(const struct work *work, const struct argument *argument,
                           const struct work *writer, const struct trace_tensor *former,
                           finding_list *findings, struct arena *arena)
 {
@@ -105,18 +106,18 @@ static void report_writer(const struct work *work, const struct word *word,
     const char *text = words_format(arena,
                                     "A graph may have overwritten %s. Its node %" PRIu32
                                     ", %s, still holds that address, from %s.",
-                                    word_target(work, word, arena), writer->node->number,
+                                    argument_target(work, argument, arena), writer->node->number,
                                     work_words(writer, arena), fate_of(dictionary, former, arena));
     struct finding *finding = finding_add(findings, FINDING_STALE_GRAPH, true, text, arena);
     if (!finding)
         return;
-    word_tag(word, finding);
+    argument_tag(argument, finding);
     finding_add_work(finding, "writer", writer, arena);
     finding_add_place(finding, "replayed", dictionary, writer->operation, arena);
     add_fate(finding, former, arena);
 }
 
-static bool find_in_replay(const struct work *work, const struct word *word,
+static bool find_in_replay(const struct work *work, const struct argument *argument,
                            const struct trace_tensor *present, const struct trace_operation *replay,
                            finding_list *findings, struct arena *arena)
 {
@@ -131,7 +132,7 @@ static bool find_in_replay(const struct work *work, const struct word *word,
         const struct trace_node *node = find_writer(index, replay, graph, former, present);
         if (node) {
             struct work writer = work_of(index, replay, node);
-            report_writer(work, word, &writer, former, findings, arena);
+            report_writer(work, argument, &writer, former, findings, arena);
         }
         if (node || ++tried == MAX_FORMER_TENSORS)
             return node;
@@ -140,11 +141,11 @@ static bool find_in_replay(const struct work *work, const struct word *word,
 }
 
 /* Only each graph's latest replay is looked at. */
-static bool find_others(const struct work *work, const struct word *word, finding_list *findings,
-                        struct arena *arena)
+static bool find_others(const struct work *work, const struct argument *argument,
+                        finding_list *findings, struct arena *arena)
 {
     const struct trace_incident *incident = work->index->incident;
-    const struct trace_tensor *present = work_tensor(work, word->value);
+    const struct trace_tensor *present = work_tensor(work, argument->value);
     uint64_t seen = 0;
     for (size_t i = index_position(work->index, work->operation); present && i-- > 0;) {
         const struct trace_operation *replay = &incident->recent.items[i];
@@ -152,7 +153,7 @@ static bool find_others(const struct work *work, const struct word *word, findin
             break;
         uint64_t bit = 1ULL << replay->graph % 64;
         if (replay->graph && !(seen & bit) &&
-            find_in_replay(work, word, present, replay, findings, arena))
+            find_in_replay(work, argument, present, replay, findings, arena))
             return true;
         seen |= bit;
     }
@@ -165,12 +166,15 @@ void stale_graph_find(const struct work *work, uint64_t guilty, finding_list *fi
     size_t buffers = 0;
     if (!work->index->incident->graphs.count)
         return;
-    for (struct word word = {0}; buffers < MAX_BUFFERS && work_next_word(work, &word);) {
+    for (struct argument argument = {0};
+         buffers < MAX_BUFFERS && work_next_argument(work, &argument);) {
         index_start_check(work->index);
-        if ((guilty && word.value != guilty) || work_address(work, &word).class != ADDRESS_LIVE)
+        if ((guilty && argument.value != guilty) ||
+            work_address(work, &argument).class != ADDRESS_LIVE)
             continue;
         buffers++;
-        if (find_own(work, &word, findings, arena) || find_others(work, &word, findings, arena))
+        if (find_own(work, &argument, findings, arena) ||
+            find_others(work, &argument, findings, arena))
             return;
     }
 }

@@ -291,12 +291,12 @@ void index_history(const struct incident_index *index, const struct trace_operat
     }
 }
 
-uint64_t argument_word(const trace_bytes *arguments, size_t offset)
+uint64_t argument_at(const trace_bytes *arguments, size_t offset)
 {
-    uint64_t word = 0;
-    if (offset + sizeof(word) <= arguments->count)
-        memcpy(&word, arguments->items + offset, sizeof(word));
-    return word;
+    uint64_t argument = 0;
+    if (offset + sizeof(argument) <= arguments->count)
+        memcpy(&argument, arguments->items + offset, sizeof(argument));
+    return argument;
 }
 
 uint32_t address_alignment(uint64_t address)

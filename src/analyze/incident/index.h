@@ -108,7 +108,7 @@ void index_history(const struct incident_index *index, const struct trace_operat
                    uint32_t kernel, size_t argument_bytes, struct launch_history *history);
 
 /* The 8 bytes at this offset, or 0 if the arguments end sooner. */
-uint64_t argument_word(const trace_bytes *arguments, size_t offset);
+uint64_t argument_at(const trace_bytes *arguments, size_t offset);
 
 /* The address's alignment in bytes, up to the 16 that the widest access needs. */
 uint32_t address_alignment(uint64_t address);

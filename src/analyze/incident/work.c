@@ -10,7 +10,7 @@
 #include <inttypes.h>
 
 enum {
-    WORD_SIZE = sizeof(uint64_t),
+    ARGUMENT_SIZE = sizeof(uint64_t),
     MAX_ARGUMENT_BYTES = 32 * 1024, /* CUDA's own limit */
 };
 
@@ -30,7 +30,7 @@ struct work work_of(struct incident_index *index, const struct trace_operation *
     };
 }
 
-static bool next_address(const struct work *work, struct word *word)
+static bool next_address(const struct work *work, struct argument *argument)
 {
     static const struct {
         const char *role;
@@ -39,49 +39,49 @@ static bool next_address(const struct work *work, struct word *word)
     } addresses[] = {{"destination", 0, false}, {"source", 2, true}};
     uint32_t kind = work->signature->kind;
     size_t count = kind == GTRACE_KIND_COPY ? 2 : kind == GTRACE_KIND_MEMSET ? 1 : 0;
-    if (word->next_position >= count)
+    if (argument->next_position >= count)
         return false;
-    word->role = addresses[word->next_position].role;
-    word->only_read = addresses[word->next_position].only_read;
-    word->value = work->values[addresses[word->next_position++].value];
-    word->size = WORD_SIZE;
+    argument->role = addresses[argument->next_position].role;
+    argument->only_read = addresses[argument->next_position].only_read;
+    argument->value = work->values[addresses[argument->next_position++].value];
+    argument->size = ARGUMENT_SIZE;
     return true;
 }
 
-/* Moves on to the parameter that holds the whole word. Parameters come in order of offset. */
-static bool find_parameter(const struct trace_kernel *kernel, struct word *word)
+/* Moves on to the parameter that holds the whole argument. Parameters come in order of offset. */
+static bool find_parameter(const struct trace_kernel *kernel, struct argument *argument)
 {
-    while (word->start + word->size < word->position + WORD_SIZE) {
-        if (word->parameter >= kernel->parameters.count)
+    while (argument->start + argument->size < argument->position + ARGUMENT_SIZE) {
+        if (argument->parameter >= kernel->parameters.count)
             return false;
-        const struct trace_parameter *next = &kernel->parameters.items[word->parameter++];
-        word->start = next->offset;
-        word->size = next->size;
+        const struct trace_parameter *next = &kernel->parameters.items[argument->parameter++];
+        argument->start = next->offset;
+        argument->size = next->size;
     }
-    return word->start <= word->position;
+    return argument->start <= argument->position;
 }
 
-bool work_next_word(const struct work *work, struct word *word)
+bool work_next_argument(const struct work *work, struct argument *argument)
 {
     if (work->signature->kind != GTRACE_KIND_LAUNCH)
-        return next_address(work, word);
+        return next_address(work, argument);
     if (!work->kernel->parameters.count)
-        word->size = work->arguments->count;
-    while (word->next_position + WORD_SIZE <= work->arguments->count &&
-           word->next_position < MAX_ARGUMENT_BYTES) {
-        word->position = word->next_position;
-        word->next_position += WORD_SIZE;
-        if (find_parameter(work->kernel, word)) {
-            word->value = argument_word(work->arguments, word->position);
+        argument->size = work->arguments->count;
+    while (argument->next_position + ARGUMENT_SIZE <= work->arguments->count &&
+           argument->next_position < MAX_ARGUMENT_BYTES) {
+        argument->position = argument->next_position;
+        argument->next_position += ARGUMENT_SIZE;
+        if (find_parameter(work->kernel, argument)) {
+            argument->value = argument_at(work->arguments, argument->position);
             return true;
         }
     }
     return false;
 }
 
-struct address_facts work_address(const struct work *work, const struct word *word)
+struct address_facts work_address(const struct work *work, const struct argument *argument)
 {
-    return index_address(work->index, word->value, work->operation->entered_ns);
+    return index_address(work->index, argument->value, work->operation->entered_ns);
 }
 
 const struct trace_tensor *work_tensor(const struct work *work, uint64_t address)
@@ -136,34 +136,36 @@ const char *work_words(const struct work *work, struct arena *arena)
                         site_at(arena, dictionary, call->site));
 }
 
-bool word_is_surely_pointer(const struct word *word)
+bool argument_is_surely_pointer(const struct argument *argument)
 {
-    return word->size <= SMALL_STRUCT || word->position == word->start;
+    return argument->size <= SMALL_STRUCT || argument->position == argument->start;
 }
 
-const char *word_name(const struct word *word, struct arena *arena)
+const char *argument_name(const struct argument *argument, struct arena *arena)
 {
-    if (word->role)
-        return words_format(arena, "the %s", word->role);
-    if (!word->parameter)
-        return words_format(arena, "offset %zu of the parameters", word->position);
-    if (word->size == WORD_SIZE)
-        return words_format(arena, "parameter %" PRIu32, word->parameter);
-    return words_format(arena, "offset %zu of parameter %" PRIu32, word->position - word->start,
-                        word->parameter);
+    if (argument->role)
+        return words_format(arena, "the %s", argument->role);
+    if (!argument->parameter)
+        return words_format(arena, "offset %zu of the parameters", argument->position);
+    if (argument->size == ARGUMENT_SIZE)
+        return words_format(arena, "parameter %" PRIu32, argument->parameter);
+    return words_format(arena, "offset %zu of parameter %" PRIu32,
+                        argument->position - argument->start, argument->parameter);
 }
 
-const char *word_place(const struct word *word, struct arena *arena)
+const char *argument_place(const struct argument *argument, struct arena *arena)
 {
-    bool is_whole = word->role || (word->parameter && word->size == WORD_SIZE);
-    return words_format(arena, "%s %s", is_whole ? "in" : "at", word_name(word, arena));
+    bool is_whole = argument->role || (argument->parameter && argument->size == ARGUMENT_SIZE);
+    return words_format(arena, "%s %s", is_whole ? "in" : "at", argument_name(argument, arena));
 }
 
-const char *word_target(const struct work *work, const struct word *word, struct arena *arena)
+const char *argument_target(const struct work *work, const struct argument *argument,
+                            struct arena *arena)
 {
-    const char *layout = layout_words(work_layout(work, word->value), arena);
+    const char *layout = layout_words(work_layout(work, argument->value), arena);
     if (layout)
         return words_format(arena, "the %s tensor", layout);
-    return words_format(arena, "the %s %s", work_tensor(work, word->value) ? "tensor" : "buffer",
-                        word_place(word, arena));
+    return words_format(arena, "the %s %s",
+                        work_tensor(work, argument->value) ? "tensor" : "buffer",
+                        argument_place(argument, arena));
 }

@@ -1,4 +1,4 @@
-/* An operation or a graph node, as the words that it was given. Private to analysis. */
+/* An operation or a graph node, and the arguments that it was given. */
 #ifndef GTRACE_ANALYZE_INCIDENT_WORK_H
 #define GTRACE_ANALYZE_INCIDENT_WORK_H
 
@@ -20,7 +20,7 @@ struct work {
 };
 
 /* Eight aligned bytes of a kernel's parameters, or an address of a copy or a memset. */
-struct word {
+struct argument {
     uint64_t value;
     const char *role;   /* "destination" or "source"; NULL for a kernel's */
     bool only_read;     /* known only of a copy's source */
@@ -35,11 +35,11 @@ struct word {
 struct work work_of(struct incident_index *index, const struct trace_operation *operation,
                     const struct trace_node *node);
 
-/* Moves to the next word. Start from all zeros. */
-bool work_next_word(const struct work *work, struct word *word);
+/* Moves to the next argument. Start from all zeros. */
+bool work_next_argument(const struct work *work, struct argument *argument);
 
-/* What the word pointed to when the work was enqueued. */
-struct address_facts work_address(const struct work *work, const struct word *word);
+/* What the argument pointed to when the work was enqueued. */
+struct address_facts work_address(const struct work *work, const struct argument *argument);
 
 /* The tensor that held the address then, or NULL. For a node, it must be as old as the graph. */
 const struct trace_tensor *work_tensor(const struct work *work, uint64_t address);
@@ -60,15 +60,16 @@ bool work_repeats(const struct work *work, const struct work *other);
 const char *work_words(const struct work *work, struct arena *arena);
 
 /* False inside a struct, whose padding may hold the pointers of earlier calls. */
-bool word_is_surely_pointer(const struct word *word);
+bool argument_is_surely_pointer(const struct argument *argument);
 
 /* "parameter 2", "offset 8 of parameter 3", "the destination". */
-const char *word_name(const struct word *word, struct arena *arena);
+const char *argument_name(const struct argument *argument, struct arena *arena);
 
 /* The same after "the buffer": "in parameter 2", "at offset 8 of parameter 3". */
-const char *word_place(const struct word *word, struct arena *arena);
+const char *argument_place(const struct argument *argument, struct arena *arena);
 
 /* What it points to: "the int64 [16, 60] tensor", or else "the buffer in parameter 2". */
-const char *word_target(const struct work *work, const struct word *word, struct arena *arena);
+const char *argument_target(const struct work *work, const struct argument *argument,
+                            struct arena *arena);
 
 #endif

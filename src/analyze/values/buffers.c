@@ -30,20 +30,20 @@ static void add_parameter(given_numbers *numbers, const trace_bytes *arguments,
     if (parameter.offset > arguments->count || parameter.size > arguments->count - parameter.offset)
         return;
     const uint8_t *bytes = arguments->items + parameter.offset;
-    bool is_word = parameter.size == sizeof(int32_t) || parameter.size == sizeof(int64_t);
+    bool is_whole = parameter.size == sizeof(int32_t) || parameter.size == sizeof(int64_t);
     uint32_t size = parameter.size < MAX_STRUCT_BYTES ? parameter.size : MAX_STRUCT_BYTES;
     for (size_t i = 0; i < size / sizeof(int64_t); i++)
-        add_number(numbers, (int64_t)element_read(GTRACE_ELEMENT_INT64, bytes, i), is_word, arena);
+        add_number(numbers, (int64_t)element_read(GTRACE_ELEMENT_INT64, bytes, i), is_whole, arena);
     for (size_t i = 0; size != sizeof(int64_t) && i < size / sizeof(int32_t); i++)
-        add_number(numbers, (int64_t)element_read(GTRACE_ELEMENT_INT32, bytes, i), is_word, arena);
+        add_number(numbers, (int64_t)element_read(GTRACE_ELEMENT_INT32, bytes, i), is_whole, arena);
 }
 
 /* A generated kernel has its bound in the text, as in "0 <= tmp4 < 2048". */
 static void add_condition(given_numbers *numbers, const char *text, struct arena *arena)
 {
     for (const char *at = text; at && *at; at++) {
-        bool starts_word = at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_');
-        if (starts_word && isdigit((unsigned char)*at))
+        bool starts_token = at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_');
+        if (starts_token && isdigit((unsigned char)*at))
             add_number(numbers, strtoll(at, NULL, 10), true, arena);
     }
 }
@@ -63,8 +63,8 @@ static given_numbers numbers_given(const struct work *work, const char *conditio
     array_for_each(parameter, &work->kernel->parameters)
         add_parameter(&numbers, work->arguments, *parameter, arena);
     add_condition(&numbers, condition, arena);
-    for (struct word word = {0}; work_next_word(work, &word);) {
-        const trace_ids *shape = &work_layout(work, word.value)->shape;
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        const trace_ids *shape = &work_layout(work, argument.value)->shape;
         for (size_t i = 0, count = numbers.count; i < count; i++) {
             array_for_each(size, shape)
                 numbers.items[i].is_certain |= numbers.items[i].value == *size;
@@ -208,11 +208,12 @@ static void choose_type(struct trace_values *values, const struct work *work,
     values->first = offset / own->size;
 }
 
-static bool is_buffer(const struct work *work, const struct word *word, const struct extent *extent)
+static bool is_buffer(const struct work *work, const struct argument *argument,
+                      const struct extent *extent)
 {
     return extent->facts.class == ADDRESS_LIVE ||
            (extent->facts.class == ADDRESS_UNKNOWN && extent->end &&
-            may_be_untraced_pointer(work, word, word->value));
+            may_be_untraced_pointer(work, argument, argument->value));
 }
 
 void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
@@ -225,28 +226,28 @@ void buffers_summarize(struct trace_rerun *rerun, const struct work *work,
     const bool *ordered = ordering_around(work->index, work->operation, &scratch);
     struct prototype prototype;
     prototype_read(&prototype, work->kernel);
-    for (struct word word = {0};
-         rerun->values.count < MAX_BUFFERS && work_next_word(work, &word);) {
-        struct extent extent = extent_of(work, word.value);
-        if (!is_buffer(work, &word, &extent) || is_listed(rerun, word.value))
+    for (struct argument argument = {0};
+         rerun->values.count < MAX_BUFFERS && work_next_argument(work, &argument);) {
+        struct extent extent = extent_of(work, argument.value);
+        if (!is_buffer(work, &argument, &extent) || is_listed(rerun, argument.value))
             continue;
-        struct buffer_bounds bounds = buffer_bounds_of(work, word.value, &extent, ordered);
+        struct buffer_bounds bounds = buffer_bounds_of(work, argument.value, &extent, ordered);
         struct trace_values values = {
-            .parameter = word.parameter,
-            .offset = (uint32_t)(word.position - word.start),
-            .in_struct = word.size != sizeof(uint64_t),
-            .address = word.value,
+            .parameter = argument.parameter,
+            .offset = (uint32_t)(argument.position - argument.start),
+            .in_struct = argument.size != sizeof(uint64_t),
+            .address = argument.value,
             .unwritten = bounds.unwritten,
             .changed = bounds.changed,
         };
         choose_type(&values, work, &prototype);
         uint64_t most = MAX_ELEMENTS * (values.element ? element_type(values.element)->size : 4ULL);
-        uint64_t size = source_extent(memory, word.value,
+        uint64_t size = source_extent(memory, argument.value,
                                       MIN(bounds.size, MIN(most, MAX(budget / 2, HEAD_BYTES))));
         budget -= MIN(budget, size);
         CLEANUP(arena_deinit) struct arena contents = {0};
         uint8_t *bytes = size ? arena_alloc(&contents, size, 1) : NULL;
-        if (bytes && source_read(memory, word.value, bytes, size))
+        if (bytes && source_read(memory, argument.value, bytes, size))
             read_values(&values, work, bytes, size, &bounds, &numbers, arena);
         if (values.count)
             (void)array_append(arena, &rerun->values, values);

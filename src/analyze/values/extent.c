@@ -34,14 +34,15 @@ static const struct trace_mapping *variable_at(const struct trace_incident *inci
  * A struct's padding holds leftovers from the stack, and among them the driver's own addresses. So
  * there an address counts only if it is a module's variable, or lies low, where graphs allocate.
  */
-bool may_be_untraced_pointer(const struct work *work, const struct word *word, uint64_t value)
+bool may_be_untraced_pointer(const struct work *work, const struct argument *argument,
+                             uint64_t value)
 {
     const struct trace_incident *incident = work->index->incident;
     bool is_mapped =
         incident->ranges.count ? index_range(work->index, value) != NULL : is_like_address(value);
     return is_mapped && value >= FIRST_USED_ADDRESS &&
-           (word->size == sizeof(value) || word->value != value || value < LAST_LOW_ADDRESS ||
-            variable_at(incident, value));
+           (argument->size == sizeof(value) || argument->value != value ||
+            value < LAST_LOW_ADDRESS || variable_at(incident, value));
 }
 
 static struct address_facts at_fault(struct incident_index *index, uint64_t address)
@@ -147,13 +148,13 @@ static void note_call(struct bounds_search *search, const struct work *other, bo
     bool earlier = other->operation->entered_ns < own->entered_ns;
     if (other->operation->entered_ns < search->since_ns)
         return;
-    for (struct word word = {0}; work_next_word(other, &word);) {
-        note_pointer(search, word.value);
-        if (word.value < search->start || word.value >= search->end || word.only_read ||
+    for (struct argument argument = {0}; work_next_argument(other, &argument);) {
+        note_pointer(search, argument.value);
+        if (argument.value < search->start || argument.value >= search->end || argument.only_read ||
             other->operation->id == own->id)
             continue;
         search->given_before |= earlier;
-        if (earlier && word.role && word.value == search->address)
+        if (earlier && argument.role && argument.value == search->address)
             search->filled = work_bytes_filled(other);
         if ((!earlier || unordered) && index_had_its_turn(other->index, other->operation))
             search->changed = true;
@@ -174,8 +175,8 @@ static void search_calls(struct bounds_search *search, const bool *ordered)
         return;
     array_for_each(node, &incident->graphs.items[graph - 1].nodes) {
         struct work other = work_of(index, search->work->operation, node);
-        for (struct word word = {0}; work_next_word(&other, &word);)
-            note_pointer(search, word.value);
+        for (struct argument argument = {0}; work_next_argument(&other, &argument);)
+            note_pointer(search, argument.value);
     }
 }
 

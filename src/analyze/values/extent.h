@@ -15,10 +15,12 @@ struct extent {
 struct extent extent_of(const struct work *work, uint64_t address);
 
 /*
- * Whether the word may point to GPU memory that no traced call allocated, as to a module's variable
- * or a graph's own memory. `value` is the word's own, or one that was found by way of it.
+ * Whether the argument may point to GPU memory that no traced call allocated, as to a module's
+ * variable or a graph's own memory. `value` is the argument's own, or one that was found by way of
+ * it.
  */
-bool may_be_untraced_pointer(const struct work *work, const struct word *word, uint64_t value);
+bool may_be_untraced_pointer(const struct work *work, const struct argument *argument,
+                             uint64_t value);
 
 /* Two 32-bit integers side by side can spell an address, but seldom with a large one first. */
 bool is_like_address(uint64_t value);

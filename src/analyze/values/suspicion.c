@@ -35,15 +35,15 @@ static bool reaches_fault(const struct trace_values *values, const struct work *
     const struct trace_fault *fault = &work->index->incident->fault;
     double index = (double)(int64_t)values->outliers.items[0].value;
     double valid = (int64_t)values->greatest > 1 ? (double)(int64_t)values->greatest : 1;
-    for (struct word word = {0}; work_next_word(work, &word);) {
-        struct extent table = extent_of(work, word.value);
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        struct extent table = extent_of(work, argument.value);
         if (table.facts.class != ADDRESS_LIVE ||
             fault_lies_in(fault, table.start, table.end - table.start))
             continue;
-        double distance = (double)(int64_t)(fault->address - word.value);
+        double distance = (double)(int64_t)(fault->address - argument.value);
         double longest_row = (distance + (index > 0 ? TRACE_FAULT_PAGE : 0)) / index;
         double shortest_row = distance / (index + (index > 0 ? 1 : -1));
-        if (longest_row >= 1 && shortest_row * valid <= (double)(table.end - word.value))
+        if (longest_row >= 1 && shortest_row * valid <= (double)(table.end - argument.value))
             return true;
     }
     return false;

@@ -9,6 +9,7 @@
 #include "analyze/common/words.h"
 #include "analyze/diagnosis/memory_answer.h"
 #include "analyze/findings/hardware.h"
+#include "analyze/incident/fault.h"
 #include "analyze/incident/work.h"
 #include "analyze/values/element.h"
 #include "analyze/values/suspicion.h"
@@ -180,18 +181,19 @@ static const char *fill(const char *advice, const char *place, const struct diag
     return words_format(arena, "%s%s", text, advice);
 }
 
-/* How far the buffer runs on from the word. 0 in a pool, whose size says nothing of its arrays. */
-static uint64_t room_after(const struct work *work, const struct word *word)
+/* How far the buffer runs on from the argument. 0 in a pool, whose size says nothing of its arrays.
+ */
+static uint64_t room_after(const struct work *work, const struct argument *argument)
 {
-    const struct trace_tensor *tensor = work_tensor(work, word->value);
+    const struct trace_tensor *tensor = work_tensor(work, argument->value);
     if (tensor)
-        return tensor->address + tensor->size - word->value;
-    struct address_facts facts = work_address(work, word);
+        return tensor->address + tensor->size - argument->value;
+    struct address_facts facts = work_address(work, argument);
     const struct trace_allocation *allocation = facts.allocation;
     if (facts.class != ADDRESS_LIVE ||
         pool_of(work->index->dictionary, allocation->signature, allocation->size))
         return 0;
-    return allocation->address + allocation->size - word->value;
+    return allocation->address + allocation->size - argument->value;
 }
 
 static bool has_big_buffer(const struct trace_incident *incident, const struct suspect *suspect)
@@ -202,8 +204,8 @@ static bool has_big_buffer(const struct trace_incident *incident, const struct s
         return false;
     index_start_check(index);
     struct work work = work_of(index, suspect->operation, suspect->node);
-    for (struct word word = {0}; work_next_word(&work, &word);) {
-        if (room_after(&work, &word) > 1ULL << 31)
+    for (struct argument argument = {0}; work_next_argument(&work, &argument);) {
+        if (room_after(&work, &argument) > 1ULL << 31)
             return true;
     }
     return false;
@@ -259,6 +261,8 @@ static const char *for_kind_of_fault(const struct trace_incident *incident,
     struct name own = name_qualified(kernel);
     enum author author = author_of(incident, suspect);
     uint32_t error = error_of(incident, suspect);
+    if (error == ERROR_LAUNCH_FAILED && author == AUTHOR_USER && fault_record_was_read(incident))
+        return "Look for a trap in the kernel launched@.";
     for (size_t i = 0; i < COUNT_OF(for_error); i++) {
         const char *names = for_error[i].names;
         if (for_error[i].error == error &&

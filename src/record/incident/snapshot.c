@@ -193,20 +193,28 @@ static void take_replayed_graphs(struct taking *taking)
  * The program goes on meanwhile. A call joins its queue before it stops being in flight, which is
  * when it joins the history, so this order misses none.
  */
+static void take_unfinished(struct taking *taking, struct history_selection *history)
+{
+    HOLD(&history_lock);
+    if (history)
+        history_select(history);
+    for (const struct thread *thread = thread_list(); thread; thread = thread->next)
+        take_thread(taking, thread);
+    for (const struct stream *stream = watched_streams(); stream; stream = stream->next_watched)
+        take_stream(taking, stream);
+    array_for_each(call, &taking->in_flight)
+        add_call_in_flight(taking, call);
+}
+
 static void take_calls(struct snapshot *snapshot, bool with_history)
 {
     struct taking taking CLEANUP(taking_deinit) = {.exporter = &snapshot->exporter,
                                                    .incident = &snapshot->incident};
+    struct history_selection history = {0};
     HOLD_FOR_READING(&context_lifetime);
-    HOLD(&history_lock);
+    take_unfinished(&taking, with_history ? &history : NULL);
     if (with_history)
-        history_export(&snapshot->exporter, &snapshot->incident);
-    for (const struct thread *thread = thread_list(); thread; thread = thread->next)
-        take_thread(&taking, thread);
-    for (const struct stream *stream = watched_streams(); stream; stream = stream->next_watched)
-        take_stream(&taking, stream);
-    array_for_each(call, &taking.in_flight)
-        add_call_in_flight(&taking, call);
+        history_export(&history, &snapshot->exporter, &snapshot->incident);
     /* Only a kernel in a graph can launch a graph. */
     if (snapshot->incident.graphs.count)
         graph_exec_visit_device_launchable(take_device_graph, &taking);

@@ -12,12 +12,6 @@ enum {
     COUNTERS = sizeof(struct trace_counts) / sizeof(uint64_t),
 };
 
-struct returned_call {
-    const struct operation *operation;
-    size_t order;
-};
-
-typedef ARRAY(struct returned_call) call_list;
 typedef ARRAY(struct ring_page *) page_list;
 
 static _Atomic uint64_t lost_counts[COUNTERS];
@@ -28,6 +22,9 @@ static struct trace_counts drained_counts; /* the collector's own */
 /* Of the pages that were freed. Under history_lock. */
 static struct trace_counts freed_counts;
 static uint64_t freed_ns;
+
+/* Selections not yet exported. It rises only under history_lock, and meanwhile no page is freed. */
+static atomic_uint selections;
 
 static void count(struct trace_counts *counts, const struct signature *signature)
 {
@@ -188,6 +185,17 @@ static void unlink_unkept_pages(struct ring *ring)
     }
 }
 
+static bool unlink_old_pages(struct thread *threads)
+{
+    HOLD(&history_lock);
+    if (selections)
+        return false;
+    keep_unfinished();
+    for (struct thread *thread = threads; thread; thread = thread->next)
+        unlink_unkept_pages(&thread->ring);
+    return true;
+}
+
 static void free_old_pages(struct arena *arena)
 {
     page_list pages = {0};
@@ -201,13 +209,8 @@ static void free_old_pages(struct arena *arena)
     if (arena->failed)
         return;
     keep_history(&pages);
-
-    mutex_lock(&history_lock);
-    keep_unfinished();
-    for (struct thread *thread = threads; thread; thread = thread->next)
-        unlink_unkept_pages(&thread->ring);
-    mutex_unlock(&history_lock);
-
+    if (!unlink_old_pages(threads))
+        return;
     array_for_each(page, &pages) {
         if ((*page)->is_kept)
             continue;
@@ -232,10 +235,9 @@ struct trace_counts history_drain(void (*visit)(const struct operation *operatio
     return with_lost(drained_counts);
 }
 
-void history_export(struct exporter *exporter, struct trace_incident *incident)
+void history_select(struct history_selection *selection)
 {
-    CLEANUP(arena_deinit) struct arena arena = {0};
-    call_list calls = {0};
+    selections++;
     struct trace_counts counts = freed_counts;
     uint64_t until_ns = clock_now(), after_ns = lost_ns > freed_ns ? lost_ns : freed_ns;
     for (const struct thread *thread = thread_list(); thread; thread = thread->next) {
@@ -247,13 +249,20 @@ void history_export(struct exporter *exporter, struct trace_incident *incident)
                 continue;
             count(&counts, record->signature);
             if (record->returned_ns > after_ns)
-                add_call(&calls, record, &arena);
+                add_call(&selection->calls, record, &selection->arena);
         }
     }
-    incident->counts = with_lost(counts);
+    selection->counts = with_lost(counts);
+}
+
+void history_export(struct history_selection *selection, struct exporter *exporter,
+                    struct trace_incident *incident)
+{
+    call_list calls = selection->calls;
+    incident->counts = selection->counts;
     sort_calls(&calls);
-    /* A list with gaps would mislead, and none does not. */
-    size_t first = arena.failed                  ? calls.count
+    /* A list with gaps would mislead, so if memory ran out the incident has no list. */
+    size_t first = selection->arena.failed       ? calls.count
                    : calls.count > HISTORY_CALLS ? calls.count - HISTORY_CALLS
                                                  : 0;
     for (size_t i = first; i < calls.count; i++) {
@@ -262,4 +271,6 @@ void history_export(struct exporter *exporter, struct trace_incident *incident)
         exported.arguments = export_arguments(exporter, record);
         array_append(&exporter->arena, &incident->recent, exported);
     }
+    arena_deinit(&selection->arena);
+    selections--;
 }

@@ -22,7 +22,26 @@ void history_count_lost(uint64_t events);
  */
 struct trace_counts history_drain(void (*visit)(const struct operation *operation));
 
-/* Fills in the incident's recent calls and counts. Hold history_lock. */
-void history_export(struct exporter *exporter, struct trace_incident *incident);
+struct returned_call {
+    const struct operation *operation; /* in a ring */
+    size_t order;
+};
+
+typedef ARRAY(struct returned_call) call_list;
+
+struct history_selection {
+    struct arena arena;
+    call_list calls;
+    struct trace_counts counts;
+};
+
+/*
+ * The watcher needs history_lock each millisecond, and copying the calls takes longer. So under
+ * that lock they are only selected, which keeps their pages from being freed. Export must follow,
+ * without the lock: it fills in the incident's recent calls and counts. Start from all zeros.
+ */
+void history_select(struct history_selection *selection);
+void history_export(struct history_selection *selection, struct exporter *exporter,
+                    struct trace_incident *incident);
 
 #endif

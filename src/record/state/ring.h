@@ -3,7 +3,8 @@
  * lock. That record is the call in flight, the collector's input and an incident's history.
  *
  * A ring is a chain of pages from a pool that all threads share. Only the collector takes pages out
- * of it, holding history_lock, so others that hold that lock may read any record.
+ * of it, holding history_lock, so others that hold that lock may read any record. So may
+ * one that holds a selection of the history: see history.h.
  */
 #ifndef GTRACE_RECORD_STATE_RING_H
 #define GTRACE_RECORD_STATE_RING_H

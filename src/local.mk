@@ -349,6 +349,7 @@ librecord_la_SOURCES = \
 	src/record/incident/incident.c src/record/incident/incident.h \
 	src/record/incident/mappings.c src/record/incident/mappings.h \
 	src/record/incident/publish.c src/record/incident/publish.h \
+	src/record/incident/requests.c src/record/incident/requests.h \
 	src/record/incident/signals.c src/record/incident/signals.h \
 	src/record/incident/snapshot.c src/record/incident/snapshot.h \
 	src/record/postmortem/answers.c src/record/postmortem/answers.h \

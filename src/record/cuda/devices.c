@@ -88,9 +88,7 @@ void devices_add(uint32_t ordinal)
     if (attribute((CUdevice)ordinal, CU_DEVICE_ATTRIBUTE_MPS_ENABLED))
         shared = true;
 
-    pthread_t thread;
-    if (own_thread_start(&thread, "gtrace-nvml", watch_one_device)) {
-        pthread_detach(thread);
+    if (own_thread_start_detached("gtrace-nvml", watch_one_device)) {
         unwatched |= 1ULL << ordinal;
         nvml_threads++;
     }

@@ -82,3 +82,9 @@ bool own_thread_start(pthread_t *thread, const char *name, void (*body)(void))
         free(start);
     return started;
 }
+
+bool own_thread_start_detached(const char *name, void (*body)(void))
+{
+    pthread_t thread;
+    return own_thread_start(&thread, name, body) && pthread_detach(thread) == 0;
+}

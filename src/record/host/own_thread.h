@@ -49,6 +49,7 @@ static inline void errno_restore(const int *saved)
 
 /* Starts a joinable thread that has every signal blocked and inside_gtrace set. */
 bool own_thread_start(pthread_t *thread, const char *name, void (*body)(void));
+bool own_thread_start_detached(const char *name, void (*body)(void));
 
 /* Takes either of the ids by which CUPTI names a thread: the kernel's, or half a pthread_t. */
 bool own_thread_has_id(uint32_t id);

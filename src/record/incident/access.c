@@ -77,10 +77,8 @@ enum kmd_reach access_take(struct snapshot *snapshot)
     inquiry.error = incident->error;
     array_for_each(kernel, &dictionary->kernels)
         (void)array_append(&inquiry.arena, &inquiry.kernels, *kernel);
-    pthread_t thread;
-    if (inquiry.arena.failed || !own_thread_start(&thread, "gtrace-inquiry", inquire))
+    if (inquiry.arena.failed || !own_thread_start_detached("gtrace-inquiry", inquire))
         return KMD_IS_SILENT;
-    pthread_detach(thread);
     clock_wait_for(is_answered, clock_now() + TIMEOUT_NS);
     enum stage stage = inquiry.stage;
     if (stage >= HAS_FAULT)

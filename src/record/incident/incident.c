@@ -19,67 +19,12 @@
 /* A process that is alive this long after a signal has recovered from it. */
 #define SURVIVAL_NS NS_PER_SECOND
 
-/* One thread claims a request and fills it in; the incident thread serves it. */
-enum request_state {
-    EMPTY,
-    CLAIMED,
-    READY,
-    SERVED,
-};
-
-static struct {
-    _Atomic enum request_state state;
-    CUresult error;
-    const struct context *context;
-    uint64_t time_ns;
-} fault;
-
-static struct {
-    _Atomic enum request_state state;
-    struct operation error;
-    uint64_t id;
-    uint64_t launches;
-    atomic_uint_fast64_t deadline_ns;
-} first_report;
-
-static struct {
-    _Atomic enum request_state state;
-    struct signal_report report;
-} signalled;
-
 static void (*expect_errors)(bool);
-static sem_t wake;
-static atomic_bool survived, stopping, stopped;
 
 /* The incident thread's own. */
 static struct snapshot fault_snapshot;
-static enum kmd_reach fault_reach;
+static bool has_fault;
 static uint64_t crash_ns; /* of the crash that the trace holds, or 0 */
-
-static bool claim(_Atomic enum request_state *state)
-{
-    enum request_state expected = EMPTY;
-    return !stopped && atomic_compare_exchange_strong(state, &expected, CLAIMED);
-}
-
-static void submit(_Atomic enum request_state *state)
-{
-    *state = READY;
-    sem_post(&wake);
-}
-
-static bool take_report(struct snapshot *snapshot)
-{
-    if (first_report.state != READY)
-        return false;
-    struct trace_incident *incident = &snapshot->incident;
-    incident->reported_by = export_operation(&snapshot->exporter, &first_report.error);
-    incident->reported_by.id = first_report.id;
-    incident->launches_when_reported = first_report.launches;
-    publish_annotate(snapshot,
-                     export_site(&snapshot->exporter, first_report.error.signature->site));
-    return true;
-}
 
 static void take_health(struct snapshot *snapshot)
 {
@@ -92,30 +37,58 @@ static void take_health(struct snapshot *snapshot)
     }
 }
 
-static void begin_fault(void)
+static bool add_report(void)
 {
+    const union request *request = request_find(REQUEST_REPORT);
+    if (!request)
+        return false;
+    struct exporter *exporter = &fault_snapshot.exporter;
+    struct trace_incident *incident = &fault_snapshot.incident;
+    incident->reported_by = export_operation(exporter, &request->report.error);
+    incident->reported_by.id = request->report.id;
+    incident->launches_when_reported = request->report.launches;
+    publish_annotate(&fault_snapshot, export_site(exporter, request->report.error.signature->site));
+    return true;
+}
+
+/* A report that is queued by now goes to the disk in the same write, and to the post-mortem. */
+static void serve_fault(const union request *request)
+{
+    const struct context *context = request->fault.context;
     fault_snapshot.incident = (struct trace_incident){
         .kind = GTRACE_INCIDENT_FAULT,
-        .time_ns = fault.time_ns,
-        .error = fault.error,
-        .context = fault.context ? fault.context->number : 0,
-        .device = fault.context ? fault.context->device : 0,
+        .time_ns = request->fault.time_ns,
+        .error = request->fault.error,
+        .context = context ? context->number : 0,
+        .device = context ? context->device : 0,
     };
     snapshot_take(&fault_snapshot);
-    fault_reach = access_take(&fault_snapshot);
+    enum kmd_reach reach = access_take(&fault_snapshot);
     publish_first(&fault_snapshot, true);
     take_health(&fault_snapshot);
-}
-
-static void wake_up(void)
-{
-    sem_post(&wake);
-}
-
-static bool plan_postmortem(void)
-{
+    bool is_reported = add_report();
     snapshot_incident(&fault_snapshot);
-    return postmortem_plan(&fault_snapshot.incident);
+    bool examines = postmortem_plan(&fault_snapshot.incident);
+    publish_final(&fault_snapshot);
+    if (examines)
+        postmortem_begin(snapshot_incident(&fault_snapshot), reach, requests_wake);
+    ADAPTERS_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
+    has_fault = true;
+    request_finish(REQUEST_FAULT);
+    if (is_reported)
+        request_finish(REQUEST_REPORT);
+}
+
+/* A report can overtake its fault, which another thread may still be submitting. */
+static void serve_fault_and_report(void)
+{
+    const union request *fault = request_find(REQUEST_FAULT);
+    if (fault) {
+        serve_fault(fault);
+    } else if (has_fault && add_report()) {
+        publish_final(&fault_snapshot);
+        request_finish(REQUEST_REPORT);
+    }
 }
 
 static void serve_postmortem(void)
@@ -128,29 +101,8 @@ static void serve_postmortem(void)
         postmortem_release();
 }
 
-static void serve_fault(void)
+static void add_signal(struct snapshot *snapshot, const struct signal_report *report)
 {
-    bool is_new = fault.state == READY;
-    if (is_new)
-        begin_fault();
-    else if (fault.state != SERVED)
-        return;
-    bool reported = take_report(&fault_snapshot);
-    bool examines = is_new && plan_postmortem();
-    if (is_new || reported)
-        publish_final(&fault_snapshot);
-    if (examines)
-        postmortem_begin(snapshot_incident(&fault_snapshot), fault_reach, wake_up);
-    if (is_new)
-        ADAPTERS_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
-    fault.state = SERVED;
-    if (reported)
-        first_report.state = SERVED;
-}
-
-static void take_signal(struct snapshot *snapshot)
-{
-    const struct signal_report *report = &signalled.report;
     struct site *site = site_from_signal(&report->stack);
     snapshot->incident.signal = (uint32_t)report->number;
     snapshot->incident.signal_address = report->address;
@@ -159,14 +111,14 @@ static void take_signal(struct snapshot *snapshot)
     site_release(site);
 }
 
-static void record_crash(void)
+static void record_crash(const struct signal_report *report)
 {
     struct snapshot snapshot CLEANUP(snapshot_deinit) = {
         .incident = {.kind = GTRACE_INCIDENT_CRASH, .time_ns = clock_now()},
     };
-    take_signal(&snapshot);
+    add_signal(&snapshot, report);
     snapshot_take(&snapshot);
-    publish_first(&snapshot, signalled.report.fatal);
+    publish_first(&snapshot, report->fatal);
     publish_final(&snapshot);
     hang_forget();
     crash_ns = clock_now();
@@ -174,142 +126,121 @@ static void record_crash(void)
 
 static void serve_signal(void)
 {
-    if (signalled.state != READY)
+    const union request *request = request_find(REQUEST_SIGNAL);
+    if (!request)
         return;
     /* The abort may be the application's answer to an error from a call that is not traced. */
     watcher_look_again(clock_now() + 500 * NS_PER_MS);
-    serve_fault();
-    if (fault.state != SERVED) {
-        record_crash();
+    serve_fault_and_report();
+    if (!has_fault) {
+        record_crash(&request->signal);
     } else if (!fault_snapshot.incident.signal) {
-        take_signal(&fault_snapshot);
+        add_signal(&fault_snapshot, &request->signal);
         publish_annotate(&fault_snapshot, fault_snapshot.incident.signal_site);
         publish_final(&fault_snapshot);
     }
-    signalled.state = EMPTY;
+    request_finish(REQUEST_SIGNAL);
 }
 
-static void review_crash(void)
+/* A handler that leaves by longjmp() makes no request, so time withdraws a crash too. */
+static void serve_survival(void)
 {
-    bool told = survived;
-    if (crash_ns && fault.state == EMPTY && (told || clock_now() - crash_ns > SURVIVAL_NS)) {
+    bool is_told = request_find(REQUEST_SURVIVAL);
+    if (crash_ns && !request_was_made(REQUEST_FAULT) &&
+        (is_told || clock_now() - crash_ns > SURVIVAL_NS)) {
         publish_withdrawal(GTRACE_INCIDENT_CRASH, crash_ns);
         crash_ns = 0;
     }
-    if (told)
-        survived = false;
+    if (is_told)
+        request_finish(REQUEST_SURVIVAL);
 }
 
 static void serve(void)
 {
     for (bool last = false; !last;) {
-        clock_wait_on(&wake, clock_now() + (settings.audit ? AUDIT_EVERY_NS : LOOK_EVERY_NS));
-        last = stopping;
-        serve_fault();
+        requests_wait(clock_now() + (settings.audit ? AUDIT_EVERY_NS : LOOK_EVERY_NS));
+        /* Found first, so that this round serves all that was asked before it. */
+        last = request_find(REQUEST_STOP);
+        serve_fault_and_report();
         serve_signal();
         serve_postmortem();
-        review_crash();
-        if (fault.state == EMPTY && !crash_ns)
+        serve_survival();
+        if (!request_was_made(REQUEST_FAULT) && !crash_ns)
             hang_review();
-        if (fault.state == EMPTY && settings.audit)
+        if (!request_was_made(REQUEST_FAULT) && settings.audit)
             audit_launches(last);
     }
-    stopped = true;
+    requests_close();
     postmortem_release();
 }
 
 bool incident_start(void (*on_fault)(bool))
 {
     expect_errors = on_fault;
-    pthread_t thread;
-    return sem_init(&wake, 0, 0) == 0 && own_thread_start(&thread, "gtrace-incident", serve) &&
-           pthread_detach(thread) == 0;
+    return requests_open() && own_thread_start_detached("gtrace-incident", serve);
 }
 
-static bool has_stopped(void)
+static void post(enum request_kind kind)
 {
-    return stopped;
+    if (request_claim(kind))
+        request_submit(kind);
 }
 
 void incident_stop(bool crashing, uint64_t deadline_ns)
 {
-    survived = !crashing;
-    stopping = true;
-    sem_post(&wake);
-    clock_wait_for(has_stopped, deadline_ns);
+    if (!crashing)
+        post(REQUEST_SURVIVAL);
+    post(REQUEST_STOP);
+    request_await(REQUEST_STOP, deadline_ns);
 }
 
 void incident_raise_fault(CUresult error, const struct context *context, uint64_t time_ns)
 {
-    if (!claim(&fault.state))
+    union request *request = request_claim(REQUEST_FAULT);
+    if (!request)
         return;
-    fault.error = error;
-    fault.context = context;
-    fault.time_ns = time_ns;
+    *request = (union request){.fault = {error, context, time_ns}};
     postmortem_expect(time_ns);
-    submit(&fault.state);
+    request_submit(REQUEST_FAULT);
     expect_errors(true);
-}
-
-static bool report_is_served(void)
-{
-    return first_report.state == SERVED || stopped;
 }
 
 void incident_report_error(const struct operation *error, uint64_t id,
                            const struct context *context, uint64_t launches)
 {
-    /* One deadline for all, so that a program's many failing calls do not each wait for a dead
-     * disk. */
-    uint_fast64_t unset = 0;
-    atomic_compare_exchange_strong(&first_report.deadline_ns, &unset,
-                                   clock_now() + CALLER_TIMEOUT_NS);
+    /* One for all, so that a program's many failing calls do not each wait for a dead disk. */
+    static _Atomic uint64_t deadline_ns;
+    atomic_compare_exchange_strong(&deadline_ns, &(uint64_t){0}, clock_now() + CALLER_TIMEOUT_NS);
     incident_raise_fault((CUresult)error->error.code, context, error->returned_ns);
-    if (claim(&first_report.state)) {
-        first_report.error = *error;
-        first_report.launches = launches;
-        first_report.id = id;
+    union request *request = request_claim(REQUEST_REPORT);
+    if (request) {
+        *request = (union request){.report = {*error, id, launches}};
         signature_retain(error->signature);
-        submit(&first_report.state);
+        request_submit(REQUEST_REPORT);
     }
-    clock_wait_for(report_is_served, first_report.deadline_ns);
+    request_await(REQUEST_REPORT, deadline_ns);
     postmortem_hold();
-}
-
-static bool fault_is_settled(void)
-{
-    return fault.state == EMPTY || fault.state == SERVED || stopped;
 }
 
 void incident_settle(void)
 {
-    clock_wait_for(fault_is_settled, clock_now() + CALLER_TIMEOUT_NS);
+    request_await(REQUEST_FAULT, clock_now() + CALLER_TIMEOUT_NS);
     postmortem_hold();
-}
-
-static bool signal_is_served(void)
-{
-    return signalled.state == EMPTY || stopped;
 }
 
 void incident_report_signal(const struct signal_report *report)
 {
-    if (claim(&signalled.state)) {
-        signalled.report = *report;
-        submit(&signalled.state);
+    union request *request = request_claim(REQUEST_SIGNAL);
+    if (request) {
+        request->signal = *report;
+        request_submit(REQUEST_SIGNAL);
     }
-    clock_wait_for(signal_is_served, clock_now() + CALLER_TIMEOUT_NS);
+    request_await(REQUEST_SIGNAL, clock_now() + CALLER_TIMEOUT_NS);
     postmortem_hold();
-}
-
-static bool survival_is_served(void)
-{
-    return !survived || stopped;
 }
 
 void incident_signal_survived(void)
 {
-    survived = true;
-    sem_post(&wake);
-    clock_wait_for(survival_is_served, clock_now() + CALLER_TIMEOUT_NS);
+    post(REQUEST_SURVIVAL);
+    request_await(REQUEST_SURVIVAL, clock_now() + CALLER_TIMEOUT_NS);
 }

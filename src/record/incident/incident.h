@@ -9,9 +9,7 @@
 #ifndef GTRACE_RECORD_INCIDENT_INCIDENT_H
 #define GTRACE_RECORD_INCIDENT_INCIDENT_H
 
-#include "record/stack/capture.h"
-#include "record/state/context.h"
-#include "record/state/operation.h"
+#include "record/incident/requests.h"
 
 /* `on_fault(true)` is called once a fault is raised, on the thread that raised it. */
 bool incident_start(void (*on_fault)(bool));
@@ -28,14 +26,6 @@ void incident_report_error(const struct operation *error, uint64_t id,
 
 /* Waits until a fault that was raised is on disk. */
 void incident_settle(void);
-
-struct signal_report {
-    int number;
-    uint64_t address;
-    bool fatal; /* the application has no handler that could recover */
-    struct operation_shape thread;
-    struct signal_stack stack;
-};
 
 /* These wait until the trace says so, and are async-signal-safe. */
 void incident_report_signal(const struct signal_report *report);

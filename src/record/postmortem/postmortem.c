@@ -216,10 +216,9 @@ static bool start_helper(const struct trace_incident *incident, enum kmd_reach r
     bool is_served = false;
     socket_users = 1;
     for (int i = 0; i <= READ_SLOTS; i++) {
-        pthread_t thread;
         socket_users++;
-        if (own_thread_start(&thread, "gtrace-answers", serve))
-            is_served = pthread_detach(thread) == 0;
+        if (own_thread_start_detached("gtrace-answers", serve))
+            is_served = true;
         else
             socket_users--;
     }

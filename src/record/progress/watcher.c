@@ -165,11 +165,8 @@ static void watch(void)
 bool watcher_start(struct watcher_callbacks given)
 {
     callbacks = given;
-    pthread_t thread;
     running = true;
-    if (own_thread_start(&thread, "gtrace-watch", watch))
-        pthread_detach(thread);
-    else
+    if (!own_thread_start_detached("gtrace-watch", watch))
         running = false;
     return running;
 }

@@ -68,11 +68,8 @@ static void receive(void)
 
 static void start_receiving(void)
 {
-    pthread_t thread;
     set_listening(true);
-    if (own_thread_start(&thread, "gtrace-xid", receive))
-        pthread_detach(thread);
-    else
+    if (!own_thread_start_detached("gtrace-xid", receive))
         set_listening(false);
 }
 

@@ -168,14 +168,11 @@ static bool start_thread(struct refusal *refusal)
     pthread_cond_init(&worker.changed, &attributes);
     pthread_condattr_destroy(&attributes);
 
-    pthread_t thread;
     mutex_lock(&worker.lock);
-    bool started = worker.running = own_thread_start(&thread, "gtrace-timing", work);
+    bool started = worker.running = own_thread_start_detached("gtrace-timing", work);
     mutex_unlock(&worker.lock);
-    if (!started)
-        return refuse(refusal, "no thread could be started", "Raise the job's limit on threads.");
-    pthread_detach(thread);
-    return true;
+    return started ||
+           refuse(refusal, "no thread could be started", "Raise the job's limit on threads.");
 }
 
 void timing_start(void (*refused_callback)(const struct refusal *refusal))

@@ -338,6 +338,7 @@ librecord_la_SOURCES = \
 	src/record/host/adapter.c src/record/host/adapter.h \
 	src/record/host/libraries.c src/record/host/libraries.h \
 	src/record/host/locks.h \
+	src/record/host/mode.h \
 	src/record/host/notice.c src/record/host/notice.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \
 	src/record/host/settings.c src/record/host/settings.h \

@@ -65,9 +65,9 @@ HOT bool capture_includes(CUstream stream)
         return true;
     /* A driver that is newer than libcupti may begin a capture in a call that has no callback. */
     bool possible = atomic_load_explicit(&open_captures, memory_order_relaxed) || driver.is_newer;
-    if (!possible || settings.markers == GTRACE_MARKERS_OFF)
+    if (!possible)
         return false;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUresult result = DRIVER(cuStreamIsCapturing, stream, &status);
+    CUresult result = ASK_DRIVER(cuStreamIsCapturing, stream, &status);
     return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
 }

@@ -19,7 +19,7 @@ struct signature *capture_origin(uint32_t tid, bool ending);
 /* The driver does not say which streams such a capture holds, so all count as captured. */
 void capture_note_graphics(bool begins);
 
-/* Also true for the legacy stream while a capture forbids its use. Never asks with markers off. */
+/* Also true for the legacy stream while a capture forbids its use. */
 bool capture_includes(CUstream stream);
 
 #endif

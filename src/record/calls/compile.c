@@ -2,6 +2,7 @@
 
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
+#include "record/host/mode.h"
 #include "record/host/settings.h"
 #include "record/progress/graph_markers.h"
 #include "record/progress/marker_code.h"
@@ -69,7 +70,7 @@ static const char *mark(struct graph_layout *layout)
 void compile_begin_instantiate(CUgraph graph, uint64_t flags, struct context *context)
 {
     compilation = (struct compilation){.open = true, .context = context};
-    if (settings.markers != GTRACE_MARKERS_OFF)
+    if (mode_asks_driver())
         compilation.layout = graph_layout_read(graph);
     struct graph_layout *layout = compilation.layout;
     if (!layout)
@@ -79,7 +80,7 @@ void compile_begin_instantiate(CUgraph graph, uint64_t flags, struct context *co
     layout->context = context;
     layout->device_launchable = flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
     layout->unmarked_because = obstacle(layout);
-    if (!layout->unmarked_because && settings.graph_stride)
+    if (!layout->unmarked_because && mode_marks_graphs())
         layout->unmarked_because = mark(layout);
     layout->markable = !layout->unmarked_because && settings.graph_stride != 1;
 }

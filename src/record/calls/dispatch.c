@@ -5,6 +5,7 @@
 #include "record/calls/failure.h"
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
+#include "record/host/mode.h"
 #include "record/host/settings.h"
 #include "record/progress/mark.h"
 #include "record/progress/sampler.h"
@@ -75,8 +76,8 @@ static void resolve_stream(struct thread *thread, struct call_frame *frame)
         return;
     }
     CUcontext context = frame->data->context;
-    if (UNLIKELY(!context) && settings.markers != GTRACE_MARKERS_OFF)
-        DRIVER(cuStreamGetCtx, handle, &context);
+    if (UNLIKELY(!context))
+        ASK_DRIVER(cuStreamGetCtx, handle, &context);
     struct stream *stream = frame->stream = thread_stream(thread, context, handle);
     if (stream) {
         frame->context = stream->context;
@@ -422,8 +423,8 @@ struct site *dispatch_node_created(void)
     struct call_frame *frame = this_thread.thread ? &this_thread.thread->call : NULL;
     if (!frame || !frame->record)
         return site_capture();
-    /* With markers off, this is the only sign of a capture. */
-    if (settings.markers == GTRACE_MARKERS_OFF && frame->shape.kind != GTRACE_KIND_GRAPH_LAUNCH)
+    /* Where the driver is not asked, this is the only sign of a capture. */
+    if (!mode_asks_driver() && frame->shape.kind != GTRACE_KIND_GRAPH_LAUNCH)
         frame->shape.flags |= GTRACE_FLAG_CAPTURED;
     return site_retain(frame->record->signature->site);
 }

@@ -49,8 +49,8 @@ static void listed_kernels(struct call_frame *frame)
 {
     const cuLibraryEnumerateKernels_params *list = frame->parameters;
     unsigned count = 0;
-    if (frame->succeeded && settings.markers != GTRACE_MARKERS_OFF)
-        DRIVER(cuLibraryGetKernelCount, &count, list->lib);
+    if (frame->succeeded)
+        ASK_DRIVER(cuLibraryGetKernelCount, &count, list->lib);
     for (unsigned i = 0; i < count && i < list->numKernels; i++)
         kernel_note_library(list->kernels[i], list->lib);
 }

@@ -82,8 +82,7 @@ static void detach_context(struct call_frame *frame)
 static void destroy_green_context(struct call_frame *frame)
 {
     CUcontext handle = NULL;
-    if (settings.markers != GTRACE_MARKERS_OFF)
-        DRIVER(cuCtxFromGreenCtx, &handle,
+    ASK_DRIVER(cuCtxFromGreenCtx, &handle,
                ((const cuGreenCtxDestroy_params *)frame->parameters)->hCtx);
     frame->ending = lifecycle_prepare_end(handle);
 }

@@ -72,8 +72,8 @@ static void read_imported(struct call_frame *frame)
     read_address(frame);
     CUdeviceptr base;
     size_t size;
-    if (frame->succeeded && settings.markers != GTRACE_MARKERS_OFF &&
-        DRIVER(cuMemGetAddressRange_v2, &base, &size, values[0]) == CUDA_SUCCESS)
+    if (frame->succeeded &&
+        ASK_DRIVER(cuMemGetAddressRange_v2, &base, &size, values[0]) == CUDA_SUCCESS)
         values[1] = base + size - values[0];
 }
 

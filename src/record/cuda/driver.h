@@ -5,6 +5,7 @@
 #ifndef GTRACE_RECORD_CUDA_DRIVER_H
 #define GTRACE_RECORD_CUDA_DRIVER_H
 
+#include "record/host/mode.h"
 #include "support/compiler.h"
 
 #include <cuda.h>
@@ -93,6 +94,9 @@ extern struct driver driver;
     (driver.function ? driver.function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND)
 #define CUPTI(function, ...)                                                                       \
     (driver.function ? driver.function(__VA_ARGS__) : CUPTI_ERROR_NOT_SUPPORTED)
+
+/* For a question that the recorder can do without. It fails where the mode allows none. */
+#define ASK_DRIVER(...) (mode_asks_driver() ? DRIVER(__VA_ARGS__) : CUDA_ERROR_NOT_PERMITTED)
 
 /* Finds NVIDIA's libraries, of which none is linked. False, after a notice, if one is missing. */
 bool driver_load(void);

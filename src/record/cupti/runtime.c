@@ -25,8 +25,8 @@ static void reset_device(const CUpti_CallbackData *data)
     static __thread bool parked;
     if (data->callbackSite == CUPTI_API_ENTER) {
         CUcontext context = data->context;
-        if (!context && settings.markers != GTRACE_MARKERS_OFF)
-            DRIVER(cuCtxGetCurrent, &context);
+        if (!context)
+            ASK_DRIVER(cuCtxGetCurrent, &context);
         lifecycle_prepare_end(context);
     } else if (parked) {
         watcher_unpark();

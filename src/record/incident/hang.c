@@ -1,5 +1,6 @@
 #include "record/incident/hang.h"
 
+#include "record/host/mode.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/host/stops.h"
@@ -89,7 +90,7 @@ static void add_blocked_call(struct stall_search *search, const struct operation
 static uint64_t unwatched_time(const struct stall_search *search, const struct stall *stall)
 {
     uint64_t looked_ns = watcher_last_look();
-    if (!stall->entered_ns || settings.markers == GTRACE_MARKERS_OFF)
+    if (!stall->entered_ns || !mode_marks_streams())
         return 0;
     uint64_t seen_ns = stall->since_ns + stall->length_ns;
     return running_time(search, looked_ns > seen_ns ? looked_ns : seen_ns, search->now_ns);

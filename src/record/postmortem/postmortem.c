@@ -7,6 +7,7 @@
 #include "capsule/capsule.h"
 #include "record/cuda/cupti_search.h"
 #include "record/cuda/driver.h"
+#include "record/host/mode.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
@@ -160,7 +161,7 @@ static const char *objection(const struct trace_incident *incident)
         return POLICY_OFF;
     if (!output_path())
         return "there is no trace to write them to";
-    if (settings.markers == GTRACE_MARKERS_OFF)
+    if (!mode_asks_driver())
         return "with GTRACE_MARKERS off, the kernels' parameters are not recorded";
     if (incident->shared_server)
         return "under MPS, a second fault would end other processes' work too";

@@ -1,6 +1,7 @@
 #include "record/progress/mark.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/mode.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/progress/watcher.h"
@@ -17,7 +18,7 @@
 
 static bool marks_are_made(void)
 {
-    return settings.markers != GTRACE_MARKERS_OFF && watcher_is_running();
+    return mode_marks_streams() && watcher_is_running();
 }
 
 static void set_legacy_mark(const struct stream *stream, CUevent event)
@@ -87,7 +88,7 @@ HOT CUresult mark_operation(struct stream *stream, struct operation *record,
 /* With marks, the watcher sees the same for itself. */
 static void note_synchronization(_Atomic uint64_t *synchronized_ns, uint64_t entered_ns)
 {
-    if (settings.markers != GTRACE_MARKERS_OFF)
+    if (mode_marks_streams())
         return;
     uint64_t before_ns = *synchronized_ns;
     while (before_ns < entered_ns &&

@@ -1,6 +1,7 @@
 #include "record/progress/marker_code.h"
 
 #include "record/cuda/driver.h"
+#include "record/host/mode.h"
 #include "record/host/settings.h"
 #include "record/state/unrecognised.h"
 #include "record/state/watched.h"
@@ -52,7 +53,7 @@ static const char code[] =
 
 bool marker_code_load(struct context *context)
 {
-    if (!settings.graph_stride || settings.markers == GTRACE_MARKERS_OFF || !context)
+    if (!mode_marks_graphs() || !context)
         return false;
     if (context->tried_marker_code || watched_unfinished(NULL) || unrecognised_call() ||
         atomic_exchange(&context->tried_marker_code, true))

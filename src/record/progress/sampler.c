@@ -7,6 +7,7 @@
 #include "trace/lookup.h"
 
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 
 #include <string.h>
 
@@ -106,7 +107,7 @@ void sampler_charge_call(const struct stream *stream, const struct operation *ca
     uint64_t held_ns = stream->queue.seen_pending_ns;
     uint64_t from_ns = held_ns > call->entered_ns ? held_ns : call->entered_ns;
     uint64_t ticks = from_ns < call->returned_ns ? ticks_between(from_ns, call->returned_ns) : 0;
-    if (ticks && is_wanted(call->returned_ns) && settings.markers != GTRACE_MARKERS_OFF)
+    if (ticks && is_wanted(call->returned_ns) && mode_marks_streams())
         charge(call, call->signature, call->entered_ns,
                call->returned_ns / TRACE_TICK_NS * TRACE_TICK_NS, ticks);
 }

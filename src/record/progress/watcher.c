@@ -11,6 +11,7 @@
 #include "support/clock.h"
 
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 #include "support/map.h"
 
 #include <sys/prctl.h>
@@ -82,7 +83,7 @@ static CUresult watch_stream(struct stream *stream, struct round *round)
         watched_abandon(stream);
     if (stream->context->ended)
         return CUDA_SUCCESS;
-    if (settings.markers == GTRACE_MARKERS_OFF)
+    if (!mode_marks_streams())
         return query_sentinel(stream->context, round);
     CUresult result = frontier_advance(stream);
     if (result == CUDA_ERROR_NOT_READY) {
@@ -129,7 +130,7 @@ static void run_round(struct stream_list *list, struct round *round)
 
 static uint64_t next_tick_length(const struct round *round)
 {
-    if (settings.markers == GTRACE_MARKERS_OFF)
+    if (!mode_marks_streams())
         return UNMARKED_TICK_NS;
     return round->newly_stalled ? TICK_NS / 2 : TICK_NS;
 }
@@ -214,7 +215,7 @@ void watcher_look_again(uint64_t deadline_ns)
 void watcher_drain(const struct context *context)
 {
     uint64_t deadline_ns = clock_now() + DRAIN_TIMEOUT_NS;
-    if (settings.markers == GTRACE_MARKERS_OFF) {
+    if (!mode_marks_streams()) {
         watcher_look_again(deadline_ns);
         return;
     }

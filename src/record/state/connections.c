@@ -1,5 +1,6 @@
 #include "record/state/connections.h"
 
+#include "record/host/mode.h"
 #include "record/host/notice.h"
 #include "record/host/settings.h"
 
@@ -16,7 +17,7 @@ static atomic_bool scarce;
 
 static void fall_back(const char *reason)
 {
-    if (!atomic_exchange(&scarce, true) && settings.markers == GTRACE_MARKERS_MEMORY)
+    if (!atomic_exchange(&scarce, true) && mode_marks_memory())
         notice_keep(GTRACE_NOTE_GENERAL, reason, NULL);
 }
 

@@ -8,6 +8,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +52,7 @@ static void reserve_resources(struct context *context)
     CUevent event;
     for (int i = 0; i < EVENTS_AT_START && create_event(&event); i++)
         context_return_events(context, &event, 1);
-    if (settings.graph_stride || settings.markers == GTRACE_MARKERS_MEMORY)
+    if (mode_marks_graphs() || mode_marks_memory())
         pinned_reserve(&context->pinned);
 }
 
@@ -72,7 +73,7 @@ struct context *context_get(CUcontext handle)
     context->number = ++context_count;
     context->events_lock = (struct mutex)MUTEX_INIT(RANK_LEAF);
     pinned_init(&context->pinned);
-    if (settings.markers == GTRACE_MARKERS_OFF)
+    if (!mode_asks_driver())
         CUPTI(cuptiGetDeviceId, handle, &context->device);
     else
         reserve_resources(context);

@@ -21,7 +21,7 @@ struct context {
     _Atomic(CUfunction) mark_node; /* NULL until the marker code is loaded; set last */
     CUfunction mark_replay;
     atomic_bool tried_marker_code;
-    CUevent sentinel; /* the watcher's own, when markers are off */
+    CUevent sentinel; /* the watcher's own, when there are no marks */
     uint64_t sentinel_queried_ns;
     _Atomic(CUevent) legacy_mark;     /* see progress/mark.c */
     _Atomic uint64_t synchronized_ns; /* as in struct queue, for all its streams */

@@ -6,6 +6,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,7 +151,7 @@ static parameter_list ask_parameters(CUfunction function, bool is_kernel, uint32
  */
 static struct kernel *ask_driver(CUfunction function, const char *name)
 {
-    if (!function || settings.markers == GTRACE_MARKERS_OFF)
+    if (!function || !mode_asks_driver())
         return kernel_for_name(name ? name : UNNAMED);
     CUlibrary library = kernel_library(function);
     CUmodule module = NULL;

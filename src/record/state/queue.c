@@ -1,5 +1,6 @@
 #include "record/state/queue.h"
 
+#include "record/host/mode.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/state/graph/version.h"
@@ -74,7 +75,7 @@ static bool grow(struct queue *queue)
 
 COLD static bool make_more_room(struct queue *queue)
 {
-    if (settings.markers == GTRACE_MARKERS_OFF && mutex_try(&history_lock)) {
+    if (!mode_marks_streams() && mutex_try(&history_lock)) {
         queue_settle(queue);
         mutex_unlock(&history_lock);
     }

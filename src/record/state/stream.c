@@ -6,6 +6,7 @@
 #include "support/map.h"
 
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 #include "record/host/own_thread.h"
 
 #include <sched.h>
@@ -87,7 +88,7 @@ static struct stream *create(struct context *context, CUstream handle, uint32_t 
         stream->flags = GTRACE_STREAM_PER_THREAD | GTRACE_STREAM_BLOCKING;
         stream->tid = tid;
         connections_add_stream();
-    } else if (settings.markers != GTRACE_MARKERS_OFF) {
+    } else if (mode_asks_driver()) {
         ask_driver(stream);
     }
     stream->queue.context = stream->context;
@@ -97,7 +98,7 @@ static struct stream *create(struct context *context, CUstream handle, uint32_t 
               &stream->number) != CUPTI_SUCCESS ||
         !stream->number)
         stream->number = next_own_number++;
-    if (settings.markers == GTRACE_MARKERS_MEMORY)
+    if (mode_marks_memory())
         stream->slot = pinned_take(&stream->context->pinned, sizeof(uint32_t));
     return stream;
 }

@@ -4,6 +4,7 @@
 #include "record/state/unrecognised.h"
 
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 
 #include <stdlib.h>
 
@@ -65,7 +66,7 @@ struct stream *watched_streams(void)
         stream->next_watched = watched;
         watched = stream;
     }
-    if (settings.markers == GTRACE_MARKERS_OFF) {
+    if (!mode_marks_streams()) {
         for (struct stream *stream = watched; stream; stream = stream->next_watched)
             queue_settle(&stream->queue);
     }
@@ -80,11 +81,10 @@ void watched_copy(struct stream_list *list)
         append(list, stream);
 }
 
-/* With markers off, nothing but a context's synchronisation would ever empty a destroyed stream. */
+/* With no marks, nothing but a context's synchronisation would ever empty a destroyed stream. */
 static void give_up_if_destroyed(struct stream *stream)
 {
-    if (settings.markers != GTRACE_MARKERS_OFF || !stream->forgotten ||
-        !queue_length(&stream->queue))
+    if (mode_marks_streams() || !stream->forgotten || !queue_length(&stream->queue))
         return;
     unrecognised_note("a call on a destroyed stream", stream->context);
     stream->queue.first = queue_end(&stream->queue);
@@ -149,7 +149,7 @@ size_t watched_unfinished(const struct context *context)
 void watched_abandon(struct stream *stream)
 {
     HOLD(&history_lock);
-    if (settings.markers == GTRACE_MARKERS_OFF)
+    if (!mode_marks_streams())
         queue_settle(&stream->queue);
     uint64_t end = queue_end(&stream->queue);
     abandoned += end - stream->queue.first;

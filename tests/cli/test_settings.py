@@ -1,6 +1,7 @@
 """The spellings of settings, as options and as variables."""
 
 import json
+import re
 
 import pytest
 
@@ -31,6 +32,7 @@ BAD = [
     ("postmortem-seconds", "off", "a number of seconds"),
     ("counters-limit", "off", "a whole number"),
     ("profile", "off", "sampled, timing"),
+    ("postmortem", "later", "off, on"),
     ("audit", "maybe", "on or off"),
 ]
 
@@ -73,3 +75,16 @@ def test_a_loosely_spelled_choice_takes_effect(doubles):
 def test_a_switch_does_not_take_the_next_word(doubles):
     variables = exported(doubles.gtrace, "--audit", "--handover=off")
     assert (variables["GTRACE_AUDIT"], variables["GTRACE_HANDOVER"]) == ("1", "off")
+
+
+def test_every_option_sets_the_variable_of_its_name_and_the_library_knows_it(doubles):
+    values = {"SIZE": "1G", "N": "1", "SECONDS": "9", "KIND": "events", "TIER": "sampled", "": "1"}
+    values |= {"postmortem": "off", "profile-from": "start"}
+    listed = re.findall(r"^  ....--([a-z-]+) ?([A-Z]*)", doubles.gtrace.output("run", "-h"), re.M)
+    given = {name: values.get(name, values.get(kind, "x")) for name, kind in listed}
+    del given["help"]
+    assert {"output", "cupti"} < set(given)
+    variables = exported(doubles.gtrace, *(f"--{name}={value}" for name, value in given.items()))
+    del variables["CUDA_INJECTION64_PATH"]
+    assert variables == {variable(name): value for name, value in given.items()}
+    assert "ignoring" not in doubles.call(idle, env=variables).stderr

@@ -4,32 +4,17 @@
 
 #include "cli/command.h"
 
+#include "record/host/settings.h"
 #include "support/array.h"
 
-enum setting {
-    SETTING_OUTPUT,
-    SETTING_MAX_SIZE,
-    SETTING_JOB,
-    SETTING_MARKERS,
-    SETTING_GRAPH_STRIDE,
-    SETTING_HANG_SECONDS,
-    SETTING_POSTMORTEM,
-    SETTING_POSTMORTEM_SECONDS,
-    SETTING_CAPSULE_SIZE,
-    SETTING_AUDIT,
-    SETTING_PROFILE,
-    SETTING_PROFILE_FROM,
-    SETTING_PROFILE_DELAY,
-    SETTING_PROFILE_DURATION,
-    SETTING_COUNTERS_KERNEL,
-    SETTING_COUNTERS_LIMIT,
-    SETTING_HANDOVER,
-    SETTING_CUPTI,
+#define SETTING_INDEX(id, ...) SETTING_##id,
+
+enum setting_index {
+    SETTINGS(SETTING_INDEX) /* SETTING_OUTPUT and so on */
     SETTING_COUNT,
     ENV_FORMAT = SETTING_COUNT, /* the one option that only `env` has */
 };
 
-/* Each setting --some-name stands for GTRACE_SOME_NAME. */
 extern const struct option_spec setting_options[ENV_FORMAT + 1];
 
 struct variable {

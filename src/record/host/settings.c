@@ -16,126 +16,79 @@ struct settings settings = {
     .capsule_size = DEFAULT_CAPSULE_SIZE,
 };
 
-static bool read_text(const char *text, void *setting)
-{
-    *(const char **)setting = strdup(text);
-    return true;
-}
-
-static bool read_count(const char *text, void *setting)
-{
-    return parse_number(text, setting);
-}
-
-static bool read_count_or_off(const char *text, void *setting)
-{
-    return parse_number_or_off(text, setting);
-}
-
-static bool read_size_or_off(const char *text, void *setting)
-{
-    return parse_size_or_off(text, setting);
-}
-
-static bool read_max_size(const char *text, void *setting)
-{
-    return settings.max_size_given = parse_size_or_off(text, setting);
-}
-
-static bool read_seconds(const char *text, void *setting)
-{
-    return parse_seconds(text, setting);
-}
-
-static bool read_seconds_or_off(const char *text, void *setting)
-{
-    return parse_seconds_or_off(text, setting);
-}
-
-static bool read_switch(const char *text, void *setting)
-{
-    return parse_switch(text, setting);
-}
-
-static bool read_markers(const char *text, void *setting)
-{
-    uint64_t index;
-    if (!parse_choice(text, (const char *[]){"events", "memory", "off", NULL}, &index))
-        return false;
-    *(enum gtrace_markers *)setting = (enum gtrace_markers)index;
-    return true;
-}
-
-static bool read_tier(const char *text, void *setting)
-{
-    uint64_t index;
-    if (!parse_choice(text, (const char *[]){"sampled", "timing", "counters", NULL}, &index))
-        return false;
-    *(enum gtrace_tier *)setting = (enum gtrace_tier)index;
-    return true;
-}
-
-static bool read_postmortem(const char *text, void *setting)
-{
-    uint64_t index;
-    if (!parse_choice(text, (const char *[]){"off", "on", "auto", NULL}, &index))
-        return false;
-    *(bool *)setting = index != 0;
-    return true;
-}
-
-static bool read_profile_start(const char *text, void *setting)
-{
-    uint64_t index;
-    if (!parse_choice(text, (const char *[]){"start", "api", NULL}, &index))
-        return false;
-    *(bool *)setting = index == 1;
-    return true;
-}
-
-#define A_SIZE "a size such as 500M"
+/* Each type's kind of field, its parser if it is a number, and how a notice describes it. */
+#define TYPE_TEXT FIELD_TEXT, NULL, NULL
+#define TYPE_CHOICE FIELD_CHOICE, NULL, NULL
+#define TYPE_SWITCH FIELD_SWITCH, NULL, "on or off"
+#define TYPE_COUNT FIELD_NUMBER, parse_number, "a whole number"
+#define TYPE_NUMBER_OR_OFF FIELD_NUMBER, parse_number_or_off, "a whole number, or off"
+#define TYPE_SIZE_OR_OFF FIELD_NUMBER, parse_size_or_off, "a size such as 500M, or off"
+#define TYPE_SECONDS FIELD_NUMBER, parse_seconds, A_TIME
+#define TYPE_SECONDS_OR_OFF FIELD_NUMBER, parse_seconds_or_off, A_TIME ", or off"
 #define A_TIME "a number of seconds or a time such as 5min"
+
+enum field_kind {
+    FIELD_TEXT,
+    FIELD_CHOICE, /* an enum, or a bool that only the first choice leaves false */
+    FIELD_SWITCH,
+    FIELD_NUMBER,
+};
+
+#define VARIABLE(id, field, type, choices, ...)                                                    \
+    {"GTRACE_" #id, &settings.field, sizeof(settings.field), choices, TYPE_##type},
 
 static const struct setting {
     const char *name;
-    bool (*read)(const char *text, void *setting);
-    void *setting;
+    void *field;
+    size_t size;
+    const char *const *choices;
+    enum field_kind kind;
+    bool (*parse)(const char *text, uint64_t *number);
     const char *expected;
-} variables[] = {
-    {"GTRACE_OUTPUT", read_text, &settings.output, NULL},
-    {"GTRACE_JOB", read_text, &settings.job, NULL},
-    {"GTRACE_CUPTI", read_text, &settings.cupti, NULL},
-    {"GTRACE_MAX_SIZE", read_max_size, &settings.max_size, A_SIZE ", or off"},
-    {"GTRACE_MARKERS", read_markers, &settings.markers, "events, memory or off"},
-    {"GTRACE_GRAPH_STRIDE", read_count_or_off, &settings.graph_stride, "a whole number, or off"},
-    {"GTRACE_HANG_SECONDS", read_seconds_or_off, &settings.hang_ns, A_TIME ", or off"},
-    {"GTRACE_POSTMORTEM", read_postmortem, &settings.postmortem, "auto, on or off"},
-    {"GTRACE_POSTMORTEM_SECONDS", read_seconds, &settings.postmortem_ns, A_TIME},
-    {"GTRACE_CAPSULE_SIZE", read_size_or_off, &settings.capsule_size, A_SIZE ", or off"},
-    {"GTRACE_AUDIT", read_switch, &settings.audit, "on or off"},
-    {"GTRACE_HANDOVER", read_switch, &settings.hand_over, "on or off"},
-    {"GTRACE_PROFILE", read_tier, &settings.tier, "sampled, timing or counters"},
-    {"GTRACE_PROFILE_FROM", read_profile_start, &settings.profile_on_request, "start or api"},
-    {"GTRACE_PROFILE_DELAY", read_seconds_or_off, &settings.profile_delay_ns, A_TIME ", or off"},
-    {"GTRACE_PROFILE_DURATION", read_seconds_or_off, &settings.profile_length_ns,
-     A_TIME ", or off"},
-    {"GTRACE_COUNTERS_KERNEL", read_text, &settings.counters_kernel, NULL},
-    {"GTRACE_COUNTERS_LIMIT", read_count, &settings.counters_limit, "a whole number"},
-};
+} variables[] = {SETTINGS(VARIABLE)};
+
+static bool store(const struct setting *variable, const char *text)
+{
+    uint64_t index;
+    if (variable->kind == FIELD_NUMBER)
+        return variable->parse(text, variable->field);
+    if (variable->kind == FIELD_SWITCH)
+        return parse_switch(text, variable->field);
+    if (variable->kind == FIELD_TEXT)
+        *(const char **)variable->field = strdup(text);
+    else if (!parse_choice(text, variable->choices, &index))
+        return false;
+    else if (variable->size == sizeof(bool))
+        *(bool *)variable->field = index;
+    else
+        *(unsigned *)variable->field = (unsigned)index;
+    return true;
+}
+
+static void read_value(const struct setting *variable, const char *text)
+{
+    if (variable->kind == FIELD_TEXT ? !*text : parse_is_blank(text))
+        return;
+    if (store(variable, text)) {
+        settings.max_size_given |= variable->field == &settings.max_size;
+        return;
+    }
+    CLEANUP(buffer_deinit) struct buffer choices = {0};
+    for (const char *const *choice = variable->choices; choice && *choice; choice++)
+        buffer_printf(&choices, "%s%s", !choices.size ? "" : choice[1] ? ", " : " or ", *choice);
+    notice(GTRACE_NOTE_GENERAL, "ignoring %s=%.80s: expected %s", variable->name, text,
+           variable->expected ? variable->expected : buffer_text(&choices));
+}
 
 static void read_variable(const char *name, const char *text)
 {
     const char *names[COUNT_OF(variables)];
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const struct setting *variable = &variables[i];
-        names[i] = variable->name;
-        if (strcmp(name, variable->name) != 0)
-            continue;
-        bool is_unset = variable->read == read_text ? !*text : parse_is_blank(text);
-        if (!is_unset && !variable->read(text, variable->setting))
-            notice(GTRACE_NOTE_GENERAL, "ignoring %s=%.80s: expected %s", name, text,
-                   variable->expected);
-        return;
+        names[i] = variables[i].name;
+        if (strcmp(name, names[i]) == 0) {
+            read_value(&variables[i], text);
+            return;
+        }
     }
     const char *meant = text_closest(name, names, COUNT_OF(names));
     if (meant)

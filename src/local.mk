@@ -338,6 +338,7 @@ librecord_la_SOURCES = \
 	src/record/host/adapter.c src/record/host/adapter.h \
 	src/record/host/libraries.c src/record/host/libraries.h \
 	src/record/host/locks.h \
+	src/record/host/mode.h \
 	src/record/host/notice.c src/record/host/notice.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \
 	src/record/host/settings.c src/record/host/settings.h \
@@ -349,6 +350,7 @@ librecord_la_SOURCES = \
 	src/record/incident/incident.c src/record/incident/incident.h \
 	src/record/incident/mappings.c src/record/incident/mappings.h \
 	src/record/incident/publish.c src/record/incident/publish.h \
+	src/record/incident/requests.c src/record/incident/requests.h \
 	src/record/incident/signals.c src/record/incident/signals.h \
 	src/record/incident/snapshot.c src/record/incident/snapshot.h \
 	src/record/postmortem/answers.c src/record/postmortem/answers.h \

@@ -7,6 +7,7 @@
 #include "capsule/capsule.h"
 #include "record/cuda/cupti_search.h"
 #include "record/cuda/driver.h"
+#include "record/host/mode.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
@@ -160,7 +161,7 @@ static const char *objection(const struct trace_incident *incident)
         return POLICY_OFF;
     if (!output_path())
         return "there is no trace to write them to";
-    if (settings.markers == GTRACE_MARKERS_OFF)
+    if (!mode_asks_driver())
         return "with GTRACE_MARKERS off, the kernels' parameters are not recorded";
     if (incident->shared_server)
         return "under MPS, a second fault would end other processes' work too";
@@ -216,10 +217,9 @@ static bool start_helper(const struct trace_incident *incident, enum kmd_reach r
     bool is_served = false;
     socket_users = 1;
     for (int i = 0; i <= READ_SLOTS; i++) {
-        pthread_t thread;
         socket_users++;
-        if (own_thread_start(&thread, "gtrace-answers", serve))
-            is_served = pthread_detach(thread) == 0;
+        if (own_thread_start_detached("gtrace-answers", serve))
+            is_served = true;
         else
             socket_users--;
     }

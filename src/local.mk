@@ -1,6 +1,6 @@
 noinst_LTLIBRARIES = \
-	libsupport.la libtrace.la libsymbols.la libdebuginfo.la libanalyze.la libreport.la \
-	libkmd.la libprobes.la liboutput.la libchannel.la libcapsule.la
+	libsupport.la libtrace.la libsymbols.la libdebuginfo.la libanalyze.la libwords.la \
+	libreport.la libkmd.la libprobes.la liboutput.la libchannel.la libcapsule.la
 
 libsupport_la_LIBADD = -liberty
 libsupport_la_SOURCES = \
@@ -20,7 +20,8 @@ libsupport_la_SOURCES = \
 	src/support/shell.c src/support/shell.h \
 	src/support/spans.c src/support/spans.h \
 	src/support/text.c src/support/text.h \
-	src/support/units.c src/support/units.h
+	src/support/units.c src/support/units.h \
+	src/support/words.c src/support/words.h
 
 libtrace_la_LIBADD = $(ZSTD_LIBS)
 libtrace_la_SOURCES = \
@@ -31,6 +32,7 @@ libtrace_la_SOURCES = \
 	src/trace/cursor.c src/trace/cursor.h \
 	src/trace/decode.c \
 	src/trace/encode.c \
+	src/trace/errors.c src/trace/errors.h \
 	src/trace/events.c src/trace/events.h \
 	src/trace/fields.h \
 	src/trace/index.c src/trace/index.h \
@@ -79,24 +81,13 @@ libanalyze_la_SOURCES = \
 	src/analyze/blame/reruns.c src/analyze/blame/reruns.h \
 	src/analyze/blame/suspect.h \
 	src/analyze/common/dictionary_merge.c src/analyze/common/dictionary_merge.h \
-	src/analyze/common/errors.c src/analyze/common/errors.h \
 	src/analyze/common/frames.c src/analyze/common/frames.h \
 	src/analyze/common/layout.c src/analyze/common/layout.h \
 	src/analyze/common/names.c src/analyze/common/names.h \
 	src/analyze/common/operators.c src/analyze/common/operators.h \
 	src/analyze/common/pools.c src/analyze/common/pools.h \
-	src/analyze/common/remark.h \
-	src/analyze/common/words.c src/analyze/common/words.h \
-	src/analyze/diagnosis/advice.c src/analyze/diagnosis/advice.h \
-	src/analyze/diagnosis/diagnose.c src/analyze/diagnosis/diagnose.h \
 	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
-	src/analyze/diagnosis/fault.c src/analyze/diagnosis/fault.h \
-	src/analyze/diagnosis/memory_answer.c src/analyze/diagnosis/memory_answer.h \
-	src/analyze/diagnosis/postmortem.c src/analyze/diagnosis/postmortem.h \
 	src/analyze/diagnosis/rejection.c src/analyze/diagnosis/rejection.h \
-	src/analyze/diagnosis/rejection_words.c src/analyze/diagnosis/rejection_words.h \
-	src/analyze/diagnosis/sanitizer.c src/analyze/diagnosis/sanitizer.h \
-	src/analyze/findings/accusation.c src/analyze/findings/accusation.h \
 	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
 	src/analyze/findings/changes.c src/analyze/findings/changes.h \
 	src/analyze/findings/fault_place.c src/analyze/findings/fault_place.h \
@@ -113,6 +104,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/incident/prototype.c src/analyze/incident/prototype.h \
 	src/analyze/incident/replay.c src/analyze/incident/replay.h \
 	src/analyze/incident/timing.c src/analyze/incident/timing.h \
+	src/analyze/incident/uses.c src/analyze/incident/uses.h \
 	src/analyze/incident/work.c src/analyze/incident/work.h \
 	src/analyze/job/cause.c src/analyze/job/cause.h \
 	src/analyze/job/conclude.c src/analyze/job/conclude.h \
@@ -142,21 +134,49 @@ libanalyze_la_SOURCES = \
 	src/analyze/usage/summarize.c src/analyze/usage/summarize.h \
 	src/analyze/usage/summary.h \
 	src/analyze/values/buffers.c src/analyze/values/buffers.h \
-	src/analyze/values/describe.c src/analyze/values/describe.h \
 	src/analyze/values/element.c src/analyze/values/element.h \
 	src/analyze/values/extent.c src/analyze/values/extent.h \
 	src/analyze/values/memory_source.h \
-	src/analyze/values/suspicion.c src/analyze/values/suspicion.h \
-	src/analyze/values/outliers.c src/analyze/values/outliers.h
+	src/analyze/values/outliers.c src/analyze/values/outliers.h \
+	src/analyze/values/suspicion.c src/analyze/values/suspicion.h
+
+# The part of src/report/ that libgtrace.so needs to announce a failure.
+libwords_la_SOURCES = \
+	src/report/words/advice.c src/report/words/advice.h \
+	src/report/words/blame.c src/report/words/blame.h \
+	src/report/words/commands.c src/report/words/commands.h \
+	src/report/words/fault.c src/report/words/fault.h \
+	src/report/words/findings.c src/report/words/findings.h \
+	src/report/words/gaps.c src/report/words/gaps.h \
+	src/report/words/hardware.c src/report/words/hardware.h \
+	src/report/words/job.c src/report/words/job.h \
+	src/report/words/memory.c src/report/words/memory.h \
+	src/report/words/names.c src/report/words/names.h \
+	src/report/words/postmortem.c src/report/words/postmortem.h \
+	src/report/words/rejection.c src/report/words/rejection.h \
+	src/report/words/remark.h \
+	src/report/words/step.c src/report/words/step.h \
+	src/report/words/things.c src/report/words/things.h \
+	src/report/words/values.c src/report/words/values.h \
+	src/report/words/verdict.c src/report/words/verdict.h
 
 libreport_la_LIBADD = $(JANSSON_LIBS)
 libreport_la_SOURCES = \
-	src/report/common/gaps.c src/report/common/gaps.h \
+	src/report/blocks/block.c src/report/blocks/block.h \
+	src/report/blocks/cause.c \
+	src/report/blocks/errors.c \
+	src/report/blocks/job.c \
+	src/report/blocks/memory.c \
+	src/report/blocks/parts.h \
+	src/report/blocks/report.c \
+	src/report/blocks/run.c \
+	src/report/blocks/stack.c \
+	src/report/blocks/suspects.c \
 	src/report/common/report.h \
 	src/report/common/style.c src/report/common/style.h \
-	src/report/common/wording.c src/report/common/wording.h \
-	src/report/html/flame.c \
+	src/report/html/blocks.c \
 	src/report/html/chart.c src/report/html/chart.h \
+	src/report/html/flame.c \
 	src/report/html/markup.c src/report/html/markup.h \
 	src/report/html/memory_chart.c \
 	src/report/html/page.c src/report/html/page.h \
@@ -164,7 +184,6 @@ libreport_la_SOURCES = \
 	src/report/html/stack.c \
 	src/report/html/step.c \
 	src/report/html/streams.c \
-	src/report/html/verdict.c \
 	src/report/json/call.c \
 	src/report/json/incident.c \
 	src/report/json/json.c src/report/json/json.h \
@@ -181,15 +200,7 @@ libreport_la_SOURCES = \
 	src/report/profile/top.h \
 	src/report/profile/top_data.c \
 	src/report/profile/top_text.c \
-	src/report/text/blame.c \
-	src/report/text/job.c \
-	src/report/text/memory.c \
-	src/report/text/page.c src/report/text/page.h \
-	src/report/text/postmortem.c \
-	src/report/text/report.c \
-	src/report/text/run.c \
-	src/report/text/stack.c \
-	src/report/text/step.c \
+	src/report/text/text.c src/report/text/text.h \
 	src/report/timeline/memory.c src/report/timeline/memory.h \
 	src/report/timeline/timeline.c src/report/timeline/timeline.h \
 	src/report/timeline/tracks.c src/report/timeline/tracks.h
@@ -277,8 +288,8 @@ libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libgtrace_la_SOURCES = src/record/main.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
-	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libanalyze.la libkmd.la \
-	libsymbols.la libtrace.la libsupport.la
+	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libwords.la libanalyze.la \
+	libkmd.la libsymbols.la libtrace.la libsupport.la
 # nodelete: its threads and handlers outlive any dlclose.
 libgtrace_la_LDFLAGS = $(AM_LDFLAGS) $(LIBRARY_RUNPATH) -module -avoid-version -Wl,-z,nodelete \
 	-Wl,--as-needed -Wl,--version-script=$(srcdir)/src/record/libgtrace.map
@@ -307,8 +318,8 @@ librecord_la_SOURCES = \
 	src/record/calls/dispatch.c src/record/calls/dispatch.h \
 	src/record/calls/failure.c src/record/calls/failure.h \
 	src/record/calls/fatbin.c src/record/calls/fatbin.h \
-	src/record/calls/images.c src/record/calls/images.h \
 	src/record/calls/graphs.c \
+	src/record/calls/images.c src/record/calls/images.h \
 	src/record/calls/launches.c \
 	src/record/calls/lifecycle.c src/record/calls/lifecycle.h \
 	src/record/calls/memory.c \
@@ -377,8 +388,8 @@ librecord_la_SOURCES = \
 	src/record/state/connections.c src/record/state/connections.h \
 	src/record/state/context.c src/record/state/context.h \
 	src/record/state/error_details.c src/record/state/error_details.h \
-	src/record/state/forks.c src/record/state/forks.h \
 	src/record/state/exporter.c src/record/state/exporter.h \
+	src/record/state/forks.c src/record/state/forks.h \
 	src/record/state/graph/exec.c src/record/state/graph/exec.h \
 	src/record/state/graph/layout.c src/record/state/graph/layout.h \
 	src/record/state/graph/origins.c src/record/state/graph/origins.h \

@@ -4,8 +4,8 @@ gtrace_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) -I$(srcdir)/tools \
 gtrace_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_RUNPATH)
 # Each library comes before those that it uses.
 gtrace_LDADD = \
-	$(REPLAY_LIBS) libcapsule.la libchannel.la libprobes.la libreport.la libanalyze.la \
-	libdebuginfo.la libkmd.la libsymbols.la libtrace.la libsupport.la
+	$(REPLAY_LIBS) libcapsule.la libchannel.la libprobes.la libreport.la libwords.la \
+	libanalyze.la libdebuginfo.la libkmd.la libsymbols.la libtrace.la libsupport.la
 gtrace_SOURCES = \
 	tools/cli/child.c tools/cli/child.h \
 	tools/cli/command.c tools/cli/command.h \

@@ -2,13 +2,13 @@
 
 #include "analyze/blame/blame.h"
 #include "analyze/blame/reruns.h"
-#include "analyze/common/errors.h"
-#include "analyze/common/words.h"
 #include "analyze/values/buffers.h"
 #include "capsule/core_dump.h"
 #include "support/file.h"
+#include "support/words.h"
 #include "symbols/device_code.h"
 #include "symbols/source.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 #include "trace/schema.h"
 

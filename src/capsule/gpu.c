@@ -1,7 +1,7 @@
 #include "capsule/gpu.h"
 
-#include "analyze/common/errors.h"
 #include "kmd/kmd.h"
+#include "trace/errors.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

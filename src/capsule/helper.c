@@ -2,7 +2,6 @@
 
 #include "capsule/helper.h"
 
-#include "analyze/common/words.h"
 #include "capsule/address_space.h"
 #include "capsule/examine.h"
 #include "capsule/job_memory.h"
@@ -12,6 +11,7 @@
 #include "support/file.h"
 #include "support/isolate.h"
 #include "support/map.h"
+#include "support/words.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,9 @@
 #include "analyze/blame/candidates.h"
 #include "analyze/blame/reruns.h"
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
 #include "analyze/values/extent.h"
+#include "report/words/things.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 #include "capsule/trial.h"
 
-#include "analyze/common/errors.h"
 #include "capsule/address_space.h"
 #include "kmd/instruction.h"
 #include "kmd/kmd.h"
@@ -8,6 +7,7 @@
 #include "support/file.h"
 #include "support/isolate.h"
 #include "support/map.h"
+#include "trace/errors.h"
 
 #include <errno.h>
 #include <fcntl.h>

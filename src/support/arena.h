@@ -4,6 +4,7 @@
 
 #include "support/compiler.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -22,6 +23,6 @@ void arena_deinit(struct arena *arena);
 void *arena_alloc(struct arena *arena, size_t count, size_t size); /* zeroed */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_strdup(struct arena *arena, const char *text); /* NULL gives NULL */
-char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
 #endif

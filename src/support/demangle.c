@@ -1,5 +1,7 @@
 #include "support/demangle.h"
 
+#include "support/words.h"
+
 #include <ctype.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -252,7 +254,7 @@ static const char *cut(struct arena *arena, const char *name)
     int length = LONGEST_SHORT - 3;
     while (length && (name[length] & 0xc0) == 0x80)
         length--;
-    const char *result = arena_printf(arena, "%.*s...", length, name);
+    const char *result = words_format(arena, "%.*s...", length, name);
     return result ? result : name;
 }
 
@@ -260,7 +262,7 @@ static const char *drop_last_arguments(struct arena *arena, const char *name)
 {
     const char *comma = strlen(name) > SHORT_WIDTH ? strchr(name + SHORT_WIDTH - 8, ',') : NULL;
     const char *result =
-        comma ? arena_printf(arena, "%.*s, ...>", (int)(comma - name), name) : NULL;
+        comma ? words_format(arena, "%.*s, ...>", (int)(comma - name), name) : NULL;
     return result && strlen(result) < strlen(name) ? result : name;
 }
 

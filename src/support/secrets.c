@@ -7,6 +7,7 @@
 #include "support/secrets.h"
 
 #include "support/buffer.h"
+#include "support/words.h"
 
 #include <string.h>
 #include <strings.h>
@@ -245,8 +246,8 @@ static const char *redact(const char *text, bool is_source, struct arena *arena)
     }
     if (copied == text)
         return text;
-    const char *result = out.failed ? NULL : arena_printf(arena, "%s%s", buffer_text(&out), copied);
-    return result ? result : REDACTED;
+    const char *result = out.failed ? "" : words_format(arena, "%s%s", buffer_text(&out), copied);
+    return *result ? result : REDACTED;
 }
 
 const char *redact_word(const char *word, struct arena *arena)

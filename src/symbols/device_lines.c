@@ -1,5 +1,6 @@
 #include "symbols/device_lines.h"
 
+#include "support/words.h"
 #include "trace/cursor.h"
 
 #include <dwarf.h>
@@ -151,7 +152,7 @@ static struct trace_frame frame_of(const struct line_program *program, const str
     if (row->file - 1 < program->files.count) {
         const struct line_file *file = &program->files.items[row->file - 1];
         bool has_folder = *file->name != '/' && file->folder - 1 < program->folders.count;
-        frame.file = has_folder ? arena_printf(arena, "%s/%s",
+        frame.file = has_folder ? words_format(arena, "%s/%s",
                                                program->folders.items[file->folder - 1], file->name)
                                 : arena_strdup(arena, file->name);
     }

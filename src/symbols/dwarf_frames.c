@@ -1,5 +1,7 @@
 #include "symbols/dwarf_frames.h"
 
+#include "support/words.h"
+
 #include <dwarf.h>
 
 enum {
@@ -77,7 +79,7 @@ static const char *full_path(Dwarf_Die *unit, const char *file, struct arena *ar
     const char *folder = text_attribute(unit, DW_AT_comp_dir);
     if (!file || *file == '/' || !folder || *folder != '/')
         return file;
-    return arena_printf(arena, "%s/%s", folder, file);
+    return words_format(arena, "%s/%s", folder, file);
 }
 
 static struct trace_frame call_place(Dwarf_Die *unit, Dwarf_Die *inlined, struct arena *arena)

@@ -2,6 +2,7 @@
 
 #include "support/buffer.h"
 #include "support/file.h"
+#include "support/words.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
@@ -72,7 +73,7 @@ static Elf *open_debug_file(Elf *elf, const struct trace_module *module, struct 
     } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
     int length = (int)(basename(module->path) - module->path);
     for (size_t i = 0; i < COUNT_OF(places) && !found; i++) {
-        found = open_build(arena_printf(arena, "%s%.*s%s%s", places[i].root, length, module->path,
+        found = open_build(words_format(arena, "%s%.*s%s%s", places[i].root, length, module->path,
                                         places[i].folder, link),
                            id, 0);
     }

@@ -3,6 +3,7 @@
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/secrets.h"
+#include "support/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,7 +58,7 @@ const char *source_line(const char *text, uint32_t number, struct arena *arena)
         length--;
     if (!number || !length)
         return NULL;
-    return redact_source(arena_printf(arena, "%.*s", (int)length, text), arena);
+    return redact_source(words_format(arena, "%.*s", (int)length, text), arena);
 }
 
 const char *source_line_of(const char *path, uint32_t number, uint64_t unchanged_since_ns,

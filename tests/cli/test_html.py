@@ -85,7 +85,7 @@ def test_a_step_has_its_causes_and_a_chart_that_shows_a_slowdown(page):
         machine.synchronize(30)
     result = page(machine)
     (section,) = result.texts(id="step")
-    assert "A step takes 25" in section and "The host is elsewhere before train.py:10" in section
+    assert "A step takes 25" in section and "the host is elsewhere before train.py:10" in section
     assert "64 KiB to the GPU from pinned memory at train.py:10" in result.texts(id="copies")[0]
     time, busy = [each["d"] for each in result.elements if "area" in each.get("class", "")][:2]
     early, late, working = (
@@ -146,7 +146,8 @@ def test_memory_is_charted_and_estimates_are_labelled(page):
 def test_a_clean_run_lists_its_other_errors(page):
     trace = two_kernels()
     trace.event("error", 20 * MS, [1], call="cuLaunchKernel")
-    assert "cuLaunchKernel failed 1 time at model.py:19" in page(trace).texts(id="conclusions")[0]
+    (errors,) = page(trace).texts(id="errors")
+    assert "from cuLaunchKernel" in errors and "model.py:19" in errors
 
 
 def test_a_crash_has_its_stack_and_no_suspect(page):

@@ -16,7 +16,10 @@ LAYERS = [
         f"src/analyze/{name}"
         for name in "common incident values findings blame usage steps diagnosis job".split()
     ),
-    *(f"src/report/{name}" for name in "common text json log profile html timeline".split()),
+    *(
+        f"src/report/{name}"
+        for name in "common words blocks text json log profile html timeline".split()
+    ),
     "src/capsule",
     *(f"src/record/{name}" for name in "host cuda stack state writer progress".split()),
     *(f"src/record/{name}" for name in "postmortem incident calls profile adapters cupti".split()),

@@ -118,7 +118,7 @@ def test_an_inductor_kernel_has_its_operators_and_lines(run_inductor, python, or
     assert run.report["advice"].endswith(f"at {MODEL}:4, 5.")
     assert "INDUCTOR_PROVENANCE" not in run.text
     run.gtrace.output("show", "--html", "page.html")
-    assert "Compiled from" in run.trace.with_name("page.html").read_text()
+    assert "compiled from" in run.trace.with_name("page.html").read_text()
 
 
 def test_without_provenance_the_report_says_how_to_get_the_lines(run_inductor):

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import signal
-import subprocess
 
 import fakecuda as gpu
 import pytest

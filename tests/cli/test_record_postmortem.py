@@ -278,7 +278,7 @@ def test_a_fault_that_heals_points_to_a_race(doubles):
 
     run = exactly(doubles.call(program, env={"FAKE_CUDA_FREEZE_US": 500000}))
     assert outcome(first(run)) == "passed"
-    assert "it did not fail. That it did not fail again points to a race" in prose(run.text)
+    assert "it did not fail. That points to a race" in prose(run.text)
 
 
 def two_streams(other_name):

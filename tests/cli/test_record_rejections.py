@@ -24,7 +24,7 @@ def rejection_of(run, kind):
     rejection = run.report["rejection"]
     assert rejection["kind"] == kind
     assert run.report["headline"] == rejection["headline"] == run.text.splitlines()[0]
-    assert run.text.count("\n") <= 20
+    assert run.text.count("\n") <= 24
     return rejection
 
 

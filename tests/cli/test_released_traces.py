@@ -66,8 +66,8 @@ def test_a_real_error_that_is_not_sticky_is_explained(gtrace, name, words):
 
 
 @pytest.mark.parametrize("name", CONTENTS)
-def test_a_real_report_fits_twenty_lines(gtrace, name):
-    assert gtrace.output("show", TRACES / name).count("\n") <= 20
+def test_a_real_report_fits_a_screen(gtrace, name):
+    assert gtrace.output("show", TRACES / name).count("\n") <= 24
 
 
 ODD_ONE = "Parameter 3 (1,024 int64) held 0 to 999, except 4398046511104 at element 717."

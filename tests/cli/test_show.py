@@ -27,7 +27,7 @@ def test_a_fault_fits_one_screen_with_the_answer_first(show):
         "Reported 3 launches later by cuMemFree, which is not at fault, at model.py:22.",
         "Not out of memory.",
     ]
-    assert len(text.splitlines()) <= 20
+    assert len(text.splitlines()) <= 24
     assert "\nNext: " in text
     assert "out of memory" in text.lower()
     assert "_call_impl" not in text

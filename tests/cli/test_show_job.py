@@ -77,10 +77,10 @@ def test_a_folder_without_traces_is_an_error(gtrace):
     assert "no readable trace" in result.stderr
 
 
-def test_other_commands_point_to_the_ranks(gtrace, ranks):
+def test_other_commands_read_the_rank_that_failed_first(gtrace, ranks):
     result = gtrace("log")
-    assert result.returncode == 1
-    assert "trace.rank0.zst" in result.stderr
+    assert result.returncode == 0
+    assert "reading trace.rank2.zst; name another trace" in result.stderr
 
 
 def test_a_large_job_is_read_whole_and_shown_briefly(gtrace, build, tmp_path):

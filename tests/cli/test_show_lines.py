@@ -76,7 +76,7 @@ def test_backward_gives_its_forward_line(show, gtrace, tmp_path):
     assert (suspect["location"], suspect["forward"]["location"]) == ("t.py:9", "model.py:19")
     gtrace.output("show", "--html", "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert "x = x.gather(1, j)" in page[page.index("The backward of") :]
+    assert "x = x.gather(1, j)" in page[page.index("the backward of") :]
 
 
 def test_a_custom_backward_is_advised_at_its_own_line(show):

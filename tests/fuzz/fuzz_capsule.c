@@ -3,9 +3,9 @@
 #include "input.h"
 
 #include "analyze/values/buffers.h"
-#include "analyze/values/describe.h"
 #include "capsule/core_dump.h"
 #include "capsule/plan.h"
+#include "report/words/values.h"
 #include "support/file.h"
 #include "symbols/device_code.h"
 

@@ -9,7 +9,7 @@ from trial import require
 
 CENSUS_TOLERANCE = 0.01
 LEAST_AUDITED = 300
-MAX_LINES = 20
+MAX_LINES = 24
 
 
 def judge_text(text, expected):

@@ -6,6 +6,8 @@
 #include "../unit/support/image.h"
 
 #include "support/map.h"
+#include "support/words.h"
+#include "trace/batch.h"
 #include "trace/lookup.h"
 
 #include <stdio.h>
@@ -70,7 +72,7 @@ static void define_model(struct run *run)
     build_thread(&run->arena, dictionary, 4121, "python");
     build_stream(&run->arena, dictionary, 7, GTRACE_STREAM_LEGACY);
     for (int i = 0; i < KERNELS; i++)
-        build_kernel(&run->arena, dictionary, arena_printf(&run->arena, "_Z9kernel_%02dPfi", i));
+        build_kernel(&run->arena, dictionary, words_format(&run->arena, "_Z9kernel_%02dPfi", i));
     struct trace_signature launch = {GTRACE_KIND_LAUNCH, .call = "cuLaunchKernel",
                                      .grid = {1, 1, 1}, .block = {128, 1, 1}};
     for (uint32_t i = 0; i < LAUNCHES_A_LAYER; i++) {

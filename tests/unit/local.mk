@@ -57,7 +57,7 @@ tests_unit_test_store_LDADD = $(UNIT_LDADD)
 tests_unit_test_support_LDADD = $(UNIT_LDADD)
 tests_unit_test_cubin_SOURCES = tests/unit/test_cubin.c src/record/cuda/cubin.c
 
-ANALYZE_LDADD = libanalyzetests.la libanalyze.la $(UNIT_LDADD)
+ANALYZE_LDADD = libanalyzetests.la libwords.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_mappings_LDADD = libkmd.la $(ANALYZE_LDADD)
 tests_unit_test_blame_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_blame_simulated_LDADD = $(ANALYZE_LDADD)
@@ -69,7 +69,7 @@ tests_unit_test_job_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_profile_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_reruns_LDADD = $(ANALYZE_LDADD)
 tests_unit_test_values_LDADD = $(ANALYZE_LDADD)
-tests_unit_test_formats_LDADD = libreport.la libanalyze.la $(UNIT_LDADD)
+tests_unit_test_formats_LDADD = libreport.la libwords.la libanalyze.la $(UNIT_LDADD)
 tests_unit_test_names_LDADD = $(UNIT_LDADD)
 
 OUTPUT_TEST_FILES = \

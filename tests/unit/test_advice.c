@@ -1,5 +1,7 @@
 /* Each piece of advice with a case that gets it, and a near one that must not. */
 #include "analyze/scene.h"
+#include "report/words/advice.h"
+#include "report/words/findings.h"
 #include "support/suite.h"
 
 #include <string.h>
@@ -38,7 +40,8 @@ static const struct {
 /* Never NULL. */
 static const char *advice_now(void)
 {
-    const char *advice = scene_diagnose(NULL).advice;
+    struct diagnosis diagnosis = scene_diagnose(NULL);
+    const char *advice = advice_for(&diagnosis, &scene.arena);
     return advice ? advice : "";
 }
 
@@ -119,7 +122,8 @@ START_TEST(a_pointer_is_not_a_changed_integer)
     DONE(.kernel = kernel, .line = 7, .words = {0, 5});
     CALL(.kernel = kernel, .line = 7, .words = {0x800, 6});
     const struct finding *changed = finding_of(scene_blame().suspects.items, FINDING_CHANGED);
-    assert_contains(changed->text, "from this line: parameter 2 from 5 to 6.");
+    assert_contains(finding_words(changed, &scene.arena),
+                    "from this line: parameter 2 from 5 to 6.");
 }
 END_TEST
 

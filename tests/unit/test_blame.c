@@ -1,3 +1,4 @@
+#include "analyze/blame/blame.h"
 #include "analyze/incident/timing.h"
 #include "analyze/scene.h"
 #include "support/suite.h"
@@ -6,7 +7,7 @@ static struct blame expect(enum confidence confidence, size_t count, uint64_t fi
 {
     struct blame blame = scene_blame();
     ck_assert_msg(blame.confidence == confidence, "%s: %s", confidence_name(blame.confidence),
-                  blame.why);
+                  scene_why(blame));
     ck_assert_uint_eq(blame.suspects.count, count);
     if (first)
         ck_assert_uint_eq(blame.suspects.items[0].operation->id, first);
@@ -29,7 +30,7 @@ START_TEST(the_window_decides_between_exact_and_range)
     scene_fail(FREEZE_WINDOW_NS);
     expect(CONFIDENCE_EXACT, 1, first);
     scene_fail(FREEZE_WINDOW_NS + 1);
-    assert_contains(expect(CONFIDENCE_RANGE, 3, first).why, "could not look");
+    assert_contains(scene_why(expect(CONFIDENCE_RANGE, 3, first)), "could not look");
     scene.incident.streams.items[0].read_from_memory = true;
     expect(CONFIDENCE_EXACT, 1, first);
 }
@@ -60,7 +61,7 @@ START_TEST(a_kernel_that_launches_others_is_only_likely)
     scene.incident.dictionary.kernels.items[parent - 1].launches_kernels = true;
     uint64_t only = CALL(.kernel = parent);
     scene_fail(NS_PER_MS);
-    assert_contains(expect(CONFIDENCE_LIKELY, 1, only).why, "launches kernels from the GPU");
+    assert_contains(scene_why(expect(CONFIDENCE_LIKELY, 1, only)), "launches kernels from the GPU");
 }
 END_TEST
 
@@ -161,17 +162,17 @@ START_TEST(evidence_makes_one_of_several_likely)
     scene_start(ERROR_ASSERT);
     CALL(.kind = GTRACE_KIND_COPY);
     uint64_t kernel = CALL(.stream = SIDE);
-    assert_contains(expect(CONFIDENCE_LIKELY, 2, kernel).why, "only a kernel");
+    assert_contains(scene_why(expect(CONFIDENCE_LIKELY, 2, kernel)), "only a kernel");
 
     scene_start(ERROR_ILLEGAL_ADDRESS);
     uint64_t novel = CALL(.novelty = GTRACE_NEW_SHAPE);
     CALL(.stream = SIDE);
-    assert_contains(expect(CONFIDENCE_LIKELY, 2, novel).why, "this grid");
+    assert_contains(scene_why(expect(CONFIDENCE_LIKELY, 2, novel)), "this grid");
 
     scene_start(ERROR_ILLEGAL_ADDRESS);
     uint64_t given_host = CALL(.kernel = KERNEL("_Z5scalePf", 8), .words = {HEAP_ADDRESS});
     CALL(.stream = SIDE, .novelty = GTRACE_NEW_KERNEL);
-    assert_contains(expect(CONFIDENCE_LIKELY, 2, given_host).why, "bad pointer");
+    assert_contains(scene_why(expect(CONFIDENCE_LIKELY, 2, given_host)), "bad pointer");
 }
 END_TEST
 
@@ -181,7 +182,7 @@ START_TEST(a_waiting_collective_ranks_last)
     CALL(.kernel = KERNEL("_Z23ncclDevKernel_AllReducev", 0), .novelty = GTRACE_NEW_KERNEL);
     scene.now_ns += 3 * NS_PER_SECOND;
     uint64_t other = CALL(.stream = SIDE);
-    assert_contains(expect(CONFIDENCE_LIKELY, 2, other).why, "waiting for peers");
+    assert_contains(scene_why(expect(CONFIDENCE_LIKELY, 2, other)), "waiting for peers");
 }
 END_TEST
 
@@ -231,7 +232,7 @@ START_TEST(an_unmarked_graph_is_a_range)
     struct trace_graph *graph = scene.incident.graphs.items;
     graph->marked = false;
     graph->unmarked_because = "it allocates";
-    assert_contains(expect(CONFIDENCE_RANGE, 2, replay).why, "it allocates");
+    assert_contains(scene_why(expect(CONFIDENCE_RANGE, 2, replay)), "it allocates");
     graph->nodes.count = 0;
     ck_assert_ptr_null(expect(CONFIDENCE_RANGE, 1, replay).suspects.items[0].node);
 }

@@ -4,7 +4,10 @@
 #include "analyze/simulator.h"
 #include "support/suite.h"
 
-#include "analyze/diagnosis/diagnose.h"
+#include "analyze/diagnosis/diagnosis.h"
+#include "report/words/blame.h"
+#include "report/words/memory.h"
+#include "report/words/verdict.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,7 +48,8 @@ static uint64_t check_faults(enum simulator_mode mode)
                         (truth.culprit_node >= 0 && !blame.suspects.items[0].node)))
             ck_abort_msg("seed %" PRIu64 ": exact, but not about one thing", seed);
         if (mode == SIMULATE_SERIAL && !certain)
-            ck_abort_msg("seed %" PRIu64 ": needlessly unsure: %s", seed, blame.why);
+            ck_abort_msg("seed %" PRIu64 ": needlessly unsure: %s", seed,
+                         blame_words(&blame, &truth.incident, &arena));
         faults++;
         exact += certain;
     }
@@ -87,10 +91,11 @@ START_TEST(running_out_of_memory_is_survived_and_never_confident)
         struct blame blame;
         blame_incident(&blame, &truth.incident, truth.markers, &small);
         failures += small.failed;
-        ck_assert(blame.why && (!small.failed || blame.confidence <= CONFIDENCE_RANGE));
+        ck_assert(*blame_words(&blame, &truth.incident, &arena) &&
+                  (!small.failed || blame.confidence <= CONFIDENCE_RANGE));
         struct diagnosis diagnosis;
         diagnose(&diagnosis, &(struct trace_facts){.incident = &truth.incident}, &small);
-        ck_assert(diagnosis.headline && diagnosis.memory_answer);
+        ck_assert(diagnosis_headline(&diagnosis, &small) && memory_answer(&diagnosis, &small));
     }
     ck_assert_uint_gt(failures, 20);
 }

@@ -5,6 +5,8 @@
 #include "record/host/settings.h"
 #include "record/writer/claim.h"
 #include "record/writer/process.h"
+#include "support/words.h"
+#include "trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -278,7 +280,7 @@ static void race(int start, int claimed, int finish)
 {
     char byte;
     process_describe(&self, &arena);
-    self.job = arena_printf(&arena, "%u", self.pid);
+    self.job = words_format(&arena, "%u", self.pid);
     struct names names;
     struct claim won;
     CLEANUP(image_deinit) struct image image = {0};
@@ -313,8 +315,8 @@ START_TEST(racing_processes_each_get_a_file)
     close(finish[1]);
     for (int i = 0, status; i < RACERS; i++) {
         ck_assert(waitpid(racers[i], &status, 0) == racers[i] && status == 0);
-        const char *job = job_at(arena_printf(&arena, "trace.pid%d.zst", racers[i]));
-        ck_assert_pstr_eq(job ? job : job_at("trace.zst"), arena_printf(&arena, "%d", racers[i]));
+        const char *job = job_at(words_format(&arena, "trace.pid%d.zst", racers[i]));
+        ck_assert_pstr_eq(job ? job : job_at("trace.zst"), words_format(&arena, "%d", racers[i]));
     }
     ck_assert_pstr_eq(job_at("trace.zst.old"), "earlier");
 }

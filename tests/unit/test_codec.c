@@ -2,6 +2,7 @@
 #include "support/build.h"
 #include "support/suite.h"
 
+#include "support/words.h"
 #include "trace/block.h"
 #include "trace/codec.h"
 #include "trace/events.h"
@@ -68,7 +69,7 @@ static void fill(const struct schema *schema, void *record, uint64_t *counter)
         " kind value_count count frontier graph after beside launched_after order ";
     for (size_t tag = 1; tag < schema->field_count; tag++) {
         const struct field *field = &schema->fields[tag];
-        if (field->last || !strstr(checked, arena_printf(&arena, " %s ", field->name)))
+        if (field->last || !strstr(checked, words_format(&arena, " %s ", field->name)))
             fill_field(field, (char *)record + field->offset, counter);
     }
 }

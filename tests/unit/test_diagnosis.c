@@ -1,6 +1,11 @@
-#include "analyze/diagnosis/diagnose.h"
+#include "analyze/diagnosis/diagnosis.h"
 #include "analyze/scene.h"
 #include "analyze/usage/summarize.h"
+#include "report/words/advice.h"
+#include "report/words/commands.h"
+#include "report/words/hardware.h"
+#include "report/words/memory.h"
+#include "report/words/verdict.h"
 #include "support/build.h"
 #include "support/suite.h"
 
@@ -79,7 +84,7 @@ START_TEST(a_checkpoint_that_runs_ahead_is_not_counted_twice)
     ck_assert_uint_eq(summary.peak_bytes, 130);
     ck_assert_uint_eq(summary.device_bytes, 30);
     ck_assert_uint_eq(summary.history.count, 1);
-    const char *text = summary_describe_address(&summary, &scene.arena);
+    const char *text = address_words(&summary, &scene.arena);
     assert_contains(text, "16 bytes into");
     assert_contains(text, "allocated at app.py:1 and was freed at app.py:4");
 }
@@ -121,8 +126,8 @@ START_TEST(a_real_refusal_names_its_holders_and_no_kernel)
     struct diagnosis diagnosis = diagnose_run((struct trace_facts){.status.ended = true});
     ck_assert_int_eq(diagnosis.verdict, VERDICT_CLEAN);
     ck_assert_int_eq(diagnosis.out_of_memory, OUT_OF_MEMORY_YES);
-    assert_contains(diagnosis.memory_answer, "32 MiB at app.py:2, with 64 MiB");
-    assert_contains(diagnosis.memory_answer, "cuBLAS error. No kernel failed.");
+    assert_contains(memory_answer(&diagnosis, &scene.arena), "32 MiB at app.py:2, with 64 MiB");
+    assert_contains(memory_answer(&diagnosis, &scene.arena), "cuBLAS error. No kernel failed.");
     ck_assert_uint_eq(summary.refusal.holders.items[0].bytes, 64 * MIB);
     ck_assert_uint_eq(summary.errors.count, 1);
     ck_assert_uint_eq(summary.errors.items[0].count, 2);
@@ -136,7 +141,7 @@ START_TEST(a_refusal_that_was_got_over_is_no_failure)
         event(retried ? GTRACE_KIND_ALLOC : GTRACE_KIND_LAUNCH, 2, 0x1000, 32 * MIB);
         struct diagnosis diagnosis = diagnose_run((struct trace_facts){.status.ended = true});
         ck_assert_int_eq(diagnosis.out_of_memory, OUT_OF_MEMORY_RECOVERED);
-        ck_assert_ptr_null(diagnosis.advice);
+        ck_assert_ptr_null(advice_for(&diagnosis, &scene.arena));
     }
 }
 END_TEST
@@ -146,7 +151,8 @@ START_TEST(an_unchecked_refusal_explains_a_null_pointer)
     refuse(ERROR_ILLEGAL_ADDRESS);
     CALL(.kernel = KERNEL("_Z5scalePf", 8));
     summary_finish(&summary);
-    assert_contains(scene_diagnose(&summary).memory_answer, "where the null pointer came from");
+    assert_contains(memory_answer((struct diagnosis[]){scene_diagnose(&summary)}, &scene.arena),
+                    "where the null pointer came from");
 }
 END_TEST
 
@@ -166,8 +172,8 @@ START_TEST(clean_needs_a_whole_trace_of_a_whole_run)
         start(0);
         struct diagnosis diagnosis = diagnose_run(runs[i]);
         ck_assert_str_eq(verdict_name(diagnosis.verdict), i < 2 ? "clean" : "incomplete");
-        ck_assert_uint_eq(diagnosis.remarks.count, i == 1);
-        ck_assert(!diagnosis.advice && !diagnosis.incident);
+        ck_assert_uint_eq(diagnosis_remarks(&diagnosis, &scene.arena).count, i == 1);
+        ck_assert(!advice_for(&diagnosis, &scene.arena) && !diagnosis.incident);
     }
 }
 END_TEST
@@ -179,13 +185,14 @@ START_TEST(a_fault_says_who_reported_it_and_what_to_do)
     scene.incident.reported_by.signature = signature(GTRACE_KIND_ERROR, 22);
     scene.incident.launches_when_reported = 4;
     struct diagnosis diagnosis = scene_diagnose(NULL);
-    assert_contains(diagnosis.headline, "Device-side assert (CUDA error 710)");
-    ck_assert_str_eq(diagnosis.reported,
+    assert_contains(diagnosis_headline(&diagnosis, &scene.arena),
+                    "Device-side assert (CUDA error 710)");
+    ck_assert_str_eq(reporter_words(&diagnosis, &scene.arena),
                      "Reported 3 launches later by cuMemAlloc, which is not at fault");
-    assert_contains(diagnosis.advice, "class label");
-    assert_contains(diagnosis.advice, "at app.py:19.");
-    assert_contains(diagnosis.memory_answer, "Not out of memory");
-    ck_assert_ptr_null(diagnosis.sanitizer_command);
+    assert_contains(advice_for(&diagnosis, &scene.arena), "class label");
+    assert_contains(advice_for(&diagnosis, &scene.arena), "at app.py:19.");
+    assert_contains(memory_answer(&diagnosis, &scene.arena), "Not out of memory");
+    ck_assert_ptr_null(command_to_sanitize(&diagnosis, &scene.arena));
 }
 END_TEST
 
@@ -196,9 +203,10 @@ START_TEST(the_sanitizer_command_is_quoted)
     scene.process.command = (trace_strings){command, COUNT_OF(command), 0};
     CALL(.kernel = KERNEL("fill;rows", 8), .words = {ALLOCATE(9ULL << 30, .line = 1)});
     struct diagnosis diagnosis = scene_diagnose(NULL);
-    assert_contains(diagnosis.advice, "32-bit offset");
-    ck_assert_str_eq(diagnosis.sanitizer_command, "compute-sanitizer --kernel-name 'kne=fill;rows' "
-                                                  "python 'my train.py' '$(id)' 'it'\\''s'");
+    assert_contains(advice_for(&diagnosis, &scene.arena), "32-bit offset");
+    ck_assert_str_eq(command_to_sanitize(&diagnosis, &scene.arena),
+                     "compute-sanitizer --kernel-name 'kne=fill;rows' "
+                     "python 'my train.py' '$(id)' 'it'\\''s'");
 }
 END_TEST
 
@@ -211,10 +219,12 @@ START_TEST(only_hardware_xids_blame_the_card)
         struct trace_health health = {.xids = {xids, count, 0}, .has_ecc = true, .celsius = 40};
         (void)array_append(&scene.arena, &scene.incident.health, health);
         struct diagnosis diagnosis = scene_diagnose(NULL);
-        ck_assert(diagnosis.hardware.items[0].blames_hardware == (count == 3));
-        assert_contains(diagnosis.hardware.items[0].text,
+        ck_assert(hardware_remarks(&diagnosis, &scene.arena).items[0].blames_hardware ==
+                  (count == 3));
+        assert_contains(hardware_remarks(&diagnosis, &scene.arena).items[0].text,
                         count == 3 ? "Xid 48" : ": Xid 31 (a page fault on the GPU), usually");
-        assert_contains(diagnosis.advice, count == 3 ? "Suspect the card" : "outside its buffer");
+        assert_contains(advice_for(&diagnosis, &scene.arena),
+                        count == 3 ? "Suspect the card" : "outside its buffer");
     }
 }
 END_TEST
@@ -226,10 +236,10 @@ START_TEST(an_xid_that_does_not_fit_the_error_is_left_out)
     CALL(.line = 1);
     struct trace_health health = {.xids = {xids, 2, 0}, .has_ecc = true, .celsius = 40};
     (void)array_append(&scene.arena, &scene.incident.health, health);
-    ck_assert_str_eq(scene_diagnose(NULL).hardware_in_brief,
+    ck_assert_str_eq(hardware_in_brief((struct diagnosis[]){scene_diagnose(NULL)}, &scene.arena),
                      "Xid 43, as usual for this error; no ECC errors; 40 C");
     scene.incident.health.items->celsius = 95;
-    ck_assert_ptr_null(scene_diagnose(NULL).hardware_in_brief);
+    ck_assert_ptr_null(hardware_in_brief((struct diagnosis[]){scene_diagnose(NULL)}, &scene.arena));
 }
 END_TEST
 
@@ -241,9 +251,12 @@ START_TEST(a_crash_on_a_device_address_says_so)
     scene.incident.signal_thread = 1;
     scene.incident.signal_address = ALLOCATE(MIB, .line = 6) + 8;
     struct diagnosis diagnosis = scene_diagnose(NULL);
-    assert_contains(diagnosis.headline, "Host crash (SIGSEGV) in thread 4121");
-    assert_contains(diagnosis.remarks.items[0].text, "No kernel had failed");
-    assert_contains(diagnosis.remarks.items[1].text, "GPU memory allocated at app.py:6");
+    assert_contains(diagnosis_headline(&diagnosis, &scene.arena),
+                    "Host crash (SIGSEGV) in thread 4121");
+    assert_contains(diagnosis_remarks(&diagnosis, &scene.arena).items[0].text,
+                    "No kernel had failed");
+    assert_contains(diagnosis_remarks(&diagnosis, &scene.arena).items[1].text,
+                    "GPU memory allocated at app.py:6");
     ck_assert_int_eq(diagnosis.blame.confidence, CONFIDENCE_NONE);
 }
 END_TEST

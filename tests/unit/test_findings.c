@@ -1,4 +1,5 @@
 #include "analyze/scene.h"
+#include "report/words/findings.h"
 #include "support/suite.h"
 
 #define ADD "_Z3addPfPKf"                         /* add(float *, const float *) */
@@ -16,7 +17,8 @@ static const struct finding *expect(enum finding_kind kind, bool guess)
 {
     const struct finding *finding = finding_of(first_suspect(), kind);
     ck_assert_msg(finding, "no %s", finding_kind_name(kind));
-    ck_assert_msg(finding->guess == guess, "guess is %d: %s", finding->guess, finding->text);
+    ck_assert_msg(finding->guess == guess, "guess is %d: %s", finding->guess,
+                  finding_words(finding, &scene.arena));
     return finding;
 }
 
@@ -24,7 +26,7 @@ static void expect_no_accusation(void)
 {
     const struct suspect *suspect = first_suspect();
     array_for_each(finding, &suspect->findings)
-        ck_assert_msg(!finding_accuses(finding->kind), "%s", finding->text);
+        ck_assert_msg(!finding_accuses(finding->kind), "%s", finding_words(finding, &scene.arena));
 }
 
 /* Starts a scene, and gives a live buffer. */
@@ -38,15 +40,16 @@ START_TEST(a_first_launch_of_a_plain_kernel_is_checked)
 {
     uint64_t good = start(ERROR_ILLEGAL_ADDRESS);
     CALL(.kernel = KERNEL(ADD, 8, 8), .words = {good, 0});
-    ck_assert_uint_eq(expect(FINDING_NULL_POINTER, true)->parameter, 2);
+    ck_assert_uint_eq(expect(FINDING_NULL_POINTER, true)->argument.parameter, 2);
 
     good = start(ERROR_ILLEGAL_ADDRESS);
     CALL(.kernel = KERNEL(ADD, 8, 8), .words = {STACK_ADDRESS, good});
-    assert_contains(expect(FINDING_HOST_POINTER, false)->text, "stack");
+    assert_contains(finding_words(expect(FINDING_HOST_POINTER, false), &scene.arena), "stack");
 
     good = start(ERROR_MISALIGNED);
     CALL(.kernel = KERNEL(ADD, 8, 8), .words = {good + 4, good + 1});
-    assert_contains(expect(FINDING_MISALIGNED_POINTER, false)->text, "needs 4");
+    assert_contains(finding_words(expect(FINDING_MISALIGNED_POINTER, false), &scene.arena),
+                    "needs 4");
     ck_assert_uint_eq(first_suspect()->findings.count, 1);
 
     good = start(ERROR_ILLEGAL_ADDRESS);
@@ -62,8 +65,8 @@ START_TEST(a_freed_pointer_names_both_calls)
     FREE(gone, .line = 3);
     CALL(.kernel = KERNEL(ADD, 8, 8), .words = {gone + 64, gone + 64});
     const struct finding *finding = expect(FINDING_FREED_POINTER, false);
-    assert_contains(finding->text, "freed at app.py:3 by thread 4121");
-    assert_contains(finding->text, "allocated at app.py:2");
+    assert_contains(finding_words(finding, &scene.arena), "freed at app.py:3 by thread 4121");
+    assert_contains(finding_words(finding, &scene.arena), "allocated at app.py:2");
     ck_assert_uint_eq(finding->places.count, 2);
     scene.incident.error = ERROR_ASSERT;
     expect_no_accusation();
@@ -93,7 +96,8 @@ START_TEST(a_stream_ordered_free_must_follow_the_kernel)
         if (ordered)
             expect_no_accusation();
         else
-            assert_contains(expect(FINDING_FREED_POINTER, true)->text, "nothing made it wait");
+            assert_contains(finding_words(expect(FINDING_FREED_POINTER, true), &scene.arena),
+                            "nothing made it wait");
     }
 }
 END_TEST
@@ -105,7 +109,7 @@ START_TEST(an_unmapped_range_inside_a_reservation_is_freed)
     ALLOCATE(2 * MIB, .memory = GTRACE_MEMORY_MAPPED, .values = {base});
     FREE(base, .line = 3);
     CALL(.kernel = KERNEL(ADD, 8, 8), .words = {base + 32 * MIB, base});
-    ck_assert_uint_eq(expect(FINDING_FREED_POINTER, false)->parameter, 2);
+    ck_assert_uint_eq(expect(FINDING_FREED_POINTER, false)->argument.parameter, 2);
     ck_assert_uint_eq(first_suspect()->findings.count, 1);
 }
 END_TEST
@@ -119,8 +123,8 @@ START_TEST(a_graph_node_keeps_an_address_that_is_freed_later)
     FREE(in, .line = 7);
     CALL(.kind = GTRACE_KIND_GRAPH_LAUNCH, .graph = graph, .values = {0, 1, 1});
     const struct finding *finding = expect(FINDING_FREED_POINTER, false);
-    assert_contains(finding->text, "Offset 8 of parameter 3");
-    assert_contains(finding->text, "freed at app.py:7");
+    assert_contains(finding_words(finding, &scene.arena), "Offset 8 of parameter 3");
+    assert_contains(finding_words(finding, &scene.arena), "freed at app.py:7");
 }
 END_TEST
 
@@ -141,7 +145,8 @@ START_TEST(pageable_memory_is_legal_where_the_gpu_reads_it)
         CALL(.kernel = KERNEL("add_bias", 8, 8),
              .words = {good, guarded ? GUARDED_ADDRESS : HEAP_ADDRESS});
         if (guarded)
-            assert_contains(expect(FINDING_HOST_POINTER, false)->text, "cannot be read");
+            assert_contains(finding_words(expect(FINDING_HOST_POINTER, false), &scene.arena),
+                            "cannot be read");
         else
             expect_no_accusation();
     }
@@ -180,8 +185,8 @@ START_TEST(a_word_that_always_was_a_pointer_is_accused_inside_a_struct)
         DONE(.kernel = kernel, .line = 5, .words = {HEAP_ADDRESS, good, good});
     CALL(.kernel = kernel, .line = 5, .words = {HEAP_ADDRESS, good, HEAP_ADDRESS + 64});
     const struct finding *finding = expect(FINDING_HOST_POINTER, true);
-    ck_assert_uint_eq(finding->offset, 16);
-    assert_contains(finding->text, "Earlier launches");
+    ck_assert_uint_eq(finding->argument.position - finding->argument.start, 16);
+    assert_contains(finding_words(finding, &scene.arena), "Earlier launches");
 }
 END_TEST
 
@@ -194,7 +199,7 @@ START_TEST(a_worker_that_never_set_its_device_is_named)
     uint32_t kernel = KERNEL("_Z5scalePf", 8);
     DONE(.kernel = kernel, .device = 1, .words = {remote});
     CALL(.kernel = kernel, .words = {remote});
-    assert_contains(expect(FINDING_WRONG_DEVICE, false)->text,
+    assert_contains(finding_words(expect(FINDING_WRONG_DEVICE, false), &scene.arena),
                     "never called cudaSetDevice, so it launched on GPU 0 with GPU 1's memory");
     scene.incident.devices.items[0].peers = 1 << 1;
     expect_no_accusation();
@@ -208,7 +213,7 @@ START_TEST(changes_are_against_the_last_good_launch_from_the_line)
     DONE(.kernel = kernel, .line = 5, .grid = 8, .words = {good, 512});
     DONE(.kernel = kernel, .line = 6, .grid = 1, .words = {good, 1});
     CALL(.kernel = kernel, .line = 5, .grid = 10, .words = {good + 4, 600});
-    const char *text = expect(FINDING_CHANGED, false)->text;
+    const char *text = finding_words(expect(FINDING_CHANGED, false), &scene.arena);
     assert_contains(text, "the grid from 8x1x1 to 10x1x1; parameter 2 from 512 to 600");
     assert_contains(text, "alignment of parameter 1");
 }
@@ -247,7 +252,7 @@ START_TEST(the_nearest_users_of_a_buffer_are_named)
     uint32_t kernel = KERNEL("_Z5scalePf", 8);
     for (uint32_t line = 2; line <= 6; line++)
         CALL(.kernel = kernel, .line = line, .words = {buffer}, .finished = line < 4);
-    assert_contains(expect(FINDING_SHARED_BUFFER, true)->text,
+    assert_contains(finding_words(expect(FINDING_SHARED_BUFFER, true), &scene.arena),
                     "before it by scale at app.py:3, and after it by scale at app.py:5");
 }
 END_TEST
@@ -307,8 +312,9 @@ START_TEST(a_block_reused_under_a_side_stream_is_a_race)
     DONE(.kind = GTRACE_KIND_MEMSET, .line = 12, .values = {index});
     DONE(.kernel = fill, .line = 13, .words = {index});
     const struct finding *race = expect(FINDING_STREAM_RACE, true);
-    assert_contains(race->text, "The buffer at offset 16 of parameter 2 ");
-    assert_contains(race->text, "elementwise at app.py:13 (stream 7) and a memset at app.py:12");
+    assert_contains(finding_words(race, &scene.arena), "The buffer at offset 16 of parameter 2 ");
+    assert_contains(finding_words(race, &scene.arena),
+                    "elementwise at app.py:13 (stream 7) and a memset at app.py:12");
     ck_assert_uint_eq(race->places.count, 2);
 }
 END_TEST

@@ -68,7 +68,8 @@ static size_t printed_size;
 
 static struct printer start_printing(bool colour)
 {
-    return (struct printer){.file = open_memstream(&printed, &printed_size), .colour = colour};
+    return (struct printer){
+        .file = open_memstream(&printed, &printed_size), .colour = colour, .width = 100};
 }
 
 static void expect_printed(struct printer *out, const char *expected)

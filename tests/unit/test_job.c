@@ -1,7 +1,10 @@
 #include "analyze/job/conclude.h"
 #include "analyze/job/job.h"
 #include "analyze/scene.h"
+#include "report/words/job.h"
+#include "report/words/verdict.h"
 #include "support/suite.h"
+#include "support/words.h"
 
 #define START_NS (1000 * NS_PER_SECOND)
 
@@ -39,7 +42,7 @@ static void expect_roles(const char *anchor, const char *roles)
     job_conclude(&job, anchor, &arena);
     const char *found = "";
     array_for_each(member, &job.members)
-        found = arena_printf(&arena, "%s %s", found, job_role_name(member->role));
+        found = words_format(&arena, "%s %s", found, job_role_name(member->role));
     ck_assert_str_eq(found + 1, roles);
 }
 
@@ -51,9 +54,9 @@ START_TEST(the_earliest_failure_is_first)
     add_rank(0)->world_size = 5;
     add_fault(3, 700)->error = 810;
     expect_roles(NULL, "healthy first followed followed");
-    ck_assert_str_eq(job.headline, "Rank 1 failed first, on node1");
+    ck_assert_str_eq(job_words_of(&job, &arena).headline, "Rank 1 failed first, on node1");
     ck_assert_uint_eq(job.focus->rank, 1);
-    assert_contains(job.remarks.items[1].text, "1 of 5 ranks (rank 4)");
+    assert_contains(job_words_of(&job, &arena).remarks.items[1].text, "1 of 5 ranks (rank 4)");
 }
 END_TEST
 
@@ -63,7 +66,7 @@ START_TEST(other_hosts_get_the_benefit_of_their_clocks)
     add_fault(0, 800);
     add_fault(1, 900)->host = "node2";
     expect_roles(NULL, "first first");
-    assert_contains(job.headline, "too close");
+    assert_contains(job_words_of(&job, &arena).headline, "too close");
     array_for_each(member, &job.members)
         member->clock_error_ns = NS_PER_MS;
     expect_roles(NULL, "first followed");
@@ -79,7 +82,7 @@ START_TEST(older_runs_are_left_out_unless_asked_for)
     add_fault(0, 0)->job = "other";
     for (size_t i = 0; i < 4; i++) {
         job.members.items[i].job_reusable = true;
-        job.members.items[i].lineage = arena_printf(&arena, "%zu", i);
+        job.members.items[i].lineage = words_format(&arena, "%zu", i);
         job.members.items[i].started_unix_ns -= i * NS_PER_SECOND;
     }
     expect_roles(NULL, "healthy healthy other-run other-run");
@@ -96,7 +99,7 @@ START_TEST(a_clean_parent_points_to_its_worker)
     worker->parent_pid = 101;
     worker->started_unix_ns++;
     expect_roles("parent", "healthy first");
-    assert_contains(job.headline, "Process 102 of rank 0 failed");
+    assert_contains(job_words_of(&job, &arena).headline, "Process 102 of rank 0 failed");
 }
 END_TEST
 
@@ -112,12 +115,13 @@ START_TEST(a_count_of_kernels_gives_only_a_guess)
     CALL(.kernel = all_reduce);
     CALL(.kernel = all_reduce);
     struct diagnosis diagnosis = scene_diagnose(NULL);
-    assert_contains(diagnosis.headline, "waiting for peers");
-    ck_assert(job_add(&job, "rank0", &diagnosis, &arena));
+    assert_contains(diagnosis_headline(&diagnosis, &arena), "waiting for peers");
+    struct job_member waiting = job_member_with_words("rank0", &diagnosis, &arena);
+    ck_assert(array_append(&arena, &job.members, waiting));
     add_rank(1)->collectives = 42;
     add_rank(2)->collectives = 41;
     expect_roles(NULL, "waiting healthy absent");
-    assert_contains(job.headline, "Rank 2 may not have arrived (a guess)");
+    assert_contains(job_words_of(&job, &arena).headline, "Rank 2 may not have arrived (a guess)");
     ck_assert_uint_eq(job.focus->rank, 0);
 }
 END_TEST
@@ -130,9 +134,9 @@ static const char *cause_of(const char *faults)
         struct job_member *member = add_fault(0, 0);
         member->verdict = faults[0] == '.' ? VERDICT_CLEAN : VERDICT_FAULT;
         member->program = 1;
-        member->job = arena_printf(&arena, "%s", faults);
-        member->kernel = arena_printf(&arena, "%c", faults[0]);
-        member->gpu_uuid = arena_printf(&arena, "GPU-%c", faults[1]);
+        member->job = words_format(&arena, "%s", faults);
+        member->kernel = words_format(&arena, "%c", faults[0]);
+        member->gpu_uuid = words_format(&arena, "GPU-%c", faults[1]);
     }
     job_conclude(&job, NULL, &arena);
     return job_cause_name(job.cause);
@@ -145,7 +149,7 @@ START_TEST(several_faults_tell_the_code_from_the_card)
     ck_assert_str_eq(cause_of("a1b1c1.1"), "too-little");
     ck_assert_str_eq(cause_of("a1a1.2"), "too-little");
     ck_assert_str_eq(cause_of("a1b1c1.2"), "card");
-    assert_contains(job.cause_text, "GPU-1");
+    assert_contains(job_words_of(&job, &arena).cause, "GPU-1");
     ck_assert_str_eq(cause_of("a1"), "too-little");
     ck_assert_str_eq(cause_of("a1a1a1"), "too-little");
     ck_assert_str_eq(cause_of("a1b2c3"), "too-little");

@@ -7,6 +7,7 @@
 #include "record/writer/output.h"
 #include "support/clock.h"
 #include "support/map.h"
+#include "support/words.h"
 #include "trace/reader.h"
 
 #include <errno.h>
@@ -190,7 +191,7 @@ START_TEST(a_healthy_run_is_whole_and_quiet)
 {
     const char *folder = enter_scratch_folder();
     start(0);
-    ck_assert_str_eq(output_path(), arena_printf(&arena, "%s/trace.zst", folder));
+    ck_assert_str_eq(output_path(), words_format(&arena, "%s/trace.zst", folder));
     ck_assert(write_batches(5) && write_end());
     struct contents contents = read_accounted("trace.zst");
     ck_assert(contents.events == launches && contents.status.ended && contents.condition.live);
@@ -392,7 +393,7 @@ END_TEST
 
 START_TEST(a_reused_descriptor_and_a_new_folder_do_no_harm)
 {
-    const char *path = arena_printf(&arena, "%s/trace.zst", enter_scratch_folder());
+    const char *path = words_format(&arena, "%s/trace.zst", enter_scratch_folder());
     start(LIMIT);
     ck_assert(write_batches(3));
     enter_scratch_folder();

@@ -3,6 +3,7 @@
 #include "support/suite.h"
 
 #include "analyze/usage/profile.h"
+#include "support/words.h"
 
 static const struct trace_checkpoint no_checkpoint;
 
@@ -109,7 +110,7 @@ START_TEST(endless_new_kernels_share_a_row_and_lose_no_time)
         struct trace_dictionary dictionary = {0};
         profile_start_segment(&profile, &dictionary, &no_checkpoint);
         for (uint64_t i = 0; i < kernels; i++) {
-            const char *name = arena_printf(&arena, "%01000d", (int)(segment * kernels + i));
+            const char *name = words_format(&arena, "%01000d", (int)(segment * kernels + i));
             uint32_t signature = span_signature(&arena, &dictionary, name);
             profile_add_event(&profile, &(struct trace_event){i, signature, .values = {5}});
         }

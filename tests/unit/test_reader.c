@@ -3,8 +3,14 @@
 #include "support/image.h"
 #include "support/suite.h"
 
+#include "support/buffer.h"
+#include "support/words.h"
+#include "trace/batch.h"
 #include "trace/block.h"
+#include "trace/cursor.h"
+#include "trace/events.h"
 #include "trace/lookup.h"
+#include "trace/reader.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -32,7 +38,7 @@ static void add_batch(uint32_t number, struct trace_dictionary *dictionary)
                                 .starts_segment = !before,
                                 .defined_before = {.kernels = before, .signatures = before},
                                 .status.counts.events = (number + 1) * EVENTS_A_BATCH};
-    const char *name = arena_printf(&arena, "kernel%u", number);
+    const char *name = words_format(&arena, "kernel%u", number);
     struct trace_signature launch = {GTRACE_KIND_LAUNCH, .kernel = before + 1};
     build_kernel(&arena, &batch.definitions, name);
     build_signature(&arena, &batch.definitions, launch);

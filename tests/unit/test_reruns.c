@@ -110,7 +110,7 @@ START_TEST(a_sole_suspect_that_fails_again_says_why_it_is_not_exact)
     add(MAIN, failed, failed);
     expect(CONFIDENCE_LIKELY, 1);
     ck_assert_str_eq(
-        scene_blame().why,
+        scene_why(scene_blame()),
         "GTRACE_MARKERS is off, so any work that was not seen to finish could be the one.");
 }
 END_TEST

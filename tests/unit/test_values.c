@@ -2,9 +2,9 @@
 #include "support/suite.h"
 
 #include "analyze/values/buffers.h"
-#include "analyze/values/describe.h"
 #include "analyze/values/element.h"
 #include "analyze/values/suspicion.h"
+#include "report/words/values.h"
 
 #include <math.h>
 #include <string.h>

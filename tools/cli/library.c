@@ -1,6 +1,7 @@
 #include "cli/library.h"
 
 #include "support/buffer.h"
+#include "support/words.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -33,7 +34,7 @@ const char *library_find(struct arena *arena)
     append_configured_libdir(&configured);
     const char *places[] = {".libs", buffer_text(&configured), "../lib", "../lib64", "."};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *path = arena_printf(arena, "%s/%s/libgtrace.so", folder, places[i]);
+        const char *path = words_format(arena, "%s/%s/libgtrace.so", folder, places[i]);
         if (path && realpath(path, found))
             return arena_strdup(arena, found);
     }

@@ -120,8 +120,8 @@ static int run_diff(const struct arguments *arguments)
     size_t limit =
         profiling_row_limit(&values[LIMIT], values[JSON].given ? SIZE_MAX : DEFAULT_TEXT_ROWS);
     if (values[JSON].given)
-        return json_write_document(stdout, diff_json(&comparison, runs, limit)) ? EXIT_SUCCESS
-                                                                                : EXIT_FAILURE;
+        return json_write_document(stdout, diff_json(&comparison, limit)) ? EXIT_SUCCESS
+                                                                          : EXIT_FAILURE;
     diff_write_text(stdout, &comparison, limit);
     return EXIT_SUCCESS;
 }

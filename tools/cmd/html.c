@@ -6,8 +6,6 @@
 
 #include "analyze/usage/summarize.h"
 
-#include <stdlib.h>
-
 /* What the page's charts are drawn from. */
 struct charts {
     struct profile_report kernels;
@@ -38,7 +36,7 @@ static void charts_read(struct charts *charts, const struct trace_reading *readi
 }
 
 /* False when memory ran out. */
-static bool add_charts(struct html *html, struct input *input)
+static bool add_charts(struct html *html, struct input *input, const struct block *process)
 {
     CLEANUP(charts_deinit)
     struct charts charts = {
@@ -55,21 +53,7 @@ static bool add_charts(struct html *html, struct input *input)
     summary_finish(&charts.summary);
     if (!profile_report_finish(&charts.kernels, input->reader) || charts.stacks.failed)
         return false;
-    page_add_charts(html, &charts.kernels, &charts.stacks, &charts.summary);
-    return true;
-}
-
-/* The caller frees it. NULL when memory ran out. */
-static char *report_as_text(const struct report *report)
-{
-    char *text = NULL;
-    size_t size;
-    struct printer out = {.file = open_memstream(&text, &size)};
-    if (!out.file)
-        return NULL;
-    report_print(&out, report, true);
-    fclose(out.file);
-    return text;
+    return page_finish(html, &charts.kernels, &charts.stacks, &charts.summary, process);
 }
 
 bool html_write(const char *output_path, struct input *input, const struct report *report)
@@ -79,13 +63,11 @@ bool html_write(const char *output_path, struct input *input, const struct repor
         return false;
 
     CLEANUP(html_deinit) struct html html = {0};
-    const struct diagnosis *diagnosis = report->diagnosis;
-    char *text = report_as_text(report);
     page_begin(&html, report);
-    bool built = text && add_charts(&html, input) &&
-                 page_finish(&html, diagnosis->facts.process, &diagnosis->counts, text);
-    free(text);
-    if (!built) {
+    /* Reading the trace again ends the life of the report. */
+    struct block *process = BLOCK_ROOT(&html.arena, true);
+    add_process(process, &report->diagnosis->facts);
+    if (!add_charts(&html, input, process)) {
         fail("%s: out of memory", input->path);
         return false;
     }

@@ -1,8 +1,9 @@
 #include "cli/command.h"
 #include "load/operands.h"
 
+#include "report/blocks/parts.h"
 #include "report/json/parts.h"
-#include "report/text/page.h"
+#include "report/text/text.h"
 
 #include "analyze/common/frames.h"
 #include "analyze/usage/summarize.h"
@@ -60,8 +61,9 @@ static int run_mem(const struct arguments *arguments)
         return json_write_document(stdout, json_memory(&summary, status, most)) ? EXIT_SUCCESS
                                                                                 : EXIT_FAILURE;
     struct printer out = printer_for(stdout);
-    print_memory(&(struct page){.out = &out, .arena = &arena, .full = given[FULL].given}, &summary,
-                 status, given[LIMIT].given ? most : DEFAULT_LIMIT);
+    struct block *root = BLOCK_ROOT(&arena, given[FULL].given);
+    add_memory(root, &summary, status, given[LIMIT].given ? most : DEFAULT_LIMIT);
+    text_draw(&out, root);
     return EXIT_SUCCESS;
 }
 

@@ -32,17 +32,18 @@ static const struct option_spec options[] = {
 #include "load/capsule.h"
 
 #include "analyze/common/frames.h"
-#include "analyze/common/words.h"
-#include "analyze/diagnosis/diagnose.h"
+#include "analyze/diagnosis/diagnosis.h"
 #include "analyze/values/buffers.h"
-#include "analyze/values/describe.h"
 #include "capsule/address_space.h"
 #include "capsule/examine.h"
 #include "capsule/npy.h"
+#include "report/blocks/parts.h"
 #include "report/json/parts.h"
-#include "report/text/page.h"
+#include "report/text/text.h"
+#include "report/words/values.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/words.h"
 #include "symbols/resolver.h"
 
 #include <errno.h>
@@ -88,7 +89,9 @@ static bool write_report(struct capsule *capsule, const struct option_value *giv
     if (given[JSON].given)
         return json_write_document(stdout, json_failure(&diagnosis));
     struct printer out = printer_for(stdout);
-    print_fault(&(struct page){.out = &out, .arena = arena, .full = given[FULL].given}, &diagnosis);
+    struct block *root = BLOCK_ROOT(arena, given[FULL].given);
+    add_fault(root, &diagnosis);
+    text_draw(&out, root);
     return true;
 }
 

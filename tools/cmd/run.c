@@ -4,10 +4,11 @@
 #include "load/folder.h"
 #include "load/job.h"
 
-#include "analyze/common/words.h"
 #include "support/parse.h"
 #include "support/shell.h"
+#include "support/words.h"
 
+#include "report/text/text.h"
 #include "support/clock.h"
 
 #include <errno.h>
@@ -166,7 +167,7 @@ static void report_run(struct run run, const char *output, const struct child *c
                (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);
         print(&out, "\n");
-        report_print(&out, &loaded.report, false);
+        text_report(&out, &loaded.report, false);
     } else if (command_failed) {
         CLEANUP(buffer_deinit) struct buffer quoted = {0};
         shell_append_word(&quoted, path);

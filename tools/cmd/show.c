@@ -3,8 +3,9 @@
 #include "load/folder.h"
 #include "load/operands.h"
 
+#include "report/blocks/parts.h"
 #include "report/json/parts.h"
-#include "report/text/page.h"
+#include "report/text/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,12 +51,12 @@ static int write_report(struct loaded_job *loaded, const struct option_value *gi
         return write_json(&loaded->report);
     struct printer out = printer_for(stdout);
     if (given[ADDRESS].given) {
-        print_address(
-            &(struct page){.out = &out, .arena = &loaded->arena, .full = given[FULL].given},
-            &loaded->chosen.summary);
+        struct block *root = BLOCK_ROOT(&loaded->arena, given[FULL].given);
+        add_address(root, &loaded->chosen.summary);
+        text_draw(&out, root);
         input_warn_of_gaps(&loaded->chosen.input);
     } else {
-        report_print(&out, &loaded->report, given[FULL].given);
+        text_report(&out, &loaded->report, given[FULL].given);
     }
     return EXIT_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #include "analyze/incident/timing.h"
 #include "record/stack/python/layout.h"
 #include "support/units.h"
+#include "support/words.h"
 
 #include <string.h>
 
@@ -23,7 +24,7 @@ static const char see_administrator[] =
     "See whether nvidia-smi works, and show this report to an administrator.";
 
 #define ADD(checker, status, remedy, ...)                                                          \
-    add(checker, status, arena_printf((checker)->arena, __VA_ARGS__), remedy)
+    add(checker, status, words_format((checker)->arena, __VA_ARGS__), remedy)
 
 static void add(struct checker *checker, enum check_status status, const char *text,
                 const char *remedy)

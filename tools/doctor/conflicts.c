@@ -1,6 +1,8 @@
 /* Looks for other tools that want CUPTI or the GPU's counters. */
 #include "doctor/facts.h"
 
+#include "support/words.h"
+
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,8 +41,8 @@ static void find_in_environment(conflict_list *conflicts, struct arena *arena)
             strncmp(basename(value), "libgtrace.so", strlen("libgtrace.so")) == 0)
             continue;
         struct conflict conflict = {
-            .text = arena_printf(arena, "%s=%s %s", variable->name, value, variable->meaning),
-            .remedy = arena_printf(arena, "Unset %s for runs under gtrace.", variable->name),
+            .text = words_format(arena, "%s=%s %s", variable->name, value, variable->meaning),
+            .remedy = words_format(arena, "Unset %s for runs under gtrace.", variable->name),
             .takes_cupti = variable->takes_cupti};
         array_append(arena, conflicts, conflict);
     }
@@ -75,7 +77,7 @@ static void find_running(conflict_list *conflicts, struct arena *arena)
         long pid = strtol(paths.gl_pathv[i] + strlen("/proc/"), NULL, 10);
         struct conflict conflict = {
             .text =
-                arena_printf(arena, "%s (pid %ld) may be using the counters", program->name, pid),
+                words_format(arena, "%s (pid %ld) may be using the counters", program->name, pid),
             .remedy = program->remedy};
         array_append(arena, conflicts, conflict);
     }

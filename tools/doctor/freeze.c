@@ -2,7 +2,7 @@
 #include "doctor/driver.h"
 #include "doctor/facts.h"
 
-#include "analyze/common/errors.h"
+#include "trace/errors.h"
 
 #include "support/clock.h"
 

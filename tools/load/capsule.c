@@ -5,9 +5,9 @@
 #include "load/input.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
 #include "capsule/store.h"
 #include "support/file.h"
+#include "support/words.h"
 #include "trace/reader.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "load/folder.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
+#include "support/words.h"
 #include "trace/reader.h"
 
 #include <dirent.h>

@@ -4,7 +4,7 @@
 
 #include "analyze/common/frames.h"
 #include "capsule/capsule.h"
-#include "report/common/gaps.h"
+#include "report/words/gaps.h"
 #include "support/file.h"
 
 #include <string.h>

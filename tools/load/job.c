@@ -3,11 +3,12 @@
 #include "cli/parallel.h"
 #include "load/paces.h"
 
-#include "analyze/common/words.h"
+#include "support/words.h"
 
 #include "analyze/job/conclude.h"
 #include "analyze/job/prune.h"
 #include "analyze/job/straggler.h"
+#include "report/words/job.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -96,7 +97,9 @@ static void add_group(struct loaded_job *loaded, struct loaded_trace *group, siz
         loaded_trace_read(&group[i], &loaded->symbols, choose_depth(loaded, group[i].input.reader));
     parallel_for_each(group, count, sizeof(*group), diagnose_member);
     for (size_t i = 0; i < count; i++) {
-        job_add(&loaded->job, group[i].input.path, &group[i].diagnosis, &loaded->arena);
+        struct job_member member =
+            job_member_with_words(group[i].input.path, &group[i].diagnosis, &loaded->arena);
+        (void)array_append(&loaded->arena, &loaded->job.members, member);
         loaded_trace_deinit(&group[i]);
     }
 }
@@ -135,7 +138,7 @@ static void read_calls(struct loaded_job *loaded)
         struct loaded_trace trace = {
             .input = {.path = member->path, .reader = trace_reader_open(member->path, &refusal)}};
         if (trace.input.reader && load_trace(&trace, &loaded->symbols, DEPTH_LAST_SEGMENT))
-            job_replace(member, &trace.diagnosis, &loaded->arena);
+            *member = job_member_with_words(member->path, &trace.diagnosis, &loaded->arena);
     }
 }
 
@@ -144,11 +147,9 @@ static void compare_paces(struct loaded_job *loaded)
     struct job *job = &loaded->job;
     if (job->focus || job->current_count < 2 || !loaded->max_paced_ranks)
         return;
-    if (job->current_count > loaded->max_paced_ranks) {
-        remark_fact(&job->remarks, "To look for a straggler among so many ranks, add --full.",
-                    &loaded->arena);
+    job->is_too_large_to_pace = job->current_count > loaded->max_paced_ranks;
+    if (job->is_too_large_to_pace)
         return;
-    }
     paces_read(job);
     job_find_straggler(job, &loaded->arena);
 }
@@ -192,9 +193,6 @@ bool loaded_job_finish(struct loaded_job *loaded, const char *path, uint64_t add
         fail("%s: there is not enough memory to read it", path);
         return false;
     }
-    const struct job *job = loaded->report.job;
-    if (job && job->focus && job->focus->waits_for_peers && strcmp(job->focus->path, path) == 0)
-        chosen->diagnosis.advice = job->advice;
     loaded->report.path = path;
     loaded->report.diagnosis = &chosen->diagnosis;
     loaded->report.condition = trace_reader_condition(chosen->input.reader);

@@ -2,8 +2,8 @@
 
 #include "load/folder.h"
 
-#include "analyze/common/words.h"
 #include "support/shell.h"
+#include "support/words.h"
 
 #include <errno.h>
 #include <string.h>

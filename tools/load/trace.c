@@ -1,6 +1,6 @@
 #include "load/trace.h"
 #include "analyze/common/frames.h"
-#include "analyze/diagnosis/diagnose.h"
+#include "analyze/diagnosis/diagnosis.h"
 #include "analyze/usage/summarize.h"
 
 void loaded_trace_deinit(struct loaded_trace *trace)

@@ -1,13 +1,17 @@
+/*
+ * The confidence rule. The candidates are the work that nothing proves finished or not started. The
+ * verdict is exact only if one is left, the cause must be in the list, and that one fits the error.
+ * Evidence and reruns can put one of several first, which makes it likely and never more.
+ */
 #include "analyze/blame/blame.h"
 
 #include "analyze/blame/candidates.h"
 #include "analyze/blame/rank.h"
 #include "analyze/blame/reruns.h"
-#include "analyze/common/errors.h"
-#include "analyze/common/words.h"
 #include "analyze/incident/assertion.h"
 #include "analyze/incident/fault.h"
 #include "analyze/incident/timing.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 const char *confidence_name(enum confidence confidence)
@@ -21,88 +25,62 @@ const char *confidence_name(enum confidence confidence)
     return names[confidence];
 }
 
-/* Why the cause may be something that is in no list, or NULL. */
-static const char *blind_spot(const struct trace_incident *incident, struct arena *arena)
+static enum reason why_cause_may_be_unlisted(const struct trace_incident *incident)
 {
     if (incident->error == ERROR_CONTAINED)
-        return "This error can come from a bad access to another GPU's memory, but also from that "
-               "GPU or the link to it";
+        return REASON_PEER_ERROR;
     if (error_info(incident->error)->outside)
-        return "This error comes from outside the program, so running work is not guilty of it";
+        return REASON_OUTSIDE_ERROR;
     if (incident->shared_server && incident->kind == GTRACE_INCIDENT_FAULT)
-        return "Under MPS another process's fault ends this one's work too";
+        return REASON_SHARED_SERVER;
     if (incident->unrecognised_call)
-        return words_format(arena, "%s may have enqueued work that gtrace cannot see",
-                            incident->unrecognised_call);
+        return REASON_UNRECOGNISED_CALL;
     array_for_each(stream, &incident->streams) {
         if (stream->dropped)
-            return "More work was unfinished than gtrace keeps, so some is missing from the list";
+            return REASON_WORK_DROPPED;
     }
-    return NULL;
+    return 0;
 }
 
-static const char *poll_delay(const struct trace_incident *incident, enum gtrace_markers markers,
-                              struct arena *arena)
-{
-    bool has_remedy = markers == GTRACE_MARKERS_EVENTS && incident->suits_memory_markers;
-    return words_format(arena,
-                        "gtrace could not look at the streams just before the error showed, so any "
-                        "work that it had not seen finish could be the one%s",
-                        has_remedy ? " (GTRACE_MARKERS=memory does not depend on timing)" : "");
-}
-
-/* Why the list cannot be narrowed to what was really running, or NULL. */
-static const char *blur(const struct blame *blame, const struct trace_incident *incident,
-                        enum gtrace_markers markers, const struct doubts *doubts,
-                        struct arena *arena)
+static enum reason why_list_is_too_long(const struct blame *blame,
+                                        const struct trace_incident *incident,
+                                        enum gtrace_markers markers, const struct doubts *doubts)
 {
     if (markers == GTRACE_MARKERS_OFF)
-        return "GTRACE_MARKERS is off, so any work that was not seen to finish could be the one";
+        return REASON_NO_MARKS;
     if (incident_was_unwatched(incident))
-        return words_format(
-            arena,
-            "gtrace could not look at the streams for the last %s, while the driver "
-            "was busy with another call, so some of this work may have finished",
-            words_duration(arena, incident->unwatched_ns));
+        return REASON_UNWATCHED;
     if (doubts->late)
-        return poll_delay(incident, markers, arena);
+        return REASON_LATE_LOOK;
     if (doubts->device_launch)
-        return "The replay may have launched another graph from the GPU, which gtrace cannot "
-               "follow";
-    if (!doubts->unmarked_graph || (blame->suspects.count == 1 && blame->suspects.items[0].node))
-        return NULL;
-    if (!doubts->unmarked_because)
-        return "The graph has no markers, so any of its nodes could be the one";
-    return words_format(arena,
-                        "The graph has no markers (%s), so any of its nodes could be the one",
-                        doubts->unmarked_because);
+        return REASON_DEVICE_LAUNCH;
+    bool is_one_node = blame->suspects.count == 1 && blame->suspects.items[0].node;
+    return doubts->unmarked_graph && !is_one_node ? REASON_UNMARKED_GRAPH : 0;
 }
 
-/* Why a sole suspect is not certain, or NULL. */
-static const char *misfit(const struct blame *blame, const struct trace_incident *incident,
-                          const struct doubts *doubts)
+static enum reason why_sole_suspect_is_unsure(const struct blame *blame,
+                                              const struct trace_incident *incident,
+                                              const struct doubts *doubts)
 {
     if (blame->suspects.count > 1)
-        return NULL;
+        return 0;
     if (doubts->unknown_work)
-        return "The only unfinished work is of a kind that gtrace cannot see into";
+        return REASON_UNKNOWN_WORK;
     if (suspect_cannot_raise(&blame->suspects.items[0], incident))
-        return "Only a kernel can raise this error, but the only unfinished work is not one";
+        return REASON_NOT_A_KERNEL;
     if (!assertion_fits(incident, blame->suspects.items[0].signature))
-        return "The only unfinished kernel cannot have printed the assertion";
+        return REASON_NOT_ITS_ASSERTION;
     if (!instruction_fits(incident, blame->suspects.items[0].signature))
-        return "The only unfinished work does not hold the faulting instruction";
-    if (doubts->long_finished)
-        return "It holds the faulting instruction, but later work of its stream had finished";
-    return NULL;
+        return REASON_NOT_ITS_INSTRUCTION;
+    return doubts->long_finished ? REASON_LONG_FINISHED : 0;
 }
 
-static void conclude(struct blame *blame, enum confidence confidence, const char *reason,
-                     const char *evidence, struct arena *arena)
+static void conclude(struct blame *blame, enum confidence confidence, enum reason reason,
+                     struct lead lead)
 {
     blame->confidence = confidence;
-    blame->why = evidence ? words_format(arena, "%s; %s.", reason, evidence)
-                          : words_format(arena, "%s.", reason);
+    blame->reason = reason;
+    blame->lead = lead;
 }
 
 static bool launches_kernels(const struct trace_incident *incident, const struct suspect *suspect)
@@ -148,83 +126,69 @@ static bool markers_would_help(const struct blame *blame)
     return false;
 }
 
-static const char *proof_of(const struct trace_incident *incident, bool by_record)
+static enum reason proof_of(const struct trace_incident *incident, bool by_record)
 {
     if (incident_is_standstill(incident))
-        return "It alone holds up a stalled stream";
+        return REASON_HOLDS_STREAM;
     if (!by_record)
-        return "Nothing else could have been running when the GPU stopped";
-    return incident->fault.kernel
-               ? "Of all that could have been running, it alone holds the faulting instruction"
-               : "Of all that could have been running, it alone can have printed the assertion";
+        return REASON_RAN_ALONE;
+    return incident->fault.kernel ? REASON_HAS_INSTRUCTION : REASON_HAS_ASSERTION;
 }
 
 static void judge(struct blame *blame, const struct trace_incident *incident,
                   enum gtrace_markers markers, struct arena *arena)
 {
+    const struct lead none = {0};
     struct doubts doubts = candidates_find(blame, incident, markers, true, arena);
     bool narrowed = keep_those_that_fit(blame, incident);
-    const char *evidence = rank_suspects(blame, incident, arena);
-    const char *unseen = blind_spot(incident, arena);
-    bool hang = incident_is_standstill(incident);
+    struct lead evidence = rank_suspects(blame, incident, arena);
+    enum reason unseen = blame->blind_spot = why_cause_may_be_unlisted(incident);
     size_t count = blame->suspects.count;
+    blame->unmarked_because = doubts.unmarked_because;
     if (!count) {
-        const char *idle = hang ? "The stalled streams only wait their turn behind other work"
-                                : "No work of this process that can fault was running";
-        conclude(blame, CONFIDENCE_NONE,
-                 unseen ? words_format(arena, "%s. %s", idle, unseen) : idle, NULL, arena);
+        conclude(blame, CONFIDENCE_NONE, REASON_NOTHING_RAN, none);
         return;
     }
+
     /* A late look or an unmarked graph only makes the list longer, and the record shortened it. */
     bool by_record = narrowed && count == 1 && !doubts.device_launch &&
                      blame->suspects.items[0].signature->kind == GTRACE_KIND_LAUNCH;
-    const char *limit =
-        unseen || by_record ? unseen : blur(blame, incident, markers, &doubts, arena);
+    enum reason limit =
+        unseen || by_record ? unseen : why_list_is_too_long(blame, incident, markers, &doubts);
     /* A rerun makes up for a list that is too long, but not for one that may lack the cause. */
-    const char *rerun = unseen || doubts.device_launch ? NULL : reruns_single_out(blame, incident);
+    struct lead rerun = unseen || doubts.device_launch ? none : reruns_single_out(blame, incident);
     if (!limit)
-        limit = misfit(blame, incident, &doubts);
-    if (limit && rerun && count == 1) {
-        conclude(blame, CONFIDENCE_LIKELY, limit, NULL, arena);
-    } else if (limit && rerun) {
-        conclude(
-            blame, CONFIDENCE_LIKELY,
-            words_format(arena, "%s operations could have been running", words_count(arena, count)),
-            rerun, arena);
-    } else if (limit) {
+        limit = why_sole_suspect_is_unsure(blame, incident, &doubts);
+
+    if (limit && !rerun.kind) {
         bool ranked = count > 1 && !error_info(incident->error)->outside;
-        conclude(blame, CONFIDENCE_RANGE, limit, ranked ? evidence : NULL, arena);
-    } else if (count == 1 && launches_kernels(incident, blame->suspects.items)) {
-        conclude(blame, CONFIDENCE_LIKELY,
-                 "It is the only launch that was running, but it launches kernels from the GPU, "
-                 "and the cause may be in one of those",
-                 NULL, arena);
-    } else if (count == 1) {
-        blame->rests_on_freeze = !hang && needs_freeze(incident, markers);
-        conclude(blame, CONFIDENCE_EXACT, proof_of(incident, by_record), NULL, arena);
+        conclude(blame, CONFIDENCE_RANGE, limit, ranked ? evidence : none);
+    } else if (count > 1) {
+        evidence = rerun.kind ? rerun : evidence;
+        conclude(blame, evidence.kind ? CONFIDENCE_LIKELY : CONFIDENCE_RANGE, REASON_SEVERAL,
+                 evidence);
+    } else if (limit || launches_kernels(incident, blame->suspects.items)) {
+        conclude(blame, CONFIDENCE_LIKELY, limit ? limit : REASON_LAUNCHES_KERNELS, none);
     } else {
-        const char *several =
-            words_format(arena, "%s operations %s", words_count(arena, count),
-                         hang ? "hold up stalled streams" : "could have been running");
-        evidence = rerun ? rerun : evidence;
-        conclude(blame, evidence ? CONFIDENCE_LIKELY : CONFIDENCE_RANGE, several,
-                 evidence ? evidence : "nothing singles one out", arena);
+        blame->rests_on_freeze =
+            !incident_is_standstill(incident) && needs_freeze(incident, markers);
+        conclude(blame, CONFIDENCE_EXACT, proof_of(incident, by_record), none);
     }
 }
 
 void blame_incident(struct blame *blame, const struct trace_incident *incident,
                     enum gtrace_markers markers, struct arena *arena)
 {
-    *blame = (struct blame){.why = "No GPU work failed."};
+    *blame = (struct blame){0};
     if (incident->withdrawn_ns ||
         (incident->kind != GTRACE_INCIDENT_FAULT && !incident_is_standstill(incident)))
         return;
     judge(blame, incident, markers, arena);
-    if (markers_would_help(blame) && !reruns_single_out(blame, incident))
-        blame->why = words_format(arena, "%s GTRACE_GRAPH_STRIDE=1 tells a graph's nodes apart.",
-                                  blame->why);
-    if (arena->failed) {
-        blame->confidence = blame->suspects.count ? CONFIDENCE_RANGE : CONFIDENCE_NONE;
-        blame->why = "Memory ran out during the analysis, so the list may be incomplete.";
-    }
+    blame->memory_markers_would_help =
+        markers == GTRACE_MARKERS_EVENTS && incident->suits_memory_markers;
+    blame->graph_markers_would_help =
+        markers_would_help(blame) && !reruns_single_out(blame, incident).kind;
+    if (arena->failed)
+        conclude(blame, blame->suspects.count ? CONFIDENCE_RANGE : CONFIDENCE_NONE,
+                 REASON_NO_MEMORY, (struct lead){0});
 }

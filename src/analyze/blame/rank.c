@@ -1,9 +1,7 @@
 #include "analyze/blame/rank.h"
 
 #include "analyze/blame/reruns.h"
-#include "analyze/common/errors.h"
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
 #include "analyze/findings/arguments.h"
 #include "analyze/findings/changes.h"
 #include "analyze/findings/neighbours.h"
@@ -13,6 +11,7 @@
 #include "analyze/incident/collectives.h"
 #include "analyze/incident/timing.h"
 #include "analyze/values/suspicion.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 #include <stdlib.h>
@@ -24,56 +23,29 @@ enum {
     LONG_WAIT_MS = 1000, /* longer than a fault takes to show */
 };
 
-enum clue {
-    CLUE_BAD_POINTER,
-    CLUE_FAILS_ALONE,
-    CLUE_FAILS_FIRST,
-    CLUE_FAILS_ON_STAND_INS,
-    CLUE_DOUBTFUL_POINTER,
-    CLUE_NAMED_BY_ASSERT,
-    CLUE_NEW_KERNEL,
-    CLUE_NEW_SHAPE,
-    CLUE_HAS_ASSERT,
-    CLUE_FROM_DEVICE,
-    CLUE_SEEMED_FINISHED,
-    CLUE_JUST_ENQUEUED,
-    CLUE_OTHER_GPU,
-    CLUE_NO_ASSERT,
-    CLUE_NOT_A_KERNEL,
-    CLUE_FOLLOWER,
-    CLUE_WAITS_FOR_PEERS,
-};
-
-static const struct {
-    int score;
-    const char *text;
-} clues[] = {
-    [CLUE_BAD_POINTER] = {200, "it was given a bad pointer"},
-    [CLUE_FAILS_ALONE] = {150, "it failed the same way when it was run again"},
-    [CLUE_FAILS_FIRST] = {150, NULL},
-    [CLUE_FAILS_ON_STAND_INS] = {DECISIVE_LEAD - 1,
-                                 "it failed when run without what was not saved"},
-    [CLUE_DOUBTFUL_POINTER] = {50, "it may have been given a bad pointer"},
-    [CLUE_NAMED_BY_ASSERT] = {40, "the assertion is in a function of its kernel's name"},
-    [CLUE_NEW_KERNEL] = {15, "its kernel never ran before"},
-    [CLUE_NEW_SHAPE] = {10, "its kernel never ran with this grid and block before"},
-    [CLUE_HAS_ASSERT] = {4, "its kernel has an assert"},
-    [CLUE_FROM_DEVICE] =
-        {0, "it is in another graph, which the replay may have launched from the GPU"},
-    [CLUE_SEEMED_FINISHED] = {-1, "it seemed to finish, as a kernel can whose last store faults"},
-    [CLUE_JUST_ENQUEUED] = {-30, "it was enqueued when the GPU had probably stopped already"},
-    [CLUE_OTHER_GPU] = {-40, "it ran on another GPU than the one that showed the error"},
-    [CLUE_NO_ASSERT] = {-100, "its kernel has no assert"},
-    [CLUE_NOT_A_KERNEL] = {-100, "only a kernel can raise this error"},
-    [CLUE_FOLLOWER] = {-600, "it only waits for other work"},
-    [CLUE_WAITS_FOR_PEERS] = {-500, "it is a collective that had long been waiting for peers"},
+static const int scores[] = {
+    [CLUE_BAD_POINTER] = 200,
+    [CLUE_FAILS_ALONE] = 150,
+    [CLUE_FAILS_ON_STAND_INS] = DECISIVE_LEAD - 1,
+    [CLUE_DOUBTFUL_POINTER] = 50,
+    [CLUE_NAMED_BY_ASSERT] = 40,
+    [CLUE_NEW_KERNEL] = 15,
+    [CLUE_NEW_SHAPE] = 10,
+    [CLUE_HAS_ASSERT] = 4,
+    [CLUE_FROM_DEVICE] = 0,
+    [CLUE_SEEMED_FINISHED] = -1,
+    [CLUE_JUST_ENQUEUED] = -30,
+    [CLUE_OTHER_GPU] = -40,
+    [CLUE_NO_ASSERT] = -100,
+    [CLUE_NOT_A_KERNEL] = -100,
+    [CLUE_FOLLOWER] = -600,
+    [CLUE_WAITS_FOR_PEERS] = -500,
 };
 
 static void add_clue(struct suspect *suspect, enum clue clue, struct arena *arena)
 {
-    suspect->score += clues[clue].score;
-    if (clues[clue].text)
-        (void)array_append(arena, &suspect->evidence, clues[clue].text);
+    suspect->score += scores[clue];
+    (void)array_append(arena, &suspect->evidence, clue);
 }
 
 bool suspect_cannot_raise(const struct suspect *suspect, const struct trace_incident *incident)
@@ -125,7 +97,7 @@ static void weigh_rerun(struct suspect *suspect, const struct trace_incident *in
     }
     add_clue(suspect, CLUE_FAILS_ALONE, arena);
     if (attempt_matches(rerun->in_order, incident))
-        add_clue(suspect, CLUE_FAILS_FIRST, arena);
+        suspect->score += scores[CLUE_FAILS_ALONE];
 }
 
 static void weigh_for_fault(struct suspect *suspect, const struct trace_incident *incident,
@@ -148,40 +120,34 @@ static void weigh_for_fault(struct suspect *suspect, const struct trace_incident
         add_clue(suspect, CLUE_OTHER_GPU, arena);
 }
 
-static const char *describe_wait(const struct suspect *suspect,
-                                 const struct trace_incident *incident, struct arena *arena)
+static const struct trace_collective *awaited_call(const struct work *work)
 {
-    if (!name_is_collective(trace_kernel(&incident->dictionary, suspect->signature->kernel)->name))
-        return "This kernel is waiting for peers: it ends only when every rank has joined.";
-    uint64_t group = suspect->node ? 0 : collective_group_of(incident, suspect->operation);
+    const struct trace_incident *incident = work->index->incident;
+    if (work->node || !name_is_collective(work->kernel->name))
+        return NULL;
+    uint64_t group = collective_group_of(incident, work->operation);
     array_for_each(communicator, &incident->communicators) {
         array_for_each(call, &communicator->calls) {
             if (group && call->group == group)
-                return words_format(arena, "This NCCL kernel is waiting for peers, in %s.",
-                                    collective_words(call, arena));
+                return call;
         }
     }
-    return "This NCCL kernel is waiting for peers: it ends only when every rank has joined.";
+    return NULL;
 }
 
-static void weigh_for_hang(struct suspect *suspect, const struct trace_incident *incident,
-                           struct arena *arena)
+static void weigh_for_hang(struct suspect *suspect, struct arena *arena)
 {
-    static const char *const waits[] = {
-        [GTRACE_KIND_WAIT_VALUE] = "It waits for a value in memory that nothing has written.",
-        [GTRACE_KIND_HOST_FUNCTION] = "The stream waits for a host function to return.",
-        [GTRACE_KIND_WAIT_EVENT] = "It waits for an event, behind work on another stream.",
-    };
+    const struct work *work = &suspect->work;
     uint32_t kind = suspect->signature->kind;
-    const char *text = kind < COUNT_OF(waits) ? waits[kind] : NULL;
-    if (work_waits_for_peers(&incident->dictionary, suspect->signature)) {
-        text = describe_wait(suspect, incident, arena);
+    if (work_waits_for_peers(work->index->dictionary, suspect->signature))
         add_clue(suspect, CLUE_WAITS_FOR_PEERS, arena);
-    } else if (kind == GTRACE_KIND_WAIT_EVENT) {
+    else if (kind == GTRACE_KIND_WAIT_EVENT)
         add_clue(suspect, CLUE_FOLLOWER, arena);
-    }
-    if (text)
-        finding_add(&suspect->findings, FINDING_WAITING, false, text, arena);
+    else if (kind != GTRACE_KIND_WAIT_VALUE && kind != GTRACE_KIND_HOST_FUNCTION)
+        return;
+    (void)array_append(
+        arena, &suspect->findings,
+        (struct finding){FINDING_WAITING, .work = *work, .collective = awaited_call(work)});
 }
 
 /* Most faults come early in a kernel, so of two streams the one that moved last goes first. */
@@ -199,21 +165,20 @@ static int compare_suspects(const void *left, const void *right)
     return ((uintptr_t)a->node > (uintptr_t)b->node) - ((uintptr_t)a->node < (uintptr_t)b->node);
 }
 
-static const char *deciding_evidence(const struct blame *blame,
-                                     const struct trace_incident *incident, struct arena *arena)
+static struct lead deciding_evidence(const struct blame *blame,
+                                     const struct trace_incident *incident)
 {
     const struct suspect *first = &blame->suspects.items[0];
     int runner_up_score = blame->suspects.count > 1 ? first[1].score : 0;
     if (first->score - runner_up_score < DECISIVE_LEAD ||
         (incident->kind == GTRACE_INCIDENT_FAULT && first->score < 0))
-        return NULL;
+        return (struct lead){0};
     if (first->score >= DECISIVE_LEAD && first->evidence.count &&
         (runner_up_score >= 0 || first->findings.count))
-        return words_format(arena, "the first stands out because %s", first->evidence.items[0]);
+        return (struct lead){LEAD_STANDS_OUT, first->evidence.items[0]};
     if (blame->suspects.count < 2 || !first[1].evidence.count)
-        return NULL;
-    return words_format(arena, "the next ranks lower because %s",
-                        first[1].evidence.items[first[1].evidence.count - 1]);
+        return (struct lead){0};
+    return (struct lead){LEAD_NEXT_IS_LOWER, first[1].evidence.items[first[1].evidence.count - 1]};
 }
 
 /* Accusations go first, then the guilty buffer's origin, then changes, then the rest. */
@@ -260,35 +225,39 @@ static void drop_harmless_waits(struct blame *blame, struct incident_index *inde
     blame->suspects.count = kept;
 }
 
-const char *rank_suspects(struct blame *blame, const struct trace_incident *incident,
+struct lead rank_suspects(struct blame *blame, const struct trace_incident *incident,
                           struct arena *arena)
 {
     bool hang = incident_is_standstill(incident);
-    struct incident_index *index = incident_index_build(incident, arena);
+    struct incident_index *index = blame->index = incident_index_build(incident, arena);
+    reruns_attach(blame, incident);
     if (index && !hang)
         drop_harmless_waits(blame, index);
-    if (!blame->suspects.count)
-        return NULL;
-    reruns_attach(blame, incident);
+    if (!index || !blame->suspects.count)
+        return (struct lead){0};
     for (size_t i = 0; i < blame->suspects.count; i++) {
         struct suspect *suspect = &blame->suspects.items[i];
-        if (index && !hang && i < MAX_CHECKED)
+        suspect->work = work_of(index, suspect->operation, suspect->node);
+        if (!hang && i < MAX_CHECKED)
             arguments_check(index, suspect->operation, suspect->node, &suspect->findings, arena);
-        (hang ? weigh_for_hang : weigh_for_fault)(suspect, incident, arena);
+        if (hang)
+            weigh_for_hang(suspect, arena);
+        else
+            weigh_for_fault(suspect, incident, arena);
         if (suspect->from_device)
             add_clue(suspect, CLUE_FROM_DEVICE, arena);
     }
     qsort(blame->suspects.items, blame->suspects.count, sizeof(struct suspect), compare_suspects);
-    const char *evidence = deciding_evidence(blame, incident, arena);
-    if (!index || error_info(incident->error)->outside)
-        return evidence;
+
+    struct lead lead = deciding_evidence(blame, incident);
+    if (error_info(incident->error)->outside)
+        return lead;
     for (size_t i = 0; i < blame->suspects.count && i < MAX_EXPLAINED; i++) {
         struct suspect *suspect = &blame->suspects.items[i];
-        struct work work = work_of(index, suspect->operation, suspect->node);
         if (hang)
-            changes_find(&work, &suspect->findings, arena);
+            changes_find(&suspect->work, &suspect->findings, arena);
         else
-            explain(suspect, &work, arena);
+            explain(suspect, &suspect->work, arena);
     }
-    return evidence;
+    return lead;
 }

@@ -6,9 +6,9 @@
 
 /*
  * Drops waits that cannot have faulted, gives the rest their findings, evidence and scores, and
- * sorts them. Returns the evidence that singles out the first, or NULL if nothing does.
+ * sorts them. Returns what singles out the first, if anything does.
  */
-const char *rank_suspects(struct blame *blame, const struct trace_incident *incident,
+struct lead rank_suspects(struct blame *blame, const struct trace_incident *incident,
                           struct arena *arena);
 
 /* Whether a copy or a memset is suspected of an error that only a kernel can raise. */

@@ -59,22 +59,49 @@ bool rerun_failed_both_ways(const struct trace_rerun *rerun, const struct trace_
  * Innocent work can fail alone, on buffers that were recycled, and in order, on inputs that its
  * stream had already changed. So it must fail both ways, or be the only one to fail at all.
  */
-const char *reruns_single_out(const struct blame *blame, const struct trace_incident *incident)
+struct lead reruns_single_out(const struct blame *blame, const struct trace_incident *incident)
 {
     const struct trace_rerun *first = blame->suspects.count ? blame->suspects.items->rerun : NULL;
     if (!rerun_matches(first, incident) || !rerun_is_telling(first, incident))
-        return NULL;
+        return (struct lead){0};
     bool all_others_passed = true;
     for (size_t i = 1; i < blame->suspects.count; i++) {
         const struct trace_rerun *other = blame->suspects.items[i].rerun;
         if (rerun_failed_both_ways(other, incident) && rerun_is_telling(other, incident))
-            return NULL;
+            return (struct lead){0};
         all_others_passed &=
             other && !other->obstacle && other->alone.outcome == GTRACE_OUTCOME_PASSED;
     }
     if (all_others_passed)
-        return "when they were run again, only the first failed";
-    return rerun_failed_both_ways(first, incident)
-               ? "when they were run again, this one failed first"
-               : NULL;
+        return (struct lead){.kind = LEAD_ONLY_IT_FAILED};
+    return (struct lead){.kind = rerun_failed_both_ways(first, incident) ? LEAD_IT_FAILED_FIRST
+                                                                         : LEAD_NONE};
+}
+
+const char *rerun_verdict(const struct trace_rerun *rerun, const struct trace_incident *incident)
+{
+    static const char *const names[] = {
+        [GTRACE_OUTCOME_NOT_RUN] = "not-run",
+        [GTRACE_OUTCOME_PASSED] = "passed",
+        [GTRACE_OUTCOME_FAILED] = "other-failure",
+        [GTRACE_OUTCOME_TIMED_OUT] = "timed-out",
+    };
+    if (rerun->obstacle)
+        return "not-replayable";
+    if (rerun_matches(rerun, incident))
+        return "reproduced";
+    if (!rerun->alone.outcome && rerun->in_order.outcome == GTRACE_OUTCOME_PASSED)
+        return names[GTRACE_OUTCOME_PASSED];
+    return names[rerun->alone.outcome];
+}
+
+bool reruns_all_passed(const struct blame *blame)
+{
+    array_for_each(suspect, &blame->suspects) {
+        const struct trace_rerun *rerun = suspect->rerun;
+        if (!rerun || rerun->obstacle || rerun->alone.outcome != GTRACE_OUTCOME_PASSED ||
+            rerun->in_order.outcome == GTRACE_OUTCOME_FAILED)
+            return false;
+    }
+    return blame->suspects.count > 0;
 }

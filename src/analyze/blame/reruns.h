@@ -28,7 +28,13 @@ bool rerun_failed_both_ways(const struct trace_rerun *rerun, const struct trace_
 /* Whether its failures count: it lacked nothing, or it tripped the job's own assertion. */
 bool rerun_is_telling(const struct trace_rerun *rerun, const struct trace_incident *incident);
 
-/* Why the reruns single out the first of the ranked suspects, or NULL. */
-const char *reruns_single_out(const struct blame *blame, const struct trace_incident *incident);
+/* How the reruns single out the first of the ranked suspects, if they do. */
+struct lead reruns_single_out(const struct blame *blame, const struct trace_incident *incident);
+
+/* Whether there are suspects, and each was run again with all it needs and did not fail. */
+bool reruns_all_passed(const struct blame *blame);
+
+/* "reproduced", "other-failure", "passed", "timed-out", "not-replayable" or "not-run". */
+const char *rerun_verdict(const struct trace_rerun *rerun, const struct trace_incident *incident);
 
 #endif

@@ -1,7 +1,7 @@
 #include "analyze/common/frames.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>

@@ -1,7 +1,5 @@
 #include "analyze/common/layout.h"
 
-#include "analyze/common/words.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -15,32 +13,4 @@ void layout_index(const struct trace_layout *layout, uint64_t position,
         index[dimension] = position % size;
         position /= size;
     }
-}
-
-static const char *bracketed(const uint64_t *numbers, size_t count, struct arena *arena)
-{
-    const char *list = "";
-    for (size_t i = 0; i < count; i++)
-        list = words_join(arena, list, ", ", words_format(arena, "%" PRIu64, numbers[i]));
-    return words_format(arena, "[%s]", list);
-}
-
-const char *layout_words(const struct trace_layout *layout, struct arena *arena)
-{
-    if (!layout->type)
-        return NULL;
-    uint64_t sizes[TRACE_MAX_DIMENSIONS];
-    for (size_t i = 0; i < layout->shape.count; i++)
-        sizes[i] = layout->shape.items[i];
-    return words_format(arena, "%s %s", layout->type,
-                        layout->shape.count ? bracketed(sizes, layout->shape.count, arena)
-                                            : "scalar");
-}
-
-const char *layout_index_words(const struct trace_layout *layout, uint64_t position,
-                               struct arena *arena)
-{
-    uint64_t index[TRACE_MAX_DIMENSIONS];
-    layout_index(layout, position, index);
-    return bracketed(index, layout->shape.count, arena);
 }

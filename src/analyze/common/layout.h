@@ -8,11 +8,4 @@
 void layout_index(const struct trace_layout *layout, uint64_t position,
                   uint64_t index[TRACE_MAX_DIMENSIONS]);
 
-/* "int64 [16, 60]", or NULL if it has no shape. */
-const char *layout_words(const struct trace_layout *layout, struct arena *arena);
-
-/* "[5, 41]". */
-const char *layout_index_words(const struct trace_layout *layout, uint64_t position,
-                               struct arena *arena);
-
 #endif

@@ -2,7 +2,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -37,7 +37,7 @@ const char *site_operator(const struct trace_dictionary *dictionary, uint32_t si
         return NULL;
     struct name name = name_qualified(function);
     const char *operator_name = name.text + strlen("at::_ops::");
-    return arena_printf(arena, "at::%.*s", (int)strcspn(operator_name, ":"), operator_name);
+    return words_format(arena, "at::%.*s", (int)strcspn(operator_name, ":"), operator_name);
 }
 
 const char *site_operator_name(const struct trace_dictionary *dictionary, uint32_t site,
@@ -58,7 +58,7 @@ const char *site_operator_name(const struct trace_dictionary *dictionary, uint32
         if (length > cut && strncmp(name + length - cut, overloads[i], cut) == 0)
             length -= cut;
     }
-    return length ? arena_printf(arena, "%.*s", (int)length, name) : NULL;
+    return length ? words_format(arena, "%.*s", (int)length, name) : NULL;
 }
 
 const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32_t site,

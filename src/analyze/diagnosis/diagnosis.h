@@ -1,17 +1,13 @@
-/*
- * All that a report says about one trace. Sentences name native lines only where the frames have
- * them, so resolve symbols first. They quote raw text from the traced program.
- */
+/* All that is known of how one trace ended. Resolve its symbols first. Pure. */
 #ifndef GTRACE_ANALYZE_DIAGNOSIS_DIAGNOSIS_H
 #define GTRACE_ANALYZE_DIAGNOSIS_DIAGNOSIS_H
 
 #include "analyze/blame/blame.h"
-#include "analyze/common/errors.h"
-#include "analyze/common/remark.h"
 #include "analyze/diagnosis/rejection.h"
 #include "analyze/findings/fault_place.h"
 #include "analyze/usage/launch_counts.h"
 #include "analyze/usage/summary.h"
+#include "trace/errors.h"
 
 enum verdict {
     VERDICT_CLEAN,
@@ -25,6 +21,16 @@ enum out_of_memory {
     OUT_OF_MEMORY_NO,
     OUT_OF_MEMORY_RECOVERED, /* an allocation failed, and the program went on */
     OUT_OF_MEMORY_YES,       /* show summary->refusal and its holders */
+};
+
+/* Why a run in which nothing was seen to fail cannot be called clean. */
+enum gap {
+    GAP_NONE,
+    GAP_LOST_FAULT, /* a call returned a sticky error, but there is no incident */
+    GAP_NOT_TRACED,
+    GAP_STILL_RUNNING,
+    GAP_CUT_OFF,
+    GAP_NO_EXIT,
 };
 
 /* What was read from a trace. It must outlive the diagnosis. */
@@ -45,43 +51,37 @@ struct trace_facts {
 struct diagnosis {
     struct trace_facts facts;
     enum verdict verdict;
-    const char
-        *headline; /* never NULL: "Device-side assert (CUDA error 710) 41.2 s into the run" */
-    const struct trace_incident
-        *incident;                     /* a fault, hang or crash, a killed run's stall, or NULL */
-    struct trace_counts counts;        /* the later of the incident's and the status's */
-    const struct error_info *error;    /* NULL unless a fault; the code is incident->error */
-    const struct trace_device *device; /* where it failed, or NULL */
+    enum gap gap;
+    /* A fault, a hang, a crash, the stall of a killed run, or NULL. */
+    const struct trace_incident *incident;
+    struct trace_counts counts;          /* the later of the incident's and the status's */
+    const struct error_info *error;      /* NULL unless a fault; the code is incident->error */
+    const struct error_info *lost_error; /* for GAP_LOST_FAULT */
+    const struct trace_device *device;   /* where it failed, or NULL */
+
     struct blame blame;
-    uint64_t occurrence; /* which time the first suspect's line launched its kernel; 0 if unknown */
+    const struct suspect *culprit; /* the first suspect if it is at least likely, or NULL */
+    uint64_t occurrence;      /* which time the culprit's line launched its kernel; 0 if unknown */
+    struct fault_place place; /* from the driver's record */
 
-    /* "Reported 3 launches later by cuMemFree, which is not at fault": incident->reported_by. */
-    const char *reported;
-
-    /* From the driver's record. The sentence leads into the post-mortem's instruction's frames. */
-    struct fault_place place;
-    const char *access; /* may be NULL */
-
-    /* The job's own; or, if the driver printed none there, that of the first suspect's rerun. */
+    /* The job's own; or, if the driver printed none there, that of the culprit's rerun. */
     const struct trace_assertion *assertion; /* may be NULL */
     bool assertion_is_from_rerun;
-    const char *postmortem_remark; /* what it lacks, or that nothing failed again; may be NULL */
-    const char *replay_command;    /* runs the first suspect from the capsule; quoted, or NULL */
+
+    /* The CUDA memory at the address of a host crash. Both may be NULL. */
+    const struct trace_allocation *crashed_on;
+    const struct trace_tensor *crashed_on_tensor;
 
     struct rejection rejection;
-
     enum out_of_memory out_of_memory;
-    const char *memory_answer; /* never NULL: one line that answers "is it out of memory?" */
+    uint64_t idle_cache_bytes; /* PyTorch's at the refusal, if that may have been enough */
+    uint64_t device_bytes;     /* held at the failure, or else at the peak */
 
-    /* Clauses for one shared line. NULL if there is more to say than they can. */
-    const char *memory_in_brief;
-    const char *hardware_in_brief;
-
-    remark_list remarks;           /* on a crash, a withdrawn hang, an unfinished trace */
-    remark_list hardware;          /* on Xid events, ECC errors, rows and temperature */
-    const char *advice;            /* one line, or NULL */
-    const char *sanitizer_command; /* quoted for a shell and printable as it is, or NULL */
+    bool blames_hardware;
+    bool counters_just_failed; /* which can cause the error in a sound kernel */
 };
+
+void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, struct arena *arena);
 
 /* "clean", "incomplete", "fault", "hang" or "crash". */
 const char *verdict_name(enum verdict verdict);
@@ -94,5 +94,8 @@ bool tracing_had_stopped(const struct trace_facts *facts);
 
 /* Whether there is a rejection, and no other failure to go before it. */
 bool rejection_is_headline(const struct diagnosis *diagnosis);
+
+/* Whether the refusal was PyTorch's own, and not the driver's. */
+bool allocator_refused(const struct summary *summary);
 
 #endif

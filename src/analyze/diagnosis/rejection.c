@@ -1,8 +1,8 @@
 #include "analyze/diagnosis/rejection.h"
 
-#include "analyze/common/errors.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 #include <string.h>

@@ -13,20 +13,15 @@ enum rejection_kind {
     REJECTION_FORKED_CHILD,
 };
 
-/* Ids are in the summary's dictionary. Strings may be NULL, except where it says otherwise. */
+/* Ids are in the summary's dictionary. */
 struct rejection {
     enum rejection_kind kind;
     const struct trace_error_total *error;
     struct trace_error_detail detail; /* has a signature even if the trace has no detail */
     uint64_t count;                   /* of calls; of launches that never ran; or of children */
-    const char *headline;             /* never NULL */
-    const char *call;                 /* never NULL: introduces the stack of detail.signature */
-    const char *explanation;          /* the driver's, where that helps */
-    const char *cause;
-    const char *advice;
 };
 
-/* The latest such error, still without its strings, or kind NONE. The summary may be NULL. */
+/* The latest such error, or kind NONE. The summary may be NULL. */
 struct rejection rejection_find(const struct summary *summary);
 
 /* False for an error that the rejection accounts for, and for one that a library provoked. */

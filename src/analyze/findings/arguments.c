@@ -5,12 +5,11 @@
  */
 #include "analyze/findings/arguments.h"
 
-#include "analyze/common/errors.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
-#include "analyze/findings/accusation.h"
 #include "analyze/incident/fault.h"
 #include "analyze/incident/ordering.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 enum {
@@ -38,7 +37,7 @@ struct argument_check {
     bool has_valid_pointer;
     bool may_guess; /* the error is one that any bad pointer raises */
     struct {
-        struct accusation accusation;
+        struct finding accusation;
         enum judgement judgement;
     } accused[MAX_ACCUSATIONS];
     size_t accused_count;
@@ -89,16 +88,16 @@ static bool is_array_of_pointers(const struct argument_check *check,
     return true;
 }
 
-static bool is_as_bad(const struct argument_check *check, const struct accusation *accusation,
+static bool is_as_bad(const struct argument_check *check, const struct finding *accusation,
                       uint64_t value, struct address_facts facts)
 {
     if (accusation->kind == FINDING_MISALIGNED_POINTER)
         return address_alignment(value) <= address_alignment(accusation->argument.value);
-    return facts.class == accusation->facts.class && !is_valid(check, facts);
+    return facts.class == accusation->pointer.facts.class && !is_valid(check, facts);
 }
 
 /* A library reuses one kernel for many jobs, so only launches of the same job count. */
-static void consult_history(const struct argument_check *check, const struct accusation *accusation,
+static void consult_history(const struct argument_check *check, const struct finding *accusation,
                             struct pointer_signs *signs)
 {
     const struct trace_signature *now = check->work.signature;
@@ -144,12 +143,12 @@ static bool was_freed_under_graph(const struct argument_check *check,
     return allocation->time_ns <= built_ns && built_ns <= allocation->freed_ns;
 }
 
-static enum judgement judge_freed(const struct argument_check *check, struct accusation *accusation,
+static enum judgement judge_freed(const struct argument_check *check, struct finding *accusation,
                                   struct pointer_signs signs)
 {
-    const struct trace_allocation *allocation = accusation->facts.allocation;
+    const struct trace_allocation *allocation = accusation->pointer.facts.allocation;
     bool trusted = signs.declared || signs.in_pointer_array || signs.was_valid;
-    if (accusation->facts.class == ADDRESS_LIVE)
+    if (accusation->pointer.facts.class == ADDRESS_LIVE)
         return trusted || !check->in_library ? GUESS : INNOCENT;
     if (was_freed_under_graph(check, allocation))
         return trusted || !check->in_library ? FACT : GUESS;
@@ -157,7 +156,7 @@ static enum judgement judge_freed(const struct argument_check *check, struct acc
     if (signs.was_as_bad && (check->in_library || !signs.whole))
         return INNOCENT;
     if (!signs.was_valid && ends_another_buffer(check, accusation->argument.value)) {
-        accusation->may_be_an_end = true;
+        accusation->pointer.may_be_an_end = true;
         return check->in_library || signs.was_as_bad ? INNOCENT : GUESS;
     }
     if (trusted)
@@ -169,7 +168,7 @@ static enum judgement judge_freed(const struct argument_check *check, struct acc
                : INNOCENT;
 }
 
-static enum judgement judge_host(const struct argument_check *check, struct accusation *accusation,
+static enum judgement judge_host(const struct argument_check *check, struct finding *accusation,
                                  struct pointer_signs signs)
 {
     if (signs.declared || (!check->in_library && (signs.whole || signs.was_valid)))
@@ -178,16 +177,16 @@ static enum judgement judge_host(const struct argument_check *check, struct accu
         return GUESS;
     bool plausible = !check->in_library && !check->history.count &&
                      accusation->argument.value % 4 == 0 &&
-                     !name_starts_with(accusation->facts.mapping->path, "[stack") &&
+                     !name_starts_with(accusation->pointer.facts.mapping->path, "[stack") &&
                      (accusation->argument.size <= SMALL_STRUCT || !check->has_valid_pointer);
     return plausible ? LAST_RESORT : INNOCENT;
 }
 
-static enum judgement judge_null(const struct argument_check *check, struct accusation *accusation,
+static enum judgement judge_null(const struct argument_check *check, struct finding *accusation,
                                  struct pointer_signs signs)
 {
     if (accusation->argument.value && !signs.declared &&
-        !(signs.was_valid && accusation->facts.class != ADDRESS_NULL))
+        !(signs.was_valid && accusation->pointer.facts.class != ADDRESS_NULL))
         return INNOCENT;
     if (signs.was_valid)
         return check->in_library ? GUESS : FACT;
@@ -201,22 +200,22 @@ static enum judgement judge_null(const struct argument_check *check, struct accu
 }
 
 static enum judgement judge_wrong_device(const struct argument_check *check,
-                                         struct accusation *accusation, struct pointer_signs signs)
+                                         struct finding *accusation, struct pointer_signs signs)
 {
     bool trusted =
         signs.declared || signs.in_pointer_array || signs.was_valid || !check->has_valid_pointer;
     if (!trusted && check->in_library)
         return INNOCENT;
     /* Pools and mapped ranges are opened to peers by calls that are not traced. */
-    bool known = memory_of(check, accusation->facts.allocation) == GTRACE_MEMORY_DEVICE;
+    bool known = memory_of(check, accusation->pointer.facts.allocation) == GTRACE_MEMORY_DEVICE;
     return trusted && known ? FACT : GUESS;
 }
 
 static enum judgement judge_misaligned(const struct argument_check *check,
-                                       struct accusation *accusation, struct pointer_signs signs)
+                                       struct finding *accusation, struct pointer_signs signs)
 {
     uint32_t alignment = address_alignment(accusation->argument.value);
-    if (signs.declared && accusation->type.alignment > alignment)
+    if (signs.declared && accusation->pointer.type.alignment > alignment)
         return FACT;
     if (check->work.index->incident->error != ERROR_MISALIGNED)
         return INNOCENT;
@@ -225,7 +224,7 @@ static enum judgement judge_misaligned(const struct argument_check *check,
     return signs.declared || signs.in_pointer_array || !check->in_library ? LAST_RESORT : INNOCENT;
 }
 
-static enum judgement judge_wild(const struct argument_check *check, struct accusation *accusation,
+static enum judgement judge_wild(const struct argument_check *check, struct finding *accusation,
                                  struct pointer_signs signs)
 {
     (void)accusation;
@@ -273,11 +272,11 @@ static bool gpu_can_read(const struct argument_check *check, struct address_fact
  * its own kernels no host memory, and nobody gives a kernel the interpreter's image.
  */
 static bool is_offset_from_null(const struct argument_check *check,
-                                const struct accusation *accusation)
+                                const struct finding *accusation)
 {
     const struct trace_dictionary *dictionary = check->work.index->dictionary;
     const struct trace_signature *launch = check->work.signature;
-    struct address_facts facts = accusation->facts;
+    struct address_facts facts = accusation->pointer.facts;
     if (accusation->argument.value > UINT32_MAX || facts.allocation)
         return false;
     return site_passes_through(dictionary, launch->site, "libtorch_cuda") ||
@@ -285,7 +284,7 @@ static bool is_offset_from_null(const struct argument_check *check,
 }
 
 /* Sets the kind of bad pointer that the argument looks like, if any. */
-static bool looks_bad(const struct argument_check *check, struct accusation *accusation)
+static bool looks_bad(const struct argument_check *check, struct finding *accusation)
 {
     static const enum finding_kind kinds[] = {
         [ADDRESS_NULL] = FINDING_NULL_POINTER,
@@ -293,7 +292,7 @@ static bool looks_bad(const struct argument_check *check, struct accusation *acc
         [ADDRESS_HOST] = FINDING_HOST_POINTER,
         [ADDRESS_WILD] = FINDING_WILD_POINTER,
     };
-    struct address_facts facts = accusation->facts;
+    struct address_facts facts = accusation->pointer.facts;
     if (facts.class == ADDRESS_UNKNOWN || gpu_can_read(check, facts))
         return false;
     if (is_offset_from_null(check, accusation))
@@ -312,9 +311,9 @@ static bool looks_bad(const struct argument_check *check, struct accusation *acc
 }
 
 static enum judgement judge_parameter(const struct argument_check *check,
-                                      struct accusation *accusation)
+                                      struct finding *accusation)
 {
-    static enum judgement (*const judges[])(const struct argument_check *, struct accusation *,
+    static enum judgement (*const judges[])(const struct argument_check *, struct finding *,
                                             struct pointer_signs) = {
         [FINDING_FREED_POINTER] = judge_freed,
         [FINDING_HOST_POINTER] = judge_host,
@@ -325,32 +324,33 @@ static enum judgement judge_parameter(const struct argument_check *check,
     };
     const struct argument *argument = &accusation->argument;
     if (argument->parameter && argument->parameter <= PROTOTYPE_LENGTH)
-        accusation->type = check->prototype.parameters[argument->parameter - 1];
+        accusation->pointer.type = check->prototype.parameters[argument->parameter - 1];
     struct pointer_signs signs = {
         .whole = argument->size == sizeof(uint64_t),
-        .declared = accusation->type.class == TYPE_POINTER,
-        .in_pointer_array = accusation->facts.allocation && is_array_of_pointers(check, argument),
+        .declared = accusation->pointer.type.class == TYPE_POINTER,
+        .in_pointer_array =
+            accusation->pointer.facts.allocation && is_array_of_pointers(check, argument),
     };
     consult_history(check, accusation, &signs);
     if ((signs.was_as_bad && accusation->kind != FINDING_FREED_POINTER) ||
-        (accusation->type.class == TYPE_NUMBER && !signs.was_valid))
+        (accusation->pointer.type.class == TYPE_NUMBER && !signs.was_valid))
         return INNOCENT;
-    accusation->was_good = signs.was_valid && accusation->kind != FINDING_WRONG_DEVICE;
+    accusation->pointer.was_good = signs.was_valid && accusation->kind != FINDING_WRONG_DEVICE;
     return judges[accusation->kind](check, accusation, signs);
 }
 
 /* The driver checks the addresses of a copy or a memset, but cannot know of a free to come. */
 static enum judgement judge_address(const struct argument_check *check,
-                                    const struct accusation *accusation)
+                                    const struct finding *accusation)
 {
     if (accusation->kind != FINDING_FREED_POINTER ||
-        !memory_is_on_device(memory_of(check, accusation->facts.allocation)))
+        !memory_is_on_device(memory_of(check, accusation->pointer.facts.allocation)))
         return INNOCENT;
-    return accusation->facts.class == ADDRESS_FREED ? FACT : GUESS;
+    return accusation->pointer.facts.class == ADDRESS_FREED ? FACT : GUESS;
 }
 
 /* Keeps the best few, when there are more than a report can show. */
-static void keep(struct argument_check *check, const struct accusation *accusation,
+static void keep(struct argument_check *check, const struct finding *accusation,
                  enum judgement judgement)
 {
     size_t slot = check->accused_count;
@@ -369,11 +369,11 @@ static void keep(struct argument_check *check, const struct accusation *accusati
 
 /* The driver's record settles a guess: the fault is at the pointer, or is nowhere near it. */
 static enum judgement judge_by_record(const struct argument_check *check,
-                                      const struct accusation *accusation, enum judgement judgement)
+                                      const struct finding *accusation, enum judgement judgement)
 {
     const struct trace_fault *fault = &check->work.index->incident->fault;
     const struct trace_allocation *freed =
-        accusation->kind == FINDING_FREED_POINTER ? accusation->facts.allocation : NULL;
+        accusation->kind == FINDING_FREED_POINTER ? accusation->pointer.facts.allocation : NULL;
     uint64_t pointer = accusation->argument.value;
     if (!fault->kind || judgement == INNOCENT || judgement == FACT)
         return judgement;
@@ -386,8 +386,9 @@ static enum judgement judge_by_record(const struct argument_check *check,
 
 static void check_argument(struct argument_check *check, const struct argument *argument)
 {
-    struct accusation accusation = {.argument = *argument,
-                                    .facts = work_address(&check->work, argument)};
+    struct finding accusation = {.work = check->work,
+                                 .argument = *argument,
+                                 .pointer.facts = work_address(&check->work, argument)};
     if (!looks_bad(check, &accusation))
         return;
     enum judgement judgement =
@@ -396,6 +397,29 @@ static void check_argument(struct argument_check *check, const struct argument *
     bool may_guess = check->may_guess || accusation.kind == FINDING_MISALIGNED_POINTER;
     if (judgement == FACT || (judgement != INNOCENT && may_guess))
         keep(check, &accusation, judgement);
+}
+
+static bool never_chose_device(const struct trace_incident *incident, uint32_t thread)
+{
+    array_for_each(state, &incident->threads) {
+        if (state->thread == thread)
+            return !state->chose_device;
+    }
+    return false;
+}
+
+static void accuse(struct finding finding, finding_list *findings, struct arena *arena)
+{
+    const struct trace_allocation *allocation = finding.pointer.facts.allocation;
+    const struct trace_signature *launch = finding.work.signature;
+    finding.pointer.never_chose_device =
+        launch->device == 0 && never_chose_device(finding.work.index->incident, launch->thread);
+    if (allocation)
+        finding_add_call(&finding, ROLE_ALLOCATED, allocation->signature, allocation->time_ns,
+                         arena);
+    if (allocation && finding.kind == FINDING_FREED_POINTER)
+        finding_add_call(&finding, ROLE_FREED, allocation->freed_by, allocation->freed_ns, arena);
+    (void)array_append(arena, findings, finding);
 }
 
 static void report(const struct argument_check *check, finding_list *findings)
@@ -409,8 +433,7 @@ static void report(const struct argument_check *check, finding_list *findings)
             return;
         for (size_t i = 0; i < check->accused_count; i++) {
             if (check->accused[i].judgement == level)
-                accusation_report(&check->work, &check->accused[i].accusation, findings,
-                                  check->arena);
+                accuse(check->accused[i].accusation, findings, check->arena);
         }
     }
 }

@@ -1,10 +1,7 @@
 #include "analyze/findings/changes.h"
 
 #include "analyze/common/pools.h"
-#include "analyze/common/words.h"
 #include "analyze/incident/prototype.h"
-#include "support/units.h"
-#include "trace/lookup.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,54 +14,39 @@ struct comparison {
     const struct work *now;
     struct work then;
     struct arena *arena;
-    const char *changes;
-    size_t count;
+    struct finding finding;
 };
 
-static void add_change(struct comparison *comparison, const char *what, const char *from,
-                       const char *to)
+static void add_change(struct comparison *comparison, struct launch_change change)
 {
-    struct arena *arena = comparison->arena;
-    if (comparison->count++ < MAX_CHANGES)
-        comparison->changes = words_join(arena, comparison->changes, "; ",
-                                         words_format(arena, "%s from %s to %s", what, from, to));
-}
-
-static const char *shape_text(const uint32_t shape[3], struct arena *arena)
-{
-    return words_format(arena, "%s", format_shape(shape).text);
+    if (comparison->finding.changes.count < MAX_CHANGES)
+        (void)array_append(comparison->arena, &comparison->finding.changes, change);
 }
 
 static void compare_shapes(struct comparison *comparison)
 {
     const struct trace_signature *then = comparison->then.signature;
     const struct trace_signature *now = comparison->now->signature;
-    struct arena *arena = comparison->arena;
     if (memcmp(then->grid, now->grid, sizeof(now->grid)) != 0)
-        add_change(comparison, "the grid", shape_text(then->grid, arena),
-                   shape_text(now->grid, arena));
+        add_change(comparison, (struct launch_change){.kind = CHANGE_GRID});
     if (memcmp(then->block, now->block, sizeof(now->block)) != 0)
-        add_change(comparison, "the block", shape_text(then->block, arena),
-                   shape_text(now->block, arena));
+        add_change(comparison, (struct launch_change){.kind = CHANGE_BLOCK});
     if (then->shared_bytes != now->shared_bytes)
-        add_change(comparison, "shared memory", words_bytes(arena, then->shared_bytes),
-                   words_bytes(arena, now->shared_bytes));
+        add_change(comparison, (struct launch_change){.kind = CHANGE_SHARED_BYTES});
 }
 
 /* A caching allocator moves buffers all the time, so only the alignment is news. */
 static void compare_pointers(struct comparison *comparison)
 {
-    struct arena *arena = comparison->arena;
-    for (struct argument now = {0};
-         comparison->count < MAX_CHANGES && work_next_argument(comparison->now, &now);) {
+    for (struct argument now = {0}; comparison->finding.changes.count < MAX_CHANGES &&
+                                    work_next_argument(comparison->now, &now);) {
         struct argument then = {.value = argument_at(comparison->then.arguments, now.position)};
         if (address_alignment(now.value) < address_alignment(then.value) &&
             work_address(comparison->now, &now).allocation &&
             work_address(&comparison->then, &then).allocation)
             add_change(comparison,
-                       words_format(arena, "the alignment of %s", argument_name(&now, arena)),
-                       words_format(arena, "at least %" PRIu32, address_alignment(then.value)),
-                       words_counted(arena, address_alignment(now.value), "byte", "bytes"));
+                       (struct launch_change){CHANGE_ALIGNMENT, now, address_alignment(then.value),
+                                              address_alignment(now.value)});
     }
 }
 
@@ -101,17 +83,17 @@ static bool may_be_pointer(const struct work *work, const struct prototype *prot
 static void compare_integers(struct comparison *comparison)
 {
     const struct trace_kernel *kernel = comparison->now->kernel;
-    struct arena *arena = comparison->arena;
     struct prototype prototype;
     prototype_read(&prototype, kernel);
-    for (size_t i = 0; i < kernel->parameters.count && comparison->count < MAX_CHANGES; i++) {
+    for (size_t i = 0;
+         i < kernel->parameters.count && comparison->finding.changes.count < MAX_CHANGES; i++) {
         int64_t then, now;
         if (read_integer(comparison->then.arguments, &kernel->parameters.items[i], &then) &&
             read_integer(comparison->now->arguments, &kernel->parameters.items[i], &now) &&
             then != now && !may_be_pointer(&comparison->then, &prototype, i, then) &&
             !may_be_pointer(comparison->now, &prototype, i, now))
-            add_change(comparison, words_format(arena, "parameter %zu", i + 1),
-                       words_format(arena, "%" PRId64, then), words_format(arena, "%" PRId64, now));
+            add_change(comparison, (struct launch_change){
+                                       CHANGE_INTEGER, {.parameter = (uint32_t)i + 1}, then, now});
     }
 }
 
@@ -126,9 +108,10 @@ static bool are_rival_buffers(const struct work *then, const struct argument *ol
         return old_tensor != new_tensor && tensor_was_live(old_tensor, now_ns) &&
                tensor_was_live(new_tensor, then_ns);
     const struct trace_allocation *old = work_address(then, old_argument).allocation;
-    const struct trace_allocation *new = work_address(now, new_argument).allocation;
-    return old && new &&old != new && !old->freed_by && !new->freed_by &&new->time_ns < then_ns &&
-           !pool_of(now->index->dictionary, new->signature, new->size);
+    const struct trace_allocation *other = work_address(now, new_argument).allocation;
+    return old && other && old != other && !old->freed_by && !other->freed_by &&
+           other->time_ns < then_ns &&
+           !pool_of(now->index->dictionary, other->signature, other->size);
 }
 
 /* A model's layers share lines. They differ in their callers, or else in their weights. */
@@ -144,14 +127,13 @@ static bool is_same_layer(const struct work *then, const struct work *now)
     return true;
 }
 
-static struct comparison compare(const struct work *then, const struct work *now,
-                                 struct arena *arena)
+static struct finding compare(const struct work *then, const struct work *now, struct arena *arena)
 {
-    struct comparison comparison = {now, *then, arena, "", 0};
+    struct comparison comparison = {now, *then, arena, {FINDING_CHANGED, .work = *now}};
     compare_shapes(&comparison);
     compare_integers(&comparison);
     compare_pointers(&comparison);
-    return comparison;
+    return comparison.finding;
 }
 
 /* Layers with no weights cannot be told apart, so what any good launch has had is no change. */
@@ -166,7 +148,7 @@ static const struct trace_operation *last_good(const struct work *work)
         struct work then = work_of(work->index, history.launches[i], NULL);
         if (!is_same_layer(&then, work))
             continue;
-        if (!compare(&then, work, &scratch).count)
+        if (!compare(&then, work, &scratch).changes.count)
             return NULL;
         latest = latest ? latest : then.operation;
     }
@@ -182,10 +164,7 @@ void changes_find(const struct work *work, finding_list *findings, struct arena 
         return;
     index_start_check(work->index);
     struct work then = work_of(work->index, good, NULL);
-    const char *text =
-        words_format(arena, "Changed since the kernel's last good launch from this line: %s.",
-                     compare(&then, work, arena).changes);
-    struct finding *finding = finding_add(findings, FINDING_CHANGED, false, text, arena);
-    if (finding)
-        finding_add_place(finding, "last good", work->index->dictionary, good, arena);
+    struct finding finding = compare(&then, work, arena);
+    finding_add_work(&finding, ROLE_LAST_GOOD, then, arena);
+    (void)array_append(arena, findings, finding);
 }

@@ -148,3 +148,27 @@ struct fault_place fault_place_find(struct incident_index *index, const struct w
         return (struct fault_place){.kind = PLACE_NEAR_NULL};
     return place;
 }
+
+/* How far the buffer runs on from the argument. 0 in a pool, whose arrays are unknown. */
+static uint64_t room_after(const struct work *work, const struct argument *argument)
+{
+    const struct trace_tensor *tensor = work_tensor(work, argument->value);
+    if (tensor)
+        return tensor->address + tensor->size - argument->value;
+    struct address_facts facts = work_address(work, argument);
+    const struct trace_allocation *allocation = facts.allocation;
+    if (facts.class != ADDRESS_LIVE ||
+        pool_of(work->index->dictionary, allocation->signature, allocation->size))
+        return 0;
+    return allocation->address + allocation->size - argument->value;
+}
+
+bool work_has_big_buffer(const struct work *work)
+{
+    index_start_check(work->index);
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        if (room_after(work, &argument) > INT_RANGE)
+            return true;
+    }
+    return false;
+}

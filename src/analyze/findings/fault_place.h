@@ -33,4 +33,7 @@ struct fault_place {
 /* The work may be NULL, where no suspect stands out. */
 struct fault_place fault_place_find(struct incident_index *index, const struct work *work);
 
+/* Whether a 32-bit offset cannot reach all of one of its buffers. */
+bool work_has_big_buffer(const struct work *work);
+
 #endif

@@ -32,55 +32,54 @@ bool finding_accuses(enum finding_kind kind)
     return kinds[kind].accuses;
 }
 
-struct finding *finding_add(finding_list *findings, enum finding_kind kind, bool guess,
-                            const char *text, struct arena *arena)
+const char *finding_role_name(enum finding_role role)
 {
-    struct finding *finding = array_push(arena, findings);
-    if (finding)
-        *finding = (struct finding){.kind = kind, .guess = guess, .text = text};
-    return finding;
-}
-
-static struct finding_place place_of(const char *role, const struct trace_dictionary *dictionary,
-                                     const struct trace_operation *operation)
-{
-    const struct trace_signature *call = trace_signature(dictionary, operation->signature);
-    return (struct finding_place){
-        .role = role,
-        .signature = operation->signature,
-        .site = call->site,
-        .time_ns = operation->entered_ns,
-        .launch = trace_kind(call->kind)->numbered ? operation->launch.number : 0,
+    static const char *const names[] = {
+        [ROLE_ALLOCATED] = "allocated", [ROLE_FREED] = "freed",
+        [ROLE_BEFORE] = "before",       [ROLE_AFTER] = "after",
+        [ROLE_UNORDERED] = "unordered", [ROLE_LAST_GOOD] = "last good",
+        [ROLE_WRITER] = "writer",       [ROLE_REPLAYED] = "replayed",
     };
+    return names[role];
 }
 
-void finding_add_place(struct finding *finding, const char *role,
-                       const struct trace_dictionary *dictionary,
-                       const struct trace_operation *operation, struct arena *arena)
+const struct finding_place *finding_place(const struct finding *finding, enum finding_role role)
 {
-    (void)array_append(arena, &finding->places, place_of(role, dictionary, operation));
+    array_for_each(place, &finding->places) {
+        if (place->role == role)
+            return place;
+    }
+    return NULL;
 }
 
-void finding_add_work(struct finding *finding, const char *role, const struct work *work,
+/* A graph's node is placed where it was captured. */
+void finding_add_work(struct finding *finding, enum finding_role role, struct work work,
                       struct arena *arena)
 {
-    struct finding_place place = place_of(role, work->index->dictionary, work->operation);
-    if (work->node)
-        place.signature = work->node->signature;
-    place.site = work->signature->site;
+    const struct trace_operation *operation = work.operation;
+    uint32_t kind = trace_signature(work.index->dictionary, operation->signature)->kind;
+    struct finding_place place = {
+        .role = role,
+        .signature = work.node ? work.node->signature : operation->signature,
+        .site = work.signature->site,
+        .time_ns = operation->entered_ns,
+        .launch = trace_kind(kind)->numbered ? operation->launch.number : 0,
+        .work = work,
+    };
     (void)array_append(arena, &finding->places, place);
 }
 
-void finding_add_site(struct finding *finding, const char *role, uint32_t site, uint64_t time_ns,
-                      struct arena *arena)
+void finding_add_call(struct finding *finding, enum finding_role role, uint32_t signature,
+                      uint64_t time_ns, struct arena *arena)
 {
+    uint32_t site = trace_signature(finding->work.index->dictionary, signature)->site;
     (void)array_append(arena, &finding->places,
-                       (struct finding_place){.role = role, .site = site, .time_ns = time_ns});
+                       (struct finding_place){role, signature, site, .time_ns = time_ns});
 }
 
-void argument_tag(const struct argument *argument, struct finding *finding)
+void finding_add_site(struct finding *finding, enum finding_role role, uint32_t site,
+                      uint64_t time_ns, struct arena *arena)
 {
-    finding->address = argument->value;
-    finding->parameter = argument->parameter;
-    finding->offset = (uint32_t)(argument->position - argument->start);
+    (void)array_append(arena, &finding->places,
+                       (struct finding_place){role, .site = site, .time_ns = time_ns});
 }

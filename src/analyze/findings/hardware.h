@@ -1,17 +1,37 @@
-/* What NVML's readings at a failure mean. Private to analysis. */
+/* What NVML's readings at a failure mean. */
 #ifndef GTRACE_ANALYZE_FINDINGS_HARDWARE_H
 #define GTRACE_ANALYZE_FINDINGS_HARDWARE_H
 
-#include "analyze/common/remark.h"
+#include "trace/errors.h"
 #include "trace/model.h"
 
-/* Remarks on each GPU's readings, those that blame it first. */
-void hardware_remarks(const struct trace_incident *incident, remark_list *remarks,
-                      struct arena *arena);
+enum {
+    MAX_XIDS = 16
+};
 
-/* The failed GPU's readings in a few words, perhaps none. NULL if some GPU's deserve more. */
-const char *hardware_in_brief(const struct trace_incident *incident, struct arena *arena);
+struct xid_list {
+    size_t count;
+    uint32_t numbers[MAX_XIDS]; /* each once */
+};
 
-bool remarks_blame_hardware(const remark_list *remarks);
+struct memory_defects {
+    uint64_t uncorrected_errors;
+    bool remap_failed;
+    bool remap_pending;
+};
+
+struct gpu_condition {
+    struct xid_list xids[XID_HARDWARE + 1]; /* by origin; a program's only if they fit the error */
+    struct memory_defects of_this_run;
+    struct memory_defects earlier;
+    bool is_defective; /* by what happened in this run */
+    bool is_hot;
+    bool is_unremarkable; /* none of that, and nothing unclear or earlier */
+};
+
+struct gpu_condition gpu_condition_of(const struct trace_health *health, uint32_t error);
+
+/* Whether the error, or the readings of the GPU that failed, put the blame on the card. */
+bool incident_blames_hardware(const struct trace_incident *incident);
 
 #endif

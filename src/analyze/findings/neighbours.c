@@ -1,7 +1,6 @@
 #include "analyze/findings/neighbours.h"
 
 #include "analyze/common/pools.h"
-#include "analyze/common/words.h"
 #include "analyze/incident/ordering.h"
 #include "trace/lookup.h"
 
@@ -71,24 +70,6 @@ static bool is_same_buffer(const struct buffer_use *buffer, const struct trace_o
                           : !buffer->is_recycled;
 }
 
-/* The first call that was given the tensor, or NULL if the record does not reach back so far. */
-static const struct trace_operation *first_user(struct incident_index *index,
-                                                const struct trace_tensor *tensor)
-{
-    array_for_each(operation, &index->incident->recent) {
-        struct work work = work_of(index, operation, NULL);
-        if (operation->entered_ns < tensor->time_ns || work.signature->flags & GTRACE_FLAG_CAPTURED)
-            continue;
-        if (operation == index->incident->recent.items)
-            return NULL;
-        for (struct argument argument = {0}; work_next_argument(&work, &argument);) {
-            if (tensor_holds(tensor, argument.value))
-                return operation;
-        }
-    }
-    return NULL;
-}
-
 /*
  * Streams may share a tensor that neither writes, as they do weights. A copy's direction is known,
  * and the first to be given a tensor must write it.
@@ -105,7 +86,7 @@ static bool may_conflict(const struct neighbour_search *search, struct buffer_us
         (buffer->argument.role && !buffer->argument.only_read))
         return true;
     if (!buffer->first_is_known)
-        buffer->first = first_user(other->index, buffer->tensor);
+        buffer->first = tensor_first_user(other->index, buffer->tensor);
     buffer->first_is_known = true;
     return buffer->first && (buffer->first->id == other->operation->id ||
                              buffer->first->id == search->suspect->operation->id);
@@ -165,86 +146,40 @@ static void visit(struct neighbour_search *search, const struct work *other, boo
     }
 }
 
-static const char *describe(const struct work *suspect, const struct trace_operation *operation,
-                            struct arena *arena)
+static void add_call(struct finding *finding, enum finding_role role,
+                     const struct trace_operation *operation, struct arena *arena)
 {
-    struct work work = work_of(suspect->index, operation, NULL);
-    return work_words(&work, arena);
-}
-
-static const char *describe_with_stream(const struct work *suspect,
-                                        const struct trace_operation *operation,
-                                        struct arena *arena)
-{
-    const struct trace_dictionary *dictionary = suspect->index->dictionary;
-    uint32_t stream = trace_signature(dictionary, operation->signature)->stream;
-    return words_format(arena, "%s (stream %" PRIu32 ")", describe(suspect, operation, arena),
-                        trace_stream(dictionary, stream)->number);
+    if (operation)
+        finding_add_work(finding, role, work_of(finding->work.index, operation, NULL), arena);
 }
 
 static void report_late_copy(const struct work *suspect, const struct buffer_use *buffer,
                              finding_list *findings, struct arena *arena)
 {
-    const char *text = words_format(
-        arena, "The buffer %s is filled by %s, with no ordering between the streams. %s",
-        argument_place(&buffer->argument, arena),
-        describe_with_stream(suspect, buffer->late_copy, arena),
-        index_had_its_turn(suspect->index, buffer->late_copy)
-            ? "It may have been read too early."
-            : "That copy had not been seen to start.");
-    struct finding *finding = finding_add(findings, FINDING_LATE_COPY, true, text, arena);
-    if (!finding)
-        return;
-    argument_tag(&buffer->argument, finding);
-    finding_add_place(finding, "unordered", suspect->index->dictionary, buffer->late_copy, arena);
+    struct finding finding = {FINDING_LATE_COPY, true, *suspect, .argument = buffer->argument};
+    add_call(&finding, ROLE_UNORDERED, buffer->late_copy, arena);
+    (void)array_append(arena, findings, finding);
 }
 
 static void report_race(const struct work *suspect, const struct buffer_use *buffer,
                         finding_list *findings, struct arena *arena)
 {
-    const char *racers = "";
+    struct finding finding = {FINDING_STREAM_RACE, true, *suspect, .argument = buffer->argument};
+    const struct trace_tensor *tensor = buffer->tensor;
     for (size_t i = 0; i < buffer->racer_count; i++)
-        racers = words_join(arena, racers, " and ",
-                            describe_with_stream(suspect, buffer->racers[i], arena));
-    const char *text = words_format(
-        arena,
-        "The buffer %s (0x%" PRIx64 ") was also given to %s, with no ordering between the "
-        "streams. It may have been overwritten while this still needed it.",
-        argument_place(&buffer->argument, arena), buffer->argument.value, racers);
-    bool reused = buffer->tensor && buffer->tensor->freed_ns &&
-                  buffer->racers[0]->entered_ns > buffer->tensor->freed_ns;
-    struct finding *finding = finding_add(findings, FINDING_STREAM_RACE, true, text, arena);
-    if (!finding)
-        return;
-    argument_tag(&buffer->argument, finding);
-    for (size_t i = 0; i < buffer->racer_count; i++)
-        finding_add_place(finding, "unordered", suspect->index->dictionary, buffer->racers[i],
-                          arena);
-    if (reused)
-        finding_add_site(finding, "freed", buffer->tensor->freed_site, buffer->tensor->freed_ns,
-                         arena);
+        add_call(&finding, ROLE_UNORDERED, buffer->racers[i], arena);
+    if (tensor && tensor->freed_ns && buffer->racers[0]->entered_ns > tensor->freed_ns)
+        finding_add_site(&finding, ROLE_FREED, tensor->freed_site, tensor->freed_ns, arena);
+    (void)array_append(arena, findings, finding);
 }
 
 static void report_sharing(const struct work *suspect, const struct buffer_use *buffer,
                            finding_list *findings, struct arena *arena)
 {
-    const char *users = "";
-    if (buffer->before)
-        users = words_format(arena, "before it by %s", describe(suspect, buffer->before, arena));
-    if (buffer->after)
-        users = words_join(
-            arena, users, ", and ",
-            words_format(arena, "after it by %s", describe(suspect, buffer->after, arena)));
-    const char *text = words_format(arena, "The buffer %s may have been used %s.",
-                                    argument_place(&buffer->argument, arena), users);
-    struct finding *finding = finding_add(findings, FINDING_SHARED_BUFFER, true, text, arena);
-    if (!finding)
-        return;
-    argument_tag(&buffer->argument, finding);
-    if (buffer->before)
-        finding_add_place(finding, "before", suspect->index->dictionary, buffer->before, arena);
-    if (buffer->after)
-        finding_add_place(finding, "after", suspect->index->dictionary, buffer->after, arena);
+    struct finding finding = {FINDING_SHARED_BUFFER, true, *suspect, .argument = buffer->argument};
+    add_call(&finding, ROLE_BEFORE, buffer->before, arena);
+    add_call(&finding, ROLE_AFTER, buffer->after, arena);
+    (void)array_append(arena, findings, finding);
 }
 
 static void report_races(const struct neighbour_search *search, finding_list *findings,

@@ -1,7 +1,6 @@
 #include "analyze/findings/stale_graph.h"
 
 #include "analyze/common/frames.h"
-#include "analyze/common/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -36,19 +35,12 @@ static bool was_dropped(const struct trace_tensor *tensor, const struct trace_gr
            tensor->freed_ns > graph->built_ns && tensor->freed_ns < replay->entered_ns;
 }
 
-static const char *fate_of(const struct trace_dictionary *dictionary,
-                           const struct trace_tensor *tensor, struct arena *arena)
+static void report(struct finding finding, const struct trace_tensor *former,
+                   finding_list *findings, struct arena *arena)
 {
-    return words_format(arena, "a tensor that was made%s and freed%s",
-                        site_at(arena, dictionary, tensor->site),
-                        site_at(arena, dictionary, tensor->freed_site));
-}
-
-static void add_fate(struct finding *finding, const struct trace_tensor *tensor,
-                     struct arena *arena)
-{
-    finding_add_site(finding, "allocated", tensor->site, tensor->time_ns, arena);
-    finding_add_site(finding, "freed", tensor->freed_site, tensor->freed_ns, arena);
+    finding_add_site(&finding, ROLE_ALLOCATED, former->site, former->time_ns, arena);
+    finding_add_site(&finding, ROLE_FREED, former->freed_site, former->freed_ns, arena);
+    (void)array_append(arena, findings, finding);
 }
 
 static bool find_own(const struct work *work, const struct argument *argument,
@@ -60,20 +52,10 @@ static bool find_own(const struct work *work, const struct argument *argument,
         graph ? index_tensor(index, argument->value, graph->built_ns) : NULL;
     if (!was_dropped(former, graph, work->operation))
         return false;
-    const struct trace_tensor *present =
-        index_tensor(index, argument->value, work->operation->entered_ns);
-    const char *text =
-        words_format(arena, "The graph captured %s as %s before this replay.",
-                     argument_name(argument, arena), fate_of(index->dictionary, former, arena));
-    if (present)
-        text = words_format(arena, "%s That memory now belongs to a tensor made%s.", text,
-                            site_at(arena, index->dictionary, present->site));
-    struct finding *finding = finding_add(findings, FINDING_STALE_GRAPH,
-                                          !argument_is_surely_pointer(argument), text, arena);
-    if (finding) {
-        argument_tag(argument, finding);
-        add_fate(finding, former, arena);
-    }
+    struct finding finding = {
+        FINDING_STALE_GRAPH, !argument_is_surely_pointer(argument), *work, *argument,
+        .tenant = index_tensor(index, argument->value, work->operation->entered_ns)};
+    report(finding, former, findings, arena);
     return true;
 }
 
@@ -98,25 +80,6 @@ static const struct trace_node *find_writer(struct incident_index *index,
     return NULL;
 }
 
-static void report_writer(const struct work *work, const struct argument *argument,
-                          const struct work *writer, const struct trace_tensor *former,
-                          finding_list *findings, struct arena *arena)
-{
-    const struct trace_dictionary *dictionary = writer->index->dictionary;
-    const char *text = words_format(arena,
-                                    "A graph may have overwritten %s. Its node %" PRIu32
-                                    ", %s, still holds that address, from %s.",
-                                    argument_target(work, argument, arena), writer->node->number,
-                                    work_words(writer, arena), fate_of(dictionary, former, arena));
-    struct finding *finding = finding_add(findings, FINDING_STALE_GRAPH, true, text, arena);
-    if (!finding)
-        return;
-    argument_tag(argument, finding);
-    finding_add_work(finding, "writer", writer, arena);
-    finding_add_place(finding, "replayed", dictionary, writer->operation, arena);
-    add_fate(finding, former, arena);
-}
-
 static bool find_in_replay(const struct work *work, const struct argument *argument,
                            const struct trace_tensor *present, const struct trace_operation *replay,
                            finding_list *findings, struct arena *arena)
@@ -131,8 +94,11 @@ static bool find_in_replay(const struct work *work, const struct argument *argum
         index_start_check(index);
         const struct trace_node *node = find_writer(index, replay, graph, former, present);
         if (node) {
-            struct work writer = work_of(index, replay, node);
-            report_writer(work, argument, &writer, former, findings, arena);
+            struct finding finding = {FINDING_STALE_GRAPH, true, *work, *argument,
+                                      .tenant = present};
+            finding_add_work(&finding, ROLE_WRITER, work_of(index, replay, node), arena);
+            finding_add_work(&finding, ROLE_REPLAYED, work_of(index, replay, NULL), arena);
+            report(finding, former, findings, arena);
         }
         if (node || ++tried == MAX_FORMER_TENSORS)
             return node;

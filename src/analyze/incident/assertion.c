@@ -1,16 +1,11 @@
 #include "analyze/incident/assertion.h"
 
-#include "analyze/common/errors.h"
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum {
-    MAX_CONDITION_SHOWN = 400
-};
 
 /* With another error, the message may be of a second failure, so it is no evidence. */
 static bool incident_has_assertion(const struct trace_incident *incident)
@@ -59,22 +54,4 @@ bool assertion_is_same(const struct trace_assertion *one, const struct trace_ass
 {
     return one->condition && other->condition && one->line == other->line &&
            strcmp(one->condition, other->condition) == 0;
-}
-
-const char *assertion_sentence(const struct trace_assertion *message, struct arena *arena)
-{
-    const char *text = words_format(
-        arena, "Assertion `%.*s%s` failed at %s:%" PRIu32 ", in block %s, thread %s",
-        MAX_CONDITION_SHOWN, message->condition,
-        strlen(message->condition) > MAX_CONDITION_SHOWN ? "..." : "", name_of_file(message->file),
-        message->line, words_index(arena, message->block), words_index(arena, message->thread));
-    if (message->threads > 1)
-        text = words_format(
-            arena, "%s and %s", text,
-            words_counted(arena, message->threads - 1, "other thread", "other threads"));
-    if (message->others)
-        text = words_format(arena, "%s; the driver also printed %s", text,
-                            words_counted(arena, message->others, "line for another assertion",
-                                          "lines for other assertions"));
-    return words_format(arena, "%s.", text);
 }

@@ -13,7 +13,4 @@ bool assertion_names(const struct trace_incident *incident, const struct trace_s
 /* Whether both have a message, and of one assert. */
 bool assertion_is_same(const struct trace_assertion *one, const struct trace_assertion *other);
 
-/* "Assertion `i < n` failed at gather.cu:16, in block 717, thread 0." It must have a message. */
-const char *assertion_sentence(const struct trace_assertion *message, struct arena *arena);
-
 #endif

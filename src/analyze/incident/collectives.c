@@ -1,7 +1,6 @@
 #include "analyze/incident/collectives.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -35,18 +34,4 @@ uint64_t collective_group_of(const struct trace_incident *incident,
         }
     }
     return best ? best->group : 0;
-}
-
-const char *collective_words(const struct trace_collective *call, struct arena *arena)
-{
-    const char *text = call->name ? call->name : "a collective";
-    if (call->bytes)
-        text = words_format(arena, "%s of %s", text,
-                            words_counted(arena, call->bytes, "byte", "bytes"));
-    if (call->root)
-        return words_format(arena, "%s with root %" PRIu32, text, call->root - 1);
-    if (!call->peer)
-        return text;
-    return words_format(arena, "%s %s peer %" PRIu32, text,
-                        collective_is_send(call) ? "to" : "from", call->peer - 1);
 }

@@ -15,7 +15,4 @@ bool collective_is_send(const struct trace_collective *call);
 uint64_t collective_group_of(const struct trace_incident *incident,
                              const struct trace_operation *launch);
 
-/* "ncclAllReduce of 4,096 bytes", or "ncclSend of 8 bytes to peer 1". */
-const char *collective_words(const struct trace_collective *call, struct arena *arena);
-
 #endif

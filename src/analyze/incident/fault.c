@@ -1,6 +1,6 @@
 #include "analyze/incident/fault.h"
 
-#include "analyze/common/errors.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "analyze/incident/timing.h"
 
-#include "analyze/common/errors.h"
 #include "analyze/common/names.h"
+#include "trace/errors.h"
 
 bool freeze_is_calibrated(const char *gpu_name)
 {

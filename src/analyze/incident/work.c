@@ -1,10 +1,6 @@
 #include "analyze/incident/work.h"
 
-#include "analyze/common/frames.h"
-#include "analyze/common/layout.h"
 #include "analyze/common/names.h"
-#include "analyze/common/operators.h"
-#include "analyze/common/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -126,46 +122,7 @@ bool work_repeats(const struct work *work, const struct work *other)
            index_same_line(work->index, work->signature->site, other->signature->site);
 }
 
-const char *work_words(const struct work *work, struct arena *arena)
-{
-    const struct trace_dictionary *dictionary = work->index->dictionary;
-    const struct trace_signature *call = work->signature;
-    const char *called =
-        call->kind == GTRACE_KIND_LAUNCH ? site_operator_name(dictionary, call->site, arena) : NULL;
-    return words_format(arena, "%s%s", called ? called : words_work(arena, dictionary, call),
-                        site_at(arena, dictionary, call->site));
-}
-
 bool argument_is_surely_pointer(const struct argument *argument)
 {
     return argument->size <= SMALL_STRUCT || argument->position == argument->start;
-}
-
-const char *argument_name(const struct argument *argument, struct arena *arena)
-{
-    if (argument->role)
-        return words_format(arena, "the %s", argument->role);
-    if (!argument->parameter)
-        return words_format(arena, "offset %zu of the parameters", argument->position);
-    if (argument->size == ARGUMENT_SIZE)
-        return words_format(arena, "parameter %" PRIu32, argument->parameter);
-    return words_format(arena, "offset %zu of parameter %" PRIu32,
-                        argument->position - argument->start, argument->parameter);
-}
-
-const char *argument_place(const struct argument *argument, struct arena *arena)
-{
-    bool is_whole = argument->role || (argument->parameter && argument->size == ARGUMENT_SIZE);
-    return words_format(arena, "%s %s", is_whole ? "in" : "at", argument_name(argument, arena));
-}
-
-const char *argument_target(const struct work *work, const struct argument *argument,
-                            struct arena *arena)
-{
-    const char *layout = layout_words(work_layout(work, argument->value), arena);
-    if (layout)
-        return words_format(arena, "the %s tensor", layout);
-    return words_format(arena, "the %s %s",
-                        work_tensor(work, argument->value) ? "tensor" : "buffer",
-                        argument_place(argument, arena));
 }

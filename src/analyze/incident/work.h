@@ -56,20 +56,7 @@ uint64_t work_bytes_filled(const struct work *work);
 /* Whether the two are turns of one loop: the same kernel from the same line. */
 bool work_repeats(const struct work *work, const struct work *other);
 
-/* "scale at model.py:19", or "a copy at model.py:19". */
-const char *work_words(const struct work *work, struct arena *arena);
-
 /* False inside a struct, whose padding may hold the pointers of earlier calls. */
 bool argument_is_surely_pointer(const struct argument *argument);
-
-/* "parameter 2", "offset 8 of parameter 3", "the destination". */
-const char *argument_name(const struct argument *argument, struct arena *arena);
-
-/* The same after "the buffer": "in parameter 2", "at offset 8 of parameter 3". */
-const char *argument_place(const struct argument *argument, struct arena *arena);
-
-/* What it points to: "the int64 [16, 60] tensor", or else "the buffer in parameter 2". */
-const char *argument_target(const struct work *work, const struct argument *argument,
-                            struct arena *arena);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "analyze/job/job.h"
 
-/* Sets cause and cause_text from the faults of every run. */
+/* Sets the tally and the cause from the faults of every run. */
 void job_find_cause(struct job *job, struct arena *arena);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include "analyze/blame/rank.h"
 #include "analyze/common/frames.h"
-#include "analyze/common/words.h"
-#include "analyze/findings/hardware.h"
 #include "analyze/incident/timing.h"
 #include "analyze/job/waits.h"
 #include "support/map.h"
@@ -19,8 +17,7 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
     member->error = incident->error;
     member->signal = incident->signal;
     member->has_postmortem = incident->postmortem.capsule || incident->postmortem.reruns.count;
-    member->blames_hardware = remarks_blame_hardware(&diagnosis->hardware) ||
-                              (diagnosis->error && diagnosis->error->hardware);
+    member->blames_hardware = diagnosis->blames_hardware;
     member->gpu_uuid = diagnosis->device ? arena_strdup(arena, diagnosis->device->uuid) : NULL;
     if (diagnosis->blame.suspects.count) {
         const struct suspect *first = diagnosis->blame.suspects.items;
@@ -38,18 +35,6 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
         member->last_unix_ns = member->started_unix_ns + incident->time_ns;
 }
 
-static void describe_last_call(struct job_member *member, const struct summary *summary,
-                               struct arena *arena)
-{
-    const struct trace_dictionary *dictionary = &summary->dictionary;
-    const struct trace_signature *call = trace_signature(dictionary, summary->last_call);
-    const char *what = trace_kind(call->kind)->synchronizes && call->call
-                           ? call->call
-                           : words_work(arena, dictionary, call);
-    member->last_call = words_format(arena, "%s%s", what, site_at(arena, dictionary, call->site));
-    member->last_call_ns = summary->last_call_ns;
-}
-
 /* A trace that is damaged, or whose process was not traced, is empty for another reason. */
 static bool is_idle(const struct diagnosis *diagnosis)
 {
@@ -64,8 +49,8 @@ static bool is_idle(const struct diagnosis *diagnosis)
            !counts->errors && !counts->lost;
 }
 
-static struct job_member describe(const char *path, const struct diagnosis *diagnosis,
-                                  struct arena *arena)
+struct job_member job_member_of(const char *path, const struct diagnosis *diagnosis,
+                                struct arena *arena)
 {
     static const struct trace_process unknown;
     const struct trace_facts *facts = &diagnosis->facts;
@@ -95,7 +80,6 @@ static struct job_member describe(const char *path, const struct diagnosis *diag
         .allocations = diagnosis->counts.allocations,
         .collectives = diagnosis->counts.collectives,
         .world = facts->status.world,
-        .headline = arena_strdup(arena, diagnosis->headline),
     };
     array_for_each(word, &process->command)
         member.program = hash_text(member.program, *word);
@@ -107,23 +91,9 @@ static struct job_member describe(const char *path, const struct diagnosis *diag
         member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
     if (member.rejected)
         member.failed_unix_ns = member.started_unix_ns + diagnosis->rejection.error->first_ns;
-    if (facts->summary && facts->summary->last_call)
-        describe_last_call(&member, facts->summary, arena);
+
     waits_describe(&member, diagnosis, arena);
     return member;
-}
-
-bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosis,
-             struct arena *arena)
-{
-    struct job_member member = describe(path, diagnosis, arena);
-    return !arena->failed && array_append(arena, &job->members, member);
-}
-
-bool job_replace(struct job_member *member, const struct diagnosis *diagnosis, struct arena *arena)
-{
-    *member = describe(member->path, diagnosis, arena);
-    return !arena->failed;
 }
 
 bool job_member_is_at(const struct job_member *member, const char *path)
@@ -138,15 +108,6 @@ struct job_member *job_member_at(struct job *job, const char *path)
             return member;
     }
     return NULL;
-}
-
-const char *job_member_name(const struct job_member *member, struct arena *arena)
-{
-    const char *process = words_format(arena, "process %u", member->pid);
-    if (!member->ranked)
-        return process;
-    const char *rank = words_format(arena, "rank %u", member->rank);
-    return member->worker ? words_format(arena, "%s of %s", process, rank) : rank;
 }
 
 const struct job_call *job_awaited_call(const struct job_member *member)

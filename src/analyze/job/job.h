@@ -24,6 +24,36 @@ enum job_cause {
 
 typedef ARRAY(struct job_member) member_list;
 
+/* A call of one rank. */
+struct rank_call {
+    const struct job_member *member;
+    const struct job_call *call;
+};
+
+struct standstill {
+    enum job_stall kind;
+    struct rank_call waiting; /* the call that tells most; it may be NULL */
+    struct rank_call other;   /* the one that disagrees with it, or waits elsewhere */
+};
+
+/* The GPU faults of every run. A bug follows the code, and a bad card breaks whatever runs on it.
+ */
+struct fault_tally {
+    uint64_t faults;
+    uint64_t unplaced; /* on an unknown card */
+    uint64_t cards;
+    uint64_t kernels;
+    uint64_t with_defects;
+    uint64_t healthy_elsewhere; /* faults of a program that ran cleanly on another card */
+    const struct job_member *example;
+    /* The kernel and line that failed on the most cards. */
+    struct failing_line {
+        const struct job_member *example;
+        uint64_t faults;
+        uint64_t cards;
+    } widest;
+};
+
 /* All zeros is empty. */
 struct job {
     member_list members;
@@ -31,29 +61,29 @@ struct job {
     /* Set by job_conclude(), which sorts the members: the latest job's first, by rank. */
     size_t current_count;           /* how many are of the latest job */
     const struct job_member *focus; /* the trace to report in full; NULL if none failed */
-    const char *headline;           /* never NULL: who failed first, or who did not arrive */
-    remark_list remarks;            /* followers, missing ranks, clock doubts, runs left out */
-    enum job_stall stall;
-    const char *advice; /* for the ranks that wait, in place of their own; may be NULL */
+    struct standstill standstill;
     enum job_cause cause;
-    const char *cause_text; /* NULL when unasked */
+    struct fault_tally tally;
 
-    const struct job_member *straggler; /* set by job_find_straggler(); may be NULL */
+    /* Set by job_find_straggler(). */
+    const struct job_member *straggler;  /* may be NULL */
+    const struct job_member *usual_peer; /* the median rank; may be NULL */
+    bool peers_wait;                     /* it spends much of a step in collectives */
+    bool is_too_large_to_pace;
 };
 
-/* Copies what it needs into the arena. False when the arena refuses. */
-bool job_add(struct job *job, const char *path, const struct diagnosis *diagnosis,
-             struct arena *arena);
+static inline member_list job_current(const struct job *job)
+{
+    return (member_list){.items = job->members.items, .count = job->current_count};
+}
 
-/* The same in place of a member, whose trace has been read further. */
-bool job_replace(struct job_member *member, const struct diagnosis *diagnosis, struct arena *arena);
+/* Copies what it needs into the arena. */
+struct job_member job_member_of(const char *path, const struct diagnosis *diagnosis,
+                                struct arena *arena);
 
 /* Whether it was read from this path, and the member that was, or NULL. Both accept a NULL path. */
 bool job_member_is_at(const struct job_member *member, const char *path);
 struct job_member *job_member_at(struct job *job, const char *path);
-
-/* "rank 3", "process 812", or "process 812 of rank 3". */
-const char *job_member_name(const struct job_member *member, struct arena *arena);
 
 /* The call that a member waits in, or NULL. */
 const struct job_call *job_awaited_call(const struct job_member *member);

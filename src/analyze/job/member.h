@@ -67,19 +67,27 @@ struct job_member {
     bool calls_are_read; /* the trace was read far enough for the next three */
     ARRAY(struct trace_membership) memberships;
     ARRAY(struct job_call) calls; /* the latest of each sequence, and those up to an awaited one */
-    const char *last_call;        /* "a copy at train.py:31" */
-    uint64_t last_call_ns;
+    const char *kernel;           /* the best suspect's, mangled */
+    const char *location;         /* its line */
+    const char *gpu_uuid;         /* where it failed, or else the only GPU that it used */
+    uint64_t program;             /* a hash of its command line; 0 when unknown */
+    struct job_pace pace;         /* read only for a job in which nothing failed */
+
+    /* The report's, since it cannot go back to the trace. */
     const char *headline;
-    const char *kernel;   /* the best suspect's, mangled */
-    const char *location; /* its line */
-    const char *gpu_uuid; /* where it failed, or else the only GPU that it used */
-    uint64_t program;     /* a hash of its command line; 0 when unknown */
-    struct job_pace pace; /* read only for a job in which nothing failed */
+    const char *last_call;
+    uint64_t last_call_ns;
 
     /* Set by job_conclude(). */
     bool worker;        /* a child of another member, whose rank it inherited */
     bool came_too_late; /* it was absent until the rank that waited had gone */
     enum job_role role;
 };
+
+/* Its own part of a step. */
+static inline uint64_t member_own_ns(const struct job_member *member)
+{
+    return member->pace.step_ns - member->pace.collective_ns;
+}
 
 #endif

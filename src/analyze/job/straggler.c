@@ -4,19 +4,12 @@
  */
 #include "analyze/job/straggler.h"
 
-#include "analyze/common/words.h"
-
 #include <stdlib.h>
 
 enum {
     SAME_PERCENT = 15, /* figures of two ranks that differ by less are the same */
     WAITING_PERCENT = 10,
 };
-
-static uint64_t own_ns(const struct job_member *member)
-{
-    return member->pace.step_ns - member->pace.collective_ns;
-}
 
 static bool is_same(uint64_t a, uint64_t b)
 {
@@ -33,8 +26,8 @@ static bool is_peer(const struct job_member *slowest, const struct job_member *o
 
 static int compare_own_times(const void *left, const void *right)
 {
-    uint64_t a = own_ns(*(const struct job_member *const *)left);
-    uint64_t b = own_ns(*(const struct job_member *const *)right);
+    uint64_t a = member_own_ns(*(const struct job_member *const *)left);
+    uint64_t b = member_own_ns(*(const struct job_member *const *)right);
     return (a > b) - (a < b);
 }
 
@@ -58,31 +51,14 @@ void job_find_straggler(struct job *job, struct arena *arena)
     const struct job_member *slowest = NULL;
     for (size_t i = 0; i < job->current_count; i++) {
         const struct job_member *member = &job->members.items[i];
-        if (member->pace.step_ns && (!slowest || own_ns(member) > own_ns(slowest)))
+        if (member->pace.step_ns && (!slowest || member_own_ns(member) > member_own_ns(slowest)))
             slowest = member;
     }
     const struct job_member *peer = slowest ? usual_peer(job, slowest, arena) : NULL;
     if (!peer)
         return;
-    bool waits = peer->pace.collective_ns >= peer->pace.step_ns / 100 * WAITING_PERCENT;
-    if (own_ns(slowest) - own_ns(peer) <= slowest->pace.step_ns / 100 * SAME_PERCENT) {
-        if (waits)
-            remark_fact(&job->remarks,
-                        "No rank is much slower than the rest, so the time in collectives is the "
-                        "network's, or goes to a different rank in each step.",
-                        arena);
-        return;
-    }
-    job->straggler = slowest;
-    const char *waiting = words_format(arena, " and then waits %s in collectives",
-                                       words_duration(arena, peer->pace.collective_ns));
-    remark_fact(&job->remarks,
-                words_format(arena,
-                             "The straggler is %s%s%s: its own part of a step takes %s, where a "
-                             "typical rank takes %s%s.",
-                             job_member_name(slowest, arena), slowest->host ? " on " : "",
-                             slowest->host ? slowest->host : "",
-                             words_duration(arena, own_ns(slowest)),
-                             words_duration(arena, own_ns(peer)), waits ? waiting : ""),
-                arena);
+    job->usual_peer = peer;
+    job->peers_wait = peer->pace.collective_ns >= peer->pace.step_ns / 100 * WAITING_PERCENT;
+    if (member_own_ns(slowest) - member_own_ns(peer) > slowest->pace.step_ns / 100 * SAME_PERCENT)
+        job->straggler = slowest;
 }

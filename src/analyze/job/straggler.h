@@ -4,7 +4,7 @@
 
 #include "analyze/job/job.h"
 
-/* For a concluded job whose members have their paces. Sets the straggler, and adds a remark. */
+/* For a concluded job whose members have their paces. */
 void job_find_straggler(struct job *job, struct arena *arena);
 
 #endif

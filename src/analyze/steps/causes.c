@@ -5,8 +5,6 @@
  */
 #include "analyze/steps/causes.h"
 
-#include "analyze/common/words.h"
-
 #include <stdlib.h>
 
 #define MIN_STEADY_NS (10 * NS_PER_MS)
@@ -16,43 +14,10 @@
 enum {
     GPU_BOUND_PERCENT = 90,
     MIN_COST_PERCENT = 3,
-    ONE_LINE_PERCENT = 90, /* a line with this much of a cause stands for it */
-    MIN_LINE_PERCENT = 10,
-    MAX_NAMED_LINES = 3,
 };
 
 /* Mending either would do, and the wait is the easier to mend. */
 #define WAIT_PREFERENCE 1.25
-
-static const struct {
-    const char *name;
-    const char *advice[STEP_FRAMEWORK_COUNT]; /* the first serves where another has none */
-} causes[] = {
-    [STEP_HOST] = {"host",
-                   {"The data comes late: prepare it on other threads, or make that cheaper.",
-                    "The data comes late: give the loader more workers, or make each sample "
-                    "cheaper."}},
-    [STEP_SMALL_KERNELS] = {"small-kernels",
-                            {"Launch fewer and larger kernels, or replay them as a CUDA graph.",
-                             "Launch fewer: a larger batch, foreach operators, torch.compile or "
-                             "CUDA graphs.",
-                             "Launch fewer: put more of the step under one jax.jit, or use a "
-                             "larger batch."}},
-    [STEP_SYNC] = {"sync",
-                   {"Wait less often, or wait for an earlier step's event while this one runs.",
-                    "Keep values on the GPU and read them less often; upload with "
-                    "non_blocking=True."}},
-    [STEP_PAGEABLE_COPY] = {"pageable-copy",
-                            {"Use pinned host memory, and an asynchronous copy on another stream.",
-                             "Use pinned memory with non_blocking=True, on another stream to hide "
-                             "it all."}},
-    [STEP_ALLOCATION] =
-        {"allocation",
-         {"Allocate once and keep the buffers, or use cudaMallocAsync.",
-          "Let the allocator keep its blocks: no empty_cache(), and steadier sizes."}},
-    [STEP_COLLECTIVE] = {"collective",
-                         {"That is time on the network, or spent waiting for a slower rank."}},
-};
 
 typedef ARRAY(struct idle_account *) account_list;
 
@@ -64,7 +29,15 @@ struct cause_total {
 
 const char *step_cause_name(enum step_cause cause)
 {
-    return causes[cause].name;
+    static const char *const names[] = {
+        [STEP_HOST] = "host",
+        [STEP_SMALL_KERNELS] = "small-kernels",
+        [STEP_SYNC] = "sync",
+        [STEP_PAGEABLE_COPY] = "pageable-copy",
+        [STEP_ALLOCATION] = "allocation",
+        [STEP_COLLECTIVE] = "collective",
+    };
+    return names[cause];
 }
 
 static bool holds_host(enum step_cause cause)
@@ -156,96 +129,17 @@ static int compare_accounts(const void *left, const void *right)
     return (a->line->number > b->line->number) - (a->line->number < b->line->number);
 }
 
-/* "a.py:3", or "a.py:3 (60%), a.py:9 (25%) and 4 other lines". */
-static const char *lines_words(const struct step_cost *cost, struct arena *arena)
+/* From the account of its costliest line. */
+static void add_operands(struct step_cost *cost, const struct idle_account *first,
+                         const struct copies *copies)
 {
-    const struct step_line *lines = cost->lines.items;
-    if (cost->lines.count == 1 || lines[0].ns >= cost->ns / 100 * ONE_LINE_PERCENT)
-        return profile_row_place(lines[0].line);
-    const char *list = "";
-    size_t named = 0;
-    for (; named < cost->lines.count && named < MAX_NAMED_LINES; named++) {
-        double percent = 100 * (double)lines[named].ns / (double)cost->ns;
-        if (named && percent < MIN_LINE_PERCENT)
-            break;
-        list = words_join(
-            arena, list, named + 1 == cost->lines.count ? " and " : ", ",
-            words_format(arena, "%s (%.0f%%)", profile_row_place(lines[named].line), percent));
-    }
-    if (named == cost->lines.count)
-        return list;
-    return words_format(
-        arena, "%s and %s", list,
-        words_counted(arena, cost->lines.count - named, "other line", "other lines"));
-}
-
-static const char *how_often(double calls, struct arena *arena)
-{
-    if (whole_number(calls) == 2)
-        return ", twice a step";
-    if (calls > 2)
-        return words_format(arena, ", %s times a step", words_count(arena, whole_number(calls)));
-    if (calls > 0 && calls < 0.67)
-        return words_format(arena, ", once in %s steps",
-                            words_count(arena, whole_number(1 / calls)));
-    return "";
-}
-
-static const char *copy_text(const struct copies *copies, const struct copy_row *copy,
-                             struct arena *arena)
-{
-    const char *bandwidth = copy ? copies_bandwidth_words(copies, copy, arena) : NULL;
-    const char *what = copy ? copy_words(copy, arena) : "pageable memory";
-    return bandwidth ? words_format(arena, "%s (%s)", what, bandwidth) : what;
-}
-
-static bool is_of_graphs(const struct idle_account *account)
-{
-    return account->cause == STEP_SMALL_KERNELS && account->replays > account->calls / 2;
-}
-
-static const char *cost_text(const struct step_cost *cost, const struct idle_account *first,
-                             const struct copies *copies, struct arena *arena)
-{
-    const char *lines = lines_words(cost, arena), *often = how_often(cost->calls, arena);
-    switch (cost->cause) {
-    case STEP_HOST:
-        return words_format(arena, "the host is elsewhere before %s", lines);
-    case STEP_SMALL_KERNELS:
-        return words_format(arena, "the host cannot launch %s fast enough at %s",
-                            is_of_graphs(first) ? "graphs" : "small kernels", lines);
-    case STEP_SYNC:
-        return words_format(arena, "the host waits for the GPU at %s%s", lines, often);
-    case STEP_PAGEABLE_COPY:
-        return words_format(arena, "a copy of %s at %s%s", copy_text(copies, first->copy, arena),
-                            lines, often);
-    case STEP_ALLOCATION:
-        return words_format(arena, "memory is allocated or freed at %s%s", lines, often);
-    default:
-        return words_format(arena, "the GPU runs only a collective from %s", lines);
-    }
-}
-
-static const char *advice_for(const struct idle_account *first, enum step_framework framework,
-                              bool timed, struct arena *arena)
-{
-    if (is_of_graphs(first) && timed)
-        return "Timing slows the launch of a graph: see whether the default tier agrees.";
-    /* XLA makes its graphs by itself. */
-    if (first->replays && framework != STEP_JAX)
-        return "Put more work in each graph: a larger batch, or more of the step.";
-    if (first->compiled > first->calls / 2)
-        return "Launch fewer: a larger batch, or torch.compile(mode=\"reduce-overhead\").";
-    if (first->cause == STEP_HOST && first->upload_ns <= first->idle_ns / 2) {
-        const char *place = profile_row_place(first->line);
-        const char *where =
-            first->after == first->line || !first->after->key.location
-                ? words_format(arena, "before %s", place)
-                : words_format(arena, "between %s and %s", first->after->key.location, place);
-        return words_format(arena, "Profile the host code %s.", where);
-    }
-    const char *const *advice = causes[first->cause].advice;
-    return advice[framework] ? advice[framework] : advice[STEP_PLAIN_CUDA];
+    cost->has_replays = first->replays;
+    cost->is_of_graphs = first->cause == STEP_SMALL_KERNELS && first->replays > first->calls / 2;
+    cost->is_compiled = first->compiled > first->calls / 2;
+    cost->ends_in_uploads = first->upload_ns > first->idle_ns / 2;
+    cost->after = first->after == first->line ? NULL : first->after;
+    cost->copy = first->copy;
+    cost->bandwidth = first->copy ? copies_bandwidth(copies, first->copy) : 0;
 }
 
 /* What the accounts are multiplied by to give one mean step. */
@@ -273,7 +167,7 @@ static struct step_cost cost_of(enum step_cause cause, struct cause_total *total
 }
 
 static void find_costs(struct steady_step *step, struct phase *phase, const struct copies *copies,
-                       enum step_framework framework, struct arena *arena)
+                       struct arena *arena)
 {
     struct cause_total totals[STEP_CAUSE_COUNT] = {0};
     double all_ns = 0;
@@ -296,45 +190,21 @@ static void find_costs(struct steady_step *step, struct phase *phase, const stru
         struct step_cost cost = cost_of(cause, &totals[cause], scale, arena);
         if (!cost.lines.count || 100 * step_share(step, cost.ns) < MIN_COST_PERCENT)
             continue;
-        const struct idle_account *first = totals[cause].accounts.items[0];
-        cost.text = cost_text(&cost, first, copies, arena);
-        cost.advice = advice_for(first, framework, !step->estimated, arena);
+        add_operands(&cost, totals[cause].accounts.items[0], copies);
         (void)array_append(arena, &step->costs, cost);
     }
-}
-
-static const char *headline_of(const struct steady_step *step, struct arena *arena)
-{
-    const char *pauses = step->pauses ? words_format(arena, ", less %s of %s",
-                                                     step->pauses > 1 ? "pauses" : "a pause",
-                                                     words_duration(arena, step->pause_ns))
-                                      : "";
-    const char *time =
-        words_format(arena, "A step takes %s (mean of %s%s)", words_duration(arena, step->mean_ns),
-                     words_count(arena, step->count), pauses);
-    const char *about = step->estimated ? "an estimated " : "";
-    double idle = 100 * step_share(step, step->idle_ns);
-    double collective = 100 * step_share(step, step->collective_ns);
-    if (!step->knows_idle)
-        return words_format(
-            arena, "%s; too little of that was profiled to tell how busy the GPU is", time);
-    if (step->gpu_bound)
-        return words_format(arena, "%s and is GPU-bound: %s%.0f%% busy", time, about,
-                            idle + collective < 100 ? 100 - idle - collective : 0);
-    return words_format(
-        arena, "%s, and the GPU is idle for %s%.0f%% of it%s", time, about, idle,
-        collective >= 1 ? words_format(arena, " and in collectives for %.0f%%", collective) : "");
 }
 
 void causes_conclude(struct steady_step *step, struct phase *phase, const struct copies *copies,
                      enum step_framework framework, struct arena *arena)
 {
     if (!phase || phase->steps < STEP_MIN_COUNT || phase->total_ns < MIN_STEADY_NS) {
-        *step = (struct steady_step){
-            .headline = "There is no steady step: no launches repeat regularly for long"};
+        *step = (struct steady_step){.was_sought = true};
         return;
     }
     *step = (struct steady_step){
+        .was_sought = true,
+        .framework = framework,
         .count = phase->steps,
         .mean_ns = phase->total_ns / phase->steps,
         .from_ns = phase->from_ns,
@@ -350,6 +220,5 @@ void causes_conclude(struct steady_step *step, struct phase *phase, const struct
         .points = {phase->points, phase->point_count, 0},
     };
     if (step->knows_idle)
-        find_costs(step, phase, copies, framework, arena);
-    step->headline = headline_of(step, arena);
+        find_costs(step, phase, copies, arena);
 }

@@ -4,13 +4,6 @@
 
 #include "analyze/steps/phase.h"
 
-enum step_framework {
-    STEP_PLAIN_CUDA,
-    STEP_PYTORCH,
-    STEP_JAX,
-    STEP_FRAMEWORK_COUNT,
-};
-
 /* The phase may be NULL, for none. Its accounts are used up. */
 void causes_conclude(struct steady_step *step, struct phase *phase, const struct copies *copies,
                      enum step_framework framework, struct arena *arena);

@@ -1,13 +1,11 @@
 #include "analyze/steps/compare.h"
 
-#include "analyze/common/words.h"
-
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     DEVIATIONS = 3,
-    MIN_CHANGE_PERCENT = 1, /* of the step, or of all GPU time */
-    SAME_PERCENT = 2,
+    MIN_CHANGE_PERCENT = 1,  /* of the step, or of all GPU time */
     SAMPLING_BIAS_NS = 1000, /* of each launch; it depends on how fast the host's queries are */
 };
 
@@ -108,55 +106,6 @@ static uint64_t whole_of(const struct compared_run *run, bool per_step)
     return per_step ? run->step->mean_ns : run->kernels->sampled_ns + run->kernels->measured_ns;
 }
 
-static const char *ratio_words(uint64_t before_ns, uint64_t after_ns, struct arena *arena)
-{
-    if (!before_ns || !after_ns)
-        return "";
-    double ratio = (double)after_ns / (double)before_ns, percent = 100 * (ratio - 1);
-    if (percent > -SAME_PERCENT && percent < SAME_PERCENT)
-        return ": about the same";
-    if (ratio >= 2)
-        return words_format(arena, ": %.1f times as long", ratio);
-    return words_format(arena, ": %.0f%% %s", ratio > 1 ? percent : -percent,
-                        ratio > 1 ? "longer" : "shorter");
-}
-
-static const char *headline_of(const struct compared_run runs[SIDES], bool per_step,
-                               struct arena *arena)
-{
-    const struct steady_step *before = runs[BEFORE].step, *after = runs[AFTER].step;
-    uint64_t before_ns = whole_of(&runs[BEFORE], per_step),
-             after_ns = whole_of(&runs[AFTER], per_step);
-    const char *text = words_format(
-        arena, "%s went from %s to %s%s.", per_step ? "A step" : "The whole run's GPU time",
-        words_duration(arena, before_ns), words_duration(arena, after_ns),
-        ratio_words(before_ns, after_ns, arena));
-    if (per_step && whole_number(before->launches) != whole_number(after->launches))
-        text = words_format(arena, "%s Its launches went from %s to %s.", text,
-                            words_count(arena, whole_number(before->launches)),
-                            words_count(arena, whole_number(after->launches)));
-    if (per_step && before->knows_idle && after->knows_idle)
-        text = words_format(
-            arena, "%s The GPU's idle share went from %s%.0f%% to %s%.0f%%.", text,
-            before->estimated ? "about " : "", 100 * step_share(before, before->idle_ns),
-            after->estimated ? "about " : "", 100 * step_share(after, after->idle_ns));
-    return text;
-}
-
-static const char *caveat_of(const struct compared_run runs[SIDES], bool per_step)
-{
-    const struct profile *before = runs[BEFORE].kernels, *after = runs[AFTER].kernels;
-    if (before->measured != after->measured)
-        return "The runs have different tiers. Timing slows a step of small kernels, and sampling "
-               "only estimates them.";
-    if (before->options.partial || after->options.partial)
-        return "Only part of a run was profiled, so its GPU times are too small.";
-    if (!per_step)
-        return "Both need a steady step for steps to be compared. These figures include warm-up, "
-               "and grow with a run's length.";
-    return NULL;
-}
-
 void compare_runs(struct run_comparison *comparison, const struct compared_run runs[SIDES],
                   struct arena *arena)
 {
@@ -164,14 +113,16 @@ void compare_runs(struct run_comparison *comparison, const struct compared_run r
     *comparison = (struct run_comparison){
         .per_step = per_step,
         .estimated = !runs[BEFORE].kernels->measured || !runs[AFTER].kernels->measured,
-        .headline = headline_of(runs, per_step, arena),
-        .caveat = caveat_of(runs, per_step),
+        .tiers_differ = runs[BEFORE].kernels->measured != runs[AFTER].kernels->measured,
+        .is_partial = runs[BEFORE].kernels->options.partial || runs[AFTER].kernels->options.partial,
+        .steps = {runs[BEFORE].step, runs[AFTER].step},
+        .whole_ns = {whole_of(&runs[BEFORE], per_step), whole_of(&runs[AFTER], per_step)},
     };
     CLEANUP(change_table_deinit) struct change_table idle = {&comparison->idle, .arena = arena};
     CLEANUP(change_table_deinit) struct change_table lines = {&comparison->lines, .arena = arena};
     CLEANUP(change_table_deinit)
     struct change_table kernels = {&comparison->kernels, .arena = arena};
-    uint64_t whole_ns = 0;
+    uint64_t whole_ns = MAX(comparison->whole_ns[BEFORE], comparison->whole_ns[AFTER]);
     for (size_t side = 0; side < SIDES; side++) {
         const struct steady_step *step = runs[side].step;
         double steps = per_step ? (double)(step->count + step->left_out) : 1;
@@ -179,8 +130,6 @@ void compare_runs(struct run_comparison *comparison, const struct compared_run r
         add_profile(&kernels, runs[side].kernels, side, steps);
         if (runs[BEFORE].step->knows_idle && runs[AFTER].step->knows_idle)
             add_idle(&idle, step, side);
-        if (whole_of(&runs[side], per_step) > whole_ns)
-            whole_ns = whole_of(&runs[side], per_step);
     }
     rank_changes(&comparison->idle, whole_ns);
     rank_changes(&comparison->lines, whole_ns);

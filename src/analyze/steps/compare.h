@@ -31,9 +31,11 @@ typedef ARRAY(struct change) change_list;
 struct run_comparison {
     bool per_step;
     bool estimated;
-    const char *headline;
-    const char *caveat; /* NULL when there is none */
-    change_list idle;   /* each has the largest change first */
+    bool tiers_differ;
+    bool is_partial; /* only part of a run was profiled */
+    const struct steady_step *steps[SIDES];
+    uint64_t whole_ns[SIDES]; /* a step, or else all GPU time */
+    change_list idle;         /* each has the largest change first */
     change_list lines;
     change_list kernels;
 };

@@ -1,8 +1,8 @@
-/* What is known of a run's repeating step. Sentences and names hold raw text from the program. */
+/* What is known of a run's repeating step. Names hold raw text from the program. */
 #ifndef GTRACE_ANALYZE_STEPS_STEP_H
 #define GTRACE_ANALYZE_STEPS_STEP_H
 
-#include "analyze/usage/profile_rows.h"
+#include "analyze/usage/copies.h"
 
 enum {
     STEP_MIN_COUNT = 4,
@@ -20,6 +20,13 @@ enum step_cause {
     STEP_CAUSE_COUNT,
 };
 
+enum step_framework {
+    STEP_PLAIN_CUDA,
+    STEP_PYTORCH,
+    STEP_JAX,
+    STEP_FRAMEWORK_COUNT,
+};
+
 /* Figures are for one step, as a mean. */
 struct step_line {
     const struct profile_row *line;
@@ -32,8 +39,15 @@ struct step_cost {
     uint64_t ns; /* what taking it out would save, once those before it are out */
     double calls;
     ARRAY(struct step_line) lines; /* the costliest first; never empty */
-    const char *text;              /* "the host is elsewhere before train.py:22" */
-    const char *advice;
+
+    /* Of its costliest line. */
+    bool has_replays;
+    bool is_of_graphs; /* most of its launches are replays */
+    bool is_compiled;
+    bool ends_in_uploads;
+    const struct profile_row *after; /* the line that the host came from, or NULL */
+    const struct copy_row *copy;     /* may be NULL */
+    uint64_t bandwidth;
 };
 
 /* One or more steps in a row. */
@@ -55,7 +69,8 @@ static inline void step_point_add(struct step_point *point, const struct step_po
 
 /* All zeros says nothing, not even that there is no steady step. */
 struct steady_step {
-    const char *headline;
+    bool was_sought;
+    enum step_framework framework;
     uint64_t count; /* of steady steps; 0 when there is none */
     uint64_t mean_ns;
     uint64_t from_ns; /* the start of the first, and the end of the last */

@@ -1,7 +1,6 @@
 #include "analyze/usage/copies.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
 #include "trace/lookup.h"
 
 #include <search.h>
@@ -186,15 +185,6 @@ uint64_t copies_bandwidth(const struct copies *copies, const struct copy_row *ro
     return whole_number(bytes_a_ns * NS_PER_SECOND);
 }
 
-const char *copies_bandwidth_words(const struct copies *copies, const struct copy_row *row,
-                                   struct arena *arena)
-{
-    uint64_t bandwidth = copies_bandwidth(copies, row);
-    if (!bandwidth)
-        return NULL;
-    return words_format(arena, "%s%s/s", row->measured ? "" : "~", words_bytes(arena, bandwidth));
-}
-
 const char *copy_direction_name(enum copy_direction direction)
 {
     static const char *const names[] = {[COPY_TO_DEVICE] = "to-device",
@@ -202,22 +192,4 @@ const char *copy_direction_name(enum copy_direction direction)
                                         [COPY_ON_DEVICE] = "on-device",
                                         [COPY_ON_HOST] = "on-host"};
     return names[direction];
-}
-
-const char *copy_words(const struct copy_row *row, struct arena *arena)
-{
-    const char *size = words_bytes(arena, row->bytes / row->count);
-    const char *memory = row->pageable ? "pageable" : "pinned";
-    switch (row->direction) {
-    case COPY_TO_DEVICE:
-        return words_format(arena, "%s to the GPU from %s memory", size, memory);
-    case COPY_TO_HOST:
-        return words_format(arena, "%s from the GPU to %s memory", size, memory);
-    case COPY_ON_DEVICE:
-        return words_format(arena, "%s in GPU memory", size);
-    case COPY_ON_HOST:
-        return words_format(arena, "%s in host memory", size);
-    default:
-        return size;
-    }
 }

@@ -57,14 +57,7 @@ void copies_finish(struct copies *copies);
 /* In bytes a second. 0 when too little of their time is known. */
 uint64_t copies_bandwidth(const struct copies *copies, const struct copy_row *row);
 
-/* "21 GiB/s", with a ~ if it is an estimate, or NULL. */
-const char *copies_bandwidth_words(const struct copies *copies, const struct copy_row *row,
-                                   struct arena *arena);
-
 /* "to-device", "to-host", "on-device" or "on-host"; NULL when it is unknown. */
 const char *copy_direction_name(enum copy_direction direction);
-
-/* "64 MiB to the GPU from pageable memory", for a copy of the mean size. */
-const char *copy_words(const struct copy_row *row, struct arena *arena);
 
 #endif

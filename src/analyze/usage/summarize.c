@@ -1,12 +1,9 @@
 #include "analyze/usage/summarize.h"
 
 #include "analyze/common/dictionary_merge.h"
-#include "analyze/common/errors.h"
-#include "analyze/common/words.h"
 #include "analyze/usage/holders.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
-
-#include "analyze/common/frames.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -328,40 +325,12 @@ void summary_finish(struct summary *summary)
               compare_errors);
 }
 
-static const char *memory_name(uint32_t memory)
+const struct trace_allocation *summary_address_holder(const struct summary *summary)
 {
-    static const char *const names[] = {
-        [GTRACE_MEMORY_PINNED] = "pinned host memory",
-        [GTRACE_MEMORY_REGISTERED] = "registered host memory",
-        [GTRACE_MEMORY_MANAGED] = "managed memory",
-        [GTRACE_MEMORY_IPC] = "another process's GPU memory",
-        [GTRACE_MEMORY_RESERVED] = "reserved addresses with nothing mapped there",
-    };
-    return memory < COUNT_OF(names) && names[memory] ? names[memory] : "GPU memory";
-}
-
-const char *summary_describe_address(const struct summary *summary, struct arena *arena)
-{
-    const struct trace_dictionary *dictionary = &summary->dictionary;
     const struct trace_allocation *latest = NULL;
     array_for_each(held, &summary->history) {
         if (!latest || is_addressable(memory_of(summary, held->signature)))
             latest = held;
     }
-    if (!latest)
-        return words_format(arena, "0x%" PRIx64 " is in no allocation that this trace holds.",
-                            summary->address);
-    const struct trace_signature *owner = trace_signature(dictionary, latest->signature);
-    uint64_t offset = summary->address - latest->address;
-    const char *fate = "is still live";
-    if (latest->freed_by)
-        fate = words_format(
-            arena, "was freed%s, %s into the run",
-            site_at(arena, dictionary, trace_signature(dictionary, latest->freed_by)->site),
-            words_duration(arena, latest->freed_ns));
-    return words_format(
-        arena, "0x%" PRIx64 " is %s %s of %s, which was allocated%s and %s.", summary->address,
-        offset ? words_counted(arena, offset, "byte into", "bytes into") : "the start of",
-        words_bytes(arena, latest->size), memory_name(owner->memory),
-        site_at(arena, dictionary, owner->site), fate);
+    return latest;
 }

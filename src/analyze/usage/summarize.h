@@ -17,7 +17,7 @@ void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
 /* Call once. Native frames that were given lines in summary->dictionary are grouped by them. */
 void summary_finish(struct summary *summary);
 
-/* One sentence on what summary->address is: inside a live allocation, freed, or never seen. */
-const char *summary_describe_address(const struct summary *summary, struct arena *arena);
+/* The latest allocation that held summary->address, or NULL. */
+const struct trace_allocation *summary_address_holder(const struct summary *summary);
 
 #endif

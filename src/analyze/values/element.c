@@ -1,6 +1,6 @@
 #include "analyze/values/element.h"
 
-#include "analyze/common/words.h"
+#include "support/words.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "analyze/values/suspicion.h"
 
-#include "analyze/common/errors.h"
 #include "analyze/incident/fault.h"
 #include "analyze/values/element.h"
 #include "analyze/values/extent.h"
+#include "trace/errors.h"
 
 enum {
     A_FEW = 4,

@@ -108,9 +108,9 @@ static const char *create_handle(const char *text, size_t length)
     lock_handles();
     char *handle = map_get_pointer(&handles.by_hash, hash);
     if (!handle || strncmp(handle, text, length) != 0 || handle[length]) {
-        handle = arena_printf(&handles.texts, "%.*s", (int)length, text);
+        handle = arena_alloc(&handles.texts, length + 1, 1);
         if (handle)
-            map_put_pointer(&handles.by_hash, hash, handle);
+            map_put_pointer(&handles.by_hash, hash, memcpy(handle, text, length));
     }
     unlock_handles();
     return handle;

@@ -1,5 +1,6 @@
 #include "record/calls/catalogue.h"
 
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <fnmatch.h>
@@ -70,7 +71,7 @@ static enum call_treatment apply_rules(const char *name)
 struct catalogue_entry catalogue_classify(const char *name)
 {
     const char *stream_suffix = strstr(name, "_pt");
-    const char *short_name = arena_printf(&names, "%.*s", (int)strcspn(name, "_"), name);
+    const char *short_name = words_format(&names, "%.*s", (int)strcspn(name, "_"), name);
     struct catalogue_entry entry = {
         .call = find_call(name, stream_suffix ? (size_t)(stream_suffix - name) : strlen(name)),
         .name = short_name ? short_name : name,

@@ -1,6 +1,5 @@
 #include "record/calls/failure.h"
 
-#include "analyze/common/errors.h"
 #include "record/calls/capture.h"
 #include "record/calls/catalogue.h"
 #include "record/calls/images.h"
@@ -16,6 +15,7 @@
 #include "record/writer/collector.h"
 #include "record/writer/output.h"
 #include "support/clock.h"
+#include "trace/errors.h"
 
 #include <string.h>
 

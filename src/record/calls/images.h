@@ -2,8 +2,8 @@
 #ifndef GTRACE_RECORD_CALLS_IMAGES_H
 #define GTRACE_RECORD_CALLS_IMAGES_H
 
-#include "analyze/common/errors.h"
 #include "record/calls/call.h"
+#include "trace/errors.h"
 
 static inline bool image_is_missing(int result)
 {

@@ -1,12 +1,12 @@
 #include "record/incident/access.h"
 
-#include "analyze/common/errors.h"
 #include "kmd/instruction.h"
 #include "record/cuda/cubin.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "trace/errors.h"
 
 #define TIMEOUT_NS NS_PER_SECOND
 

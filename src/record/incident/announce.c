@@ -1,13 +1,15 @@
 #include "record/incident/announce.h"
 
 #include "analyze/blame/reruns.h"
-#include "analyze/common/errors.h"
 #include "analyze/common/frames.h"
-#include "analyze/common/words.h"
 #include "record/host/notice.h"
 #include "record/writer/output.h"
+#include "report/words/blame.h"
+#include "report/words/things.h"
 #include "support/shell.h"
 #include "support/text.h"
+#include "support/words.h"
+#include "trace/errors.h"
 #include "trace/lookup.h"
 
 enum {
@@ -66,7 +68,8 @@ static void announce_fault(struct announcement *out)
         add_line(out, words_format(arena, "failed (%s): %s", confidence,
                                    describe(out, blame->suspects.items)));
     } else {
-        add_line(out, words_format(arena, "confidence %s: %s", confidence, blame->why));
+        add_line(out, words_format(arena, "confidence %s: %s", confidence,
+                                   blame_words(blame, incident, arena)));
         for (size_t i = 0; i < blame->suspects.count && i < SUSPECTS_NAMED; i++)
             add_line(out,
                      words_format(arena, "suspect %zu of %zu: %s", i + 1, blame->suspects.count,
@@ -107,7 +110,7 @@ void announce(const struct trace_incident *incident, const struct blame *blame, 
 void announce_rerun(const struct trace_incident *incident, const struct blame *blame,
                     struct arena *arena)
 {
-    if (blame->confidence != CONFIDENCE_LIKELY || !reruns_single_out(blame, incident))
+    if (blame->confidence != CONFIDENCE_LIKELY || !reruns_single_out(blame, incident).kind)
         return;
     struct announcement out = {.incident = incident, .blame = blame, .arena = arena};
     add_line(&out, words_format(arena, "failed again (likely): %s",

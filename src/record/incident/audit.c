@@ -1,12 +1,14 @@
 #include "record/incident/audit.h"
 
-#include "analyze/common/words.h"
 #include "analyze/findings/arguments.h"
 #include "analyze/findings/neighbours.h"
 #include "record/host/notice.h"
 #include "record/incident/snapshot.h"
+#include "report/words/findings.h"
+#include "report/words/things.h"
 #include "support/clock.h"
 #include "support/text.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -32,7 +34,7 @@ static void keep_example(const struct trace_incident *incident,
     text_append_printable(&examples,
                           words_format(arena, "%s: %s",
                                        words_work(arena, &incident->dictionary, signature),
-                                       finding->text));
+                                       finding_words(finding, arena)));
     buffer_printf(&examples, "\n");
 }
 

@@ -3,7 +3,6 @@
 #include "record/postmortem/postmortem.h"
 
 #include "analyze/blame/blame.h"
-#include "analyze/common/errors.h"
 #include "capsule/capsule.h"
 #include "record/cuda/cupti_search.h"
 #include "record/cuda/driver.h"
@@ -19,6 +18,7 @@
 #include "support/file.h"
 #include "support/map.h"
 #include "support/units.h"
+#include "trace/errors.h"
 
 #include <errno.h>
 #include <fcntl.h>

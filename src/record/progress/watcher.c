@@ -1,16 +1,14 @@
 #include "record/progress/watcher.h"
 
-#include "analyze/common/errors.h"
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
 #include "record/host/own_thread.h"
-#include "record/host/settings.h"
 #include "record/progress/frontier.h"
 #include "record/progress/sampler.h"
 #include "record/state/watched.h"
 #include "support/clock.h"
+#include "trace/errors.h"
 
-#include "record/host/locks.h"
 #include "record/host/mode.h"
 #include "support/map.h"
 

@@ -1,9 +1,9 @@
 #include "record/writer/earlier.h"
 
-#include "analyze/common/errors.h"
 #include "analyze/diagnosis/rejection.h"
 #include "analyze/usage/summarize.h"
 #include "record/writer/trim.h"
+#include "trace/errors.h"
 #include "trace/reader.h"
 #include "trace/writer.h"
 

@@ -6,6 +6,7 @@
 #include "record/writer/lineage.h"
 #include "record/writer/rank.h"
 #include "support/clock.h"
+#include "support/words.h"
 #include "trace/liveness.h"
 #include "trace/redact.h"
 
@@ -80,7 +81,7 @@ static const char *name_lineage(const struct trace_process *process, uint32_t ro
 {
     struct process_identity identity = {.start_ticks = process->started_unix_ns};
     process_identify(root, &identity);
-    return arena_printf(arena, "%s-%u-%llu", process->host ? process->host : "", root,
+    return words_format(arena, "%s-%u-%llu", process->host ? process->host : "", root,
                         (unsigned long long)identity.start_ticks);
 }
 
@@ -109,7 +110,7 @@ static void describe_job(struct trace_process *process, struct arena *arena)
     process->job_reusable = shared != NULL;
     process->job = shared ? shared : process->lineage;
     if (process->job && rank_restarts())
-        process->job = arena_printf(arena, "%s-restart%u", process->job, rank_restarts());
+        process->job = words_format(arena, "%s-restart%u", process->job, rank_restarts());
 }
 
 static uint64_t own_size_limit(uint32_t world_size)

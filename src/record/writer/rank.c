@@ -1,6 +1,7 @@
 #include "record/writer/rank.h"
 
 #include "support/parse.h"
+#include "support/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -87,7 +88,7 @@ static const char *slurm_id(struct arena *arena)
         read_number("SLURM_NTASKS", &tasks);
     if (!getenv("SLURM_JOB_ID") || !in_slurm_step() || tasks <= 1)
         return NULL;
-    return arena_printf(arena, "slurm-%s.%s-%s", text_or("SLURM_JOB_ID", ""),
+    return words_format(arena, "slurm-%s.%s-%s", text_or("SLURM_JOB_ID", ""),
                         text_or("SLURM_STEP_ID", ""), text_or("SLURM_RESTART_COUNT", "0"));
 }
 
@@ -95,17 +96,17 @@ const char *rank_launcher_id(struct arena *arena)
 {
     const char *run = text_or("TORCHELASTIC_RUN_ID", "none");
     if (strcmp(run, "none") != 0)
-        return arena_printf(arena, "torchrun-%s", run);
+        return words_format(arena, "torchrun-%s", run);
     const char *namespace =
         text_or("PMIX_NAMESPACE", text_or("OMPI_MCA_ess_base_jobid", text_or("PMI_JOBID", NULL)));
     if (namespace && rank_read().variable)
-        return arena_printf(arena, "mpi-%s", namespace);
+        return words_format(arena, "mpi-%s", namespace);
     return slurm_id(arena);
 }
 
 const char *rank_group_id(struct arena *arena, const struct rank *rank)
 {
-    return arena_printf(arena, "%u-ranks-%s:%s-%s", rank->world_size, text_or("MASTER_ADDR", ""),
+    return words_format(arena, "%u-ranks-%s:%s-%s", rank->world_size, text_or("MASTER_ADDR", ""),
                         text_or("MASTER_PORT", ""), text_or("SLURM_JOB_ID", ""));
 }
 

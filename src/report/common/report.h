@@ -1,4 +1,4 @@
-/* All that `gtrace show` tells, and the two ways to write it. Nothing here decides anything. */
+/* All that `gtrace show` tells. Nothing here decides anything. */
 #ifndef GTRACE_REPORT_COMMON_REPORT_H
 #define GTRACE_REPORT_COMMON_REPORT_H
 
@@ -24,9 +24,6 @@ struct report {
     trace_strings asides;          /* sentences on files that could not be read */
     const char *newer_run;         /* a warning that this trace may not be the one meant, or NULL */
 };
-
-/* One screen, unless `full` asks for every frame, suspect and finding. */
-void report_print(struct printer *out, const struct report *report, bool full);
 
 /* A new reference, as docs/json.md describes it. */
 json_t *report_json(const struct report *report);

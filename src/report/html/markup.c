@@ -1,7 +1,7 @@
 #include "report/html/markup.h"
 
-#include "analyze/common/words.h"
 #include "support/text.h"
+#include "support/words.h"
 
 #include <string.h>
 

@@ -1,40 +1,24 @@
 #include "report/html/page.h"
 
-#include "analyze/common/words.h"
-#include "report/common/wording.h"
 #include "report/profile/columns.h"
-#include "support/units.h"
+#include "report/words/verdict.h"
+#include "support/words.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-/* What these do not cover has a fixed number of short items, and comes to under 1 MB. */
+/* With the sections of blocks, and what has a fixed number of short items, under 5 MB. */
 enum {
-    VERDICT_BYTES = 700 * 1000,
+    STREAMS_BYTES = 300 * 1000,
     NOTES_BYTES = 100 * 1000,
     FLAME_BYTES = 1500 * 1000,
-    REPORT_BYTES = 600 * 1000,
     KERNEL_ROWS = 15,
 };
-
-void page_begin(struct html *html, const struct report *report)
-{
-    html_markup(html, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-                      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                      "style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'\">\n"
-                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                      "<title>gtrace: ");
-    html_text(html, report->diagnosis->headline, HTML_NAME_LENGTH);
-    html_markup(html, "</title>\n<style>\n%s</style></head>\n<body><main>\n", html_stylesheet);
-    html_allow(html, VERDICT_BYTES);
-    html_verdict(html, report);
-    html_streams(html, report->diagnosis);
-}
 
 static void write_kernel_table(struct html *html, const struct profile *profile)
 {
     const struct profile_table *table = &profile->work;
     size_t count = table->count < KERNEL_ROWS ? table->count : KERNEL_ROWS;
+    /* Rows that round to nothing would only fill the table. */
+    while (count > 1 && profile_share(profile, table->rows[count - 1]) < 0.0005)
+        count--;
     const struct profile_column *columns[PROFILE_MAX_COLUMNS];
     size_t column_count = 0;
     html_markup(html, "<div class=\"scroll\"><table><tr>");
@@ -74,10 +58,31 @@ static void write_notes(struct html *html, const struct profile_report *report)
     }
 }
 
-void page_add_charts(struct html *html, const struct profile_report *kernels,
-                     const struct profile *stacks, const struct summary *summary)
+void page_begin(struct html *html, const struct report *report)
 {
-    html_step(html, &kernels->steps.step);
+    html_markup(html, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+                      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                      "style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'\">\n"
+                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                      "<title>gtrace: ");
+    html_text(html, diagnosis_headline(report->diagnosis, &html->arena), HTML_NAME_LENGTH);
+    html_markup(html, "</title>\n<style>\n%s</style></head>\n<body><main>\n", html_stylesheet);
+    struct block *root = BLOCK_ROOT(&html->arena, true);
+    add_report(root, report, false);
+    html_blocks(html, root);
+    html_allow(html, STREAMS_BYTES);
+    html_streams(html, report->diagnosis);
+}
+
+bool page_finish(struct html *html, const struct profile_report *kernels,
+                 const struct profile *stacks, const struct summary *summary,
+                 const struct block *process)
+{
+    struct block *step = BLOCK_ROOT(&html->arena, true), *copies = BLOCK_ROOT(&html->arena, true);
+    add_step(step, &kernels->steps.step);
+    html_blocks(html, step);
+    if (kernels->steps.step.count)
+        html_step_chart(html, &kernels->steps.step);
     html_markup(html, "<section id=\"profile\"><h2>GPU time</h2>");
     html_element(
         html, "p", NULL,
@@ -86,62 +91,13 @@ void page_add_charts(struct html *html, const struct profile_report *kernels,
     write_notes(html, kernels);
     html_allow(html, FLAME_BYTES);
     html_flame_graph(html, stacks);
-    if (kernels->profile.work.count)
+    if (kernels->profile.sampled_ns || kernels->profile.measured_ns)
         write_kernel_table(html, &kernels->profile);
     html_markup(html, "</section>\n");
-    html_copies(html, &kernels->steps.copies);
+    add_copies(copies, &kernels->steps.copies, REPORT_COPY_ROWS);
+    html_blocks(html, copies);
     html_memory_chart(html, summary);
-}
-
-static void write_entry(struct html *html, const char *name, const char *text)
-{
-    if (!text)
-        return;
-    html_element(html, "dt", NULL, name);
-    html_element(html, "dd", NULL, text);
-}
-
-static void write_run(struct html *html, const struct trace_process *process,
-                      const struct trace_counts *counts)
-{
-    struct arena *arena = &html->arena;
-    html_markup(html, "<section id=\"run\"><h2>The run</h2><dl>");
-    write_entry(html, "Command", process_command(process, arena));
-    write_entry(html, "Folder", process->directory);
-    write_entry(html, "Host", process->host);
-    write_entry(html, "Process", words_format(arena, "%" PRIu32, process->pid));
-    if (process->ranked)
-        write_entry(html, "Rank", words_format(arena, "%" PRIu32, process->rank));
-    if (process->started_unix_ns)
-        write_entry(html, "Started", format_date(process->started_unix_ns).text);
-    write_entry(
-        html, "Calls",
-        words_format(arena, "%s, %s, %s",
-                     words_counted(arena, counts->launches, "launch", "launches"),
-                     words_counted(arena, counts->copies, "copy", "copies"),
-                     words_counted(arena, counts->allocations, "allocation", "allocations")));
-    write_entry(html, "gtrace", process->gtrace_version);
-    html_markup(html, "</dl>\n");
-}
-
-static void write_report(struct html *html, const char *report)
-{
-    html_allow(html, REPORT_BYTES);
-    html_markup(html, "<details><summary>The whole report as text</summary><pre>");
-    while (*report && html_has_room(html)) {
-        size_t length = strcspn(report, "\n");
-        html_text(html, words_format(&html->arena, "%.*s", (int)length, report), HTML_PROSE_LENGTH);
-        html_markup(html, "\n");
-        report += length + (report[length] != '\0');
-    }
-    html_markup(html, "%s</pre></details>\n", *report ? "&hellip;" : "");
-}
-
-bool page_finish(struct html *html, const struct trace_process *process,
-                 const struct trace_counts *counts, const char *text)
-{
-    write_run(html, process, counts);
-    write_report(html, text);
-    html_markup(html, "</section></main></body></html>\n");
+    html_blocks(html, process);
+    html_markup(html, "</main></body></html>\n");
     return !html->out.failed && !html->arena.failed;
 }

@@ -1,9 +1,7 @@
 #include "analyze/common/frames.h"
-#include "report/common/wording.h"
 #include "report/html/sections.h"
+#include "report/words/names.h"
 #include "trace/lookup.h"
-
-#include <inttypes.h>
 
 enum {
     MAX_FRAMES = 128
@@ -62,15 +60,6 @@ void html_stack(struct html *html, const struct trace_dictionary *dictionary, ui
         return;
     const struct trace_frame *chosen = site_line_frame(dictionary, id);
     html_markup(html, "<div class=\"stack\">\n");
-    if (site->lender_tid) {
-        html_markup(html,
-                    "<p class=\"quiet\">The Python frames are borrowed from thread %" PRIu32
-                    ", %s.</p>\n",
-                    site->lender_tid,
-                    site->lender_count > 1
-                        ? "one of several that were waiting, so they may be the wrong ones"
-                        : "which was waiting for this one");
-    }
     write_runs(html, dictionary, &site->python, 0, chosen);
     if (!site->python.count || (chosen && chosen->module))
         write_runs(html, dictionary, &site->native, site_stub_depth(dictionary, id), chosen);

@@ -1,33 +1,12 @@
-/* The step: its causes of idle time, its length over the run, and the run's copies. */
-#include "analyze/common/words.h"
+/* A chart of the step's length over the run. */
 #include "report/html/chart.h"
 #include "report/html/sections.h"
+#include "support/words.h"
 
 /* Sampling needs a few dozen ticks to give a bar's height. */
 #define MIN_BAR_NS (20 * NS_PER_MS)
 
-enum {
-    COPY_ROWS = 10
-};
-
 typedef ARRAY(struct step_point) bar_list;
-
-static void write_costs(struct html *html, const struct steady_step *step)
-{
-    struct arena *arena = &html->arena;
-    html_markup(html, "<div class=\"scroll\"><table class=\"causes\"><tr><th>share</th>"
-                      "<th>a step</th><th>cause</th></tr>\n");
-    array_for_each(cost, &step->costs) {
-        html_markup(html, "<tr><td>%s%.0f%%</td>", step->estimated ? "~" : "",
-                    100 * step_share(step, cost->ns));
-        html_element(html, "td", NULL, words_duration(arena, cost->ns));
-        html_markup(html, "<td>");
-        html_text(html, words_capital(arena, cost->text), HTML_PROSE_LENGTH);
-        html_element(html, "span", "remedy quiet", cost->advice);
-        html_markup(html, "</td></tr>\n");
-    }
-    html_markup(html, "</table></div>\n");
-}
 
 static bar_list bars_of(const struct steady_step *step, struct arena *arena)
 {
@@ -67,7 +46,7 @@ static uint64_t busy_ns(const struct step_point *bar)
     return whole_number(share * (double)bar->total_ns / (double)bar->steps);
 }
 
-static void write_chart(struct html *html, const struct steady_step *step)
+void html_step_chart(struct html *html, const struct steady_step *step)
 {
     bar_list bars = bars_of(step, &html->arena);
     uint64_t longest_ns = 0;
@@ -95,42 +74,4 @@ static void write_chart(struct html *html, const struct steady_step *step)
         chart_end_area(html);
     }
     chart_end(html);
-}
-
-void html_step(struct html *html, const struct steady_step *step)
-{
-    if (!step->headline)
-        return;
-    html_markup(html, "<section id=\"step\"><h2>A step</h2>");
-    html_element(html, "p", NULL, words_format(&html->arena, "%s.", step->headline));
-    if (step->costs.count)
-        write_costs(html, step);
-    if (step->count)
-        write_chart(html, step);
-    html_markup(html, "</section>\n");
-}
-
-void html_copies(struct html *html, const struct copies *copies)
-{
-    struct arena *arena = &html->arena;
-    size_t count = copies->rows.count < COPY_ROWS ? copies->rows.count : COPY_ROWS;
-    if (!count)
-        return;
-    html_markup(html, "<section id=\"copies\"><h2>Copies</h2><div class=\"scroll\"><table><tr>"
-                      "<th>count</th><th>total</th><th>bandwidth</th>"
-                      "<th>mean size, direction and line</th></tr>\n");
-    for (size_t i = 0; i < count; i++) {
-        const struct copy_row *row = copies->rows.items[i];
-        const char *bandwidth = copies_bandwidth_words(copies, row, arena);
-        html_markup(html, "<tr>");
-        html_element(html, "td", NULL, words_count(arena, row->count));
-        html_element(html, "td", NULL, words_bytes(arena, row->bytes));
-        html_element(html, "td", NULL, bandwidth ? bandwidth : "-");
-        html_markup(html, "<td>%s at ", copy_words(row, arena));
-        html_text(html, profile_row_place(row->line), HTML_NAME_LENGTH);
-        html_markup(html, "</td></tr>\n");
-    }
-    html_markup(html, "</table></div>\n");
-    html_omission(html, copies->rows.count - count, "more row is", "more rows are");
-    html_markup(html, "</section>\n");
 }

@@ -1,7 +1,7 @@
 /* The streams at a failure. They are drawn by order, since a fault destroys the GPU's timings. */
 #include "analyze/common/frames.h"
-#include "report/common/wording.h"
 #include "report/html/sections.h"
+#include "report/words/names.h"
 #include "support/map.h"
 #include "support/units.h"
 #include "trace/lookup.h"

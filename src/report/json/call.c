@@ -3,7 +3,7 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/operators.h"
-#include "report/common/wording.h"
+#include "report/words/names.h"
 #include "support/demangle.h"
 #include "trace/lookup.h"
 

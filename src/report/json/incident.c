@@ -1,8 +1,11 @@
 /* A failure as JSON: the suspects and their findings, the threads and the GPUs' health. */
 #include "report/json/parts.h"
 
-#include "analyze/common/words.h"
-#include "report/common/wording.h"
+#include "report/words/blame.h"
+#include "report/words/findings.h"
+#include "report/words/names.h"
+#include "report/words/verdict.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 /* No driver call made or freed a tensor, but every place has a call's members. */
@@ -17,10 +20,11 @@ static void put_tensor_place(json_t *object, struct json_source *source, uint32_
 
 static json_t *finding_json(struct json_source *source, const struct finding *finding)
 {
+    const struct argument *argument = &finding->argument;
     json_t *places = json_array();
     array_for_each(place, &finding->places) {
         json_t *object = json_object();
-        json_put(object, "role", json_text(place->role));
+        json_put(object, "role", json_text(finding_role_name(place->role)));
         json_put(object, "time", json_seconds(place->time_ns));
         json_put(object, "launch", json_count_or_null(place->launch));
         if (place->signature)
@@ -31,12 +35,13 @@ static json_t *finding_json(struct json_source *source, const struct finding *fi
     }
     json_t *object = json_object();
     json_put(object, "kind", json_text(finding_kind_name(finding->kind)));
-    json_put(object, "text", json_text(finding->text));
+    json_put(object, "text", json_text(finding_words(finding, &source->arena)));
     json_put(object, "accuses", json_boolean(finding_accuses(finding->kind)));
     json_put(object, "guess", json_boolean(finding->guess));
-    json_put(object, "address", finding->address ? json_address(finding->address) : json_null());
-    json_put(object, "parameter", json_count_or_null(finding->parameter));
-    json_put(object, "offset", finding->parameter ? json_count(finding->offset) : json_null());
+    json_put(object, "address", argument->value ? json_address(argument->value) : json_null());
+    json_put(object, "parameter", json_count_or_null(argument->parameter));
+    json_put(object, "offset",
+             argument->parameter ? json_count(argument->position - argument->start) : json_null());
     json_put(object, "places", places);
     return object;
 }
@@ -68,7 +73,7 @@ static json_t *suspect_json(struct json_source *source, const struct trace_incid
 {
     const struct trace_signature *work = suspect->signature;
     const struct trace_operation *operation = suspect->operation;
-    json_t *object = json_object(), *findings = json_array();
+    json_t *object = json_object(), *evidence = json_array(), *findings = json_array();
     json_put_work(object, source, work);
     if (json_is_null(json_object_get(object, "kernel")))
         json_put(object, "kernel",
@@ -83,7 +88,9 @@ static json_t *suspect_json(struct json_source *source, const struct trace_incid
     json_put(object, "graph", graph_json(suspect));
     json_put_caller(object, source, trace_signature(source->dictionary, operation->signature));
     json_put(object, "captured_at", capture_json(source, suspect));
-    json_put(object, "evidence", json_texts(&suspect->evidence));
+    array_for_each(clue, &suspect->evidence)
+        json_array_append_new(evidence, json_text(clue_words(*clue)));
+    json_put(object, "evidence", evidence);
     array_for_each(finding, &suspect->findings)
         json_array_append_new(findings, finding_json(source, finding));
     json_put(object, "findings", findings);
@@ -97,7 +104,7 @@ static json_t *reporter_json(struct json_source *source, const struct diagnosis 
     if (!call->signature)
         return json_null();
     json_t *object = json_object();
-    json_put(object, "text", json_text(diagnosis->reported));
+    json_put(object, "text", json_text(reporter_words(diagnosis, &source->arena)));
     json_put(object, "time", json_seconds(call->entered_ns));
     json_put_caller(object, source, trace_signature(source->dictionary, call->signature));
     return object;

@@ -1,8 +1,8 @@
 /* Memory as JSON: holders by line, a refused allocation, and one address's history. */
 #include "report/json/parts.h"
 
-#include "analyze/usage/summarize.h"
-#include "report/common/wording.h"
+#include "report/words/memory.h"
+#include "report/words/names.h"
 #include "trace/lookup.h"
 
 static json_t *holders(struct json_source *source, const struct memory_holder *items, size_t count)
@@ -64,7 +64,7 @@ json_t *json_address_history(const struct summary *summary)
     }
     json_t *object = json_object();
     json_put(object, "address", json_address(summary->address));
-    json_put(object, "text", json_text(summary_describe_address(summary, &source.arena)));
+    json_put(object, "text", json_text(address_words(summary, &source.arena)));
     json_put(object, "history", history);
     json_put(object, "omitted", json_count(summary->history_omitted));
     return object;

@@ -1,11 +1,14 @@
 /* Why the kernel failed, as JSON: its assertion, its values and its rerun. */
 #include "report/json/parts.h"
 
+#include "analyze/blame/reruns.h"
 #include "analyze/common/layout.h"
-#include "analyze/diagnosis/postmortem.h"
-#include "analyze/values/describe.h"
 #include "analyze/values/element.h"
 #include "analyze/values/suspicion.h"
+#include "report/words/commands.h"
+#include "report/words/fault.h"
+#include "report/words/postmortem.h"
+#include "report/words/values.h"
 #include "support/demangle.h"
 #include "trace/lookup.h"
 
@@ -163,15 +166,16 @@ static json_t *postmortem_json(const struct diagnosis *diagnosis)
 {
     if (!diagnosis->incident || !diagnosis->incident->postmortem.policy)
         return json_null();
+    CLEANUP(arena_deinit) struct arena arena = {0};
     const struct trace_postmortem *postmortem = &diagnosis->incident->postmortem;
     json_t *object = json_object();
     json_put(object, "policy", json_text(postmortem->policy));
     json_put(object, "trouble", json_text(postmortem->trouble));
-    json_put(object, "remark", json_text(diagnosis->postmortem_remark));
+    json_put(object, "remark", json_text(postmortem_remark(diagnosis, &arena)));
     json_put(object, "capsule", json_text(postmortem->capsule));
     json_put(object, "capsule_bytes", json_count_or_null(postmortem->capsule_bytes));
     json_put(object, "no_capsule_because", json_text(postmortem->unkept));
-    json_put(object, "replay_command", json_text(diagnosis->replay_command));
+    json_put(object, "replay_command", json_text(command_to_replay(diagnosis, &arena)));
     return object;
 }
 
@@ -190,14 +194,15 @@ static json_t *access_json(const struct diagnosis *diagnosis)
     static const char *const kinds[] = {NULL,     "page",  "misaligned",
                                         "shared", "stack", "out-of-range"};
     static const char *const accesses[] = {NULL, "read", "write", "atomic"};
-    if (!diagnosis->access)
-        return json_null();
     CLEANUP(arena_deinit) struct arena arena = {0};
+    const char *text = access_words(diagnosis, &arena);
+    if (!text)
+        return json_null();
     const struct trace_incident *incident = diagnosis->incident;
     const struct trace_fault *fault = &incident->fault;
     const char *kernel = trace_kernel(&incident->dictionary, fault->kernel)->name;
     json_t *object = json_object();
-    json_put(object, "text", json_text(diagnosis->access));
+    json_put(object, "text", json_text(text));
     json_put(object, "kind", json_text(kinds[fault->kind]));
     json_put(object, "direction", json_text(accesses[fault->access]));
     json_put(object, "address", json_address(fault->address));

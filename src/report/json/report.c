@@ -1,9 +1,17 @@
 /* The top level of `gtrace show --json`. Every member is always there, as null if need be. */
 #include "report/common/report.h"
+#include "report/blocks/parts.h"
 
-#include "report/common/gaps.h"
-#include "report/common/wording.h"
 #include "report/json/parts.h"
+#include "report/words/blame.h"
+#include "report/words/commands.h"
+#include "report/words/gaps.h"
+#include "report/words/hardware.h"
+#include "report/words/job.h"
+#include "report/words/memory.h"
+#include "report/words/names.h"
+#include "report/words/rejection.h"
+#include "report/words/verdict.h"
 #include "support/demangle.h"
 #include "trace/lookup.h"
 
@@ -42,24 +50,25 @@ static json_t *rejection_json(const struct diagnosis *diagnosis)
         return json_null();
     CLEANUP(json_source_deinit)
     struct json_source source = {.dictionary = &diagnosis->facts.summary->dictionary};
+    struct rejection_words words = rejection_words_of(diagnosis, &source.arena);
     json_t *object = json_object(), *call = json_object();
     json_t *capture = detail->capture ? json_object() : json_null();
     json_put_call(call, &source, detail->signature);
     if (detail->capture)
         json_put_caller(capture, &source, trace_signature(source.dictionary, detail->capture));
     json_put(object, "kind", json_text(rejection_kind_name(rejection->kind)));
-    json_put(object, "headline", json_text(rejection->headline));
+    json_put(object, "headline", json_text(words.headline));
     json_put(object, "error", error_json(detail->code));
     json_put(object, "time", json_seconds(rejection->error->first_ns));
     json_put(object, "count", json_count(rejection->count));
     json_put(object, "call", call);
     json_put(object, "capture", capture);
     json_put(object, "explanation", json_text(detail->explanation));
-    json_put(object, "cause", json_text(rejection->cause));
+    json_put(object, "cause", json_text(words.cause));
     json_put(object, "library", json_text(detail->library));
     json_put(object, "architectures", json_text(detail->architectures));
     json_put(object, "needed_architecture", json_count_or_null(detail->needed_architecture));
-    json_put(object, "advice", json_text(rejection->advice));
+    json_put(object, "advice", json_text(words.advice));
     return object;
 }
 
@@ -82,7 +91,7 @@ static json_t *counts_json(const struct trace_counts *counts)
     return object;
 }
 
-static json_t *memory_json(const struct diagnosis *diagnosis)
+static json_t *memory_json(const struct diagnosis *diagnosis, struct arena *arena)
 {
     static const char *const answers[] = {
         [OUT_OF_MEMORY_NO] = "no",
@@ -92,7 +101,7 @@ static json_t *memory_json(const struct diagnosis *diagnosis)
     const struct summary *summary = diagnosis->facts.summary;
     json_t *object = json_object();
     json_put(object, "out_of_memory", json_text(answers[diagnosis->out_of_memory]));
-    json_put(object, "answer", json_text(diagnosis->memory_answer));
+    json_put(object, "answer", json_text(memory_answer(diagnosis, arena)));
     json_put(object, "live_bytes", json_count(summary->device_bytes));
     json_put(object, "peak_bytes",
              json_count(memory_peak(summary, &diagnosis->facts.status).device_bytes));
@@ -100,10 +109,10 @@ static json_t *memory_json(const struct diagnosis *diagnosis)
     return object;
 }
 
-static json_t *remarks_json(const remark_list *remarks)
+static json_t *remarks_json(remark_list remarks)
 {
     json_t *list = json_array();
-    array_for_each(remark, remarks)
+    array_for_each(remark, &remarks)
         json_array_append_new(list,
                               json_pack("{so sb sb}", "text", json_text(remark->text), "guess",
                                         remark->guess, "blames_hardware", remark->blames_hardware));
@@ -257,33 +266,36 @@ static json_t *job_json(const struct job *job, struct arena *arena)
 {
     if (!job)
         return json_null();
+    struct job_words words = job_words_of(job, arena);
     const struct job_member *focus = job->focus;
     bool has_first = focus && focus->ranked && focus->role == JOB_ROLE_FIRST;
     json_t *object = json_object(), *members = json_array();
     array_for_each(member, &job->members)
         json_array_append_new(members, member_json(member, arena));
-    json_put(object, "headline", json_text(job->headline));
+    json_put(object, "headline", json_text(words.headline));
     json_put(object, "first_rank", has_first ? json_count(focus->rank) : json_null());
     json_put(object, "failed_path", json_text(focus ? focus->path : NULL));
     json_put(object, "straggler_rank",
              job->straggler ? json_count(job->straggler->rank) : json_null());
-    json_put(object, "stall", json_text(job_stall_name(job->stall)));
+    json_put(object, "stall", json_text(job_stall_name(job->standstill.kind)));
     json_put(object, "cause", json_text(job_cause_name(job->cause)));
-    json_put(object, "cause_text", json_text(job->cause_text));
-    json_put(object, "remarks", remarks_json(&job->remarks));
+    json_put(object, "cause_text", json_text(words.cause));
+    json_put(object, "remarks", remarks_json(words.remarks));
     json_put(object, "members", members);
     return object;
 }
 
 json_t *json_failure(const struct diagnosis *diagnosis)
 {
+    CLEANUP(arena_deinit) struct arena arena = {0};
     json_t *object = json_pack("{si}", "schema", JSON_SCHEMA);
     json_put(object, "verdict", json_text(verdict_name(diagnosis->verdict)));
-    json_put(object, "headline", json_text(diagnosis->headline));
+    json_put(object, "headline", json_text(diagnosis_headline(diagnosis, &arena)));
     json_put(object, "error",
              diagnosis->error ? error_json(diagnosis->incident->error) : json_null());
     json_put(object, "confidence", json_text(confidence_name(diagnosis->blame.confidence)));
-    json_put(object, "confidence_reason", json_text(diagnosis->blame.why));
+    json_put(object, "confidence_reason",
+             json_text(blame_words(&diagnosis->blame, diagnosis->incident, &arena)));
     json_put(object, "device", device_json(diagnosis->device));
     json_put_incident(object, diagnosis);
     return object;
@@ -296,13 +308,13 @@ json_t *report_json(const struct report *report)
     const struct trace_facts *facts = &diagnosis->facts;
     json_t *object = json_failure(diagnosis);
     json_put(object, "counts", counts_json(&diagnosis->counts));
-    json_put(object, "memory", memory_json(diagnosis));
+    json_put(object, "memory", memory_json(diagnosis, &arena));
     json_put(object, "errors", errors_json(facts->summary));
     json_put(object, "rejection", rejection_json(diagnosis));
-    json_put(object, "remarks", remarks_json(&diagnosis->remarks));
-    json_put(object, "hardware", remarks_json(&diagnosis->hardware));
-    json_put(object, "advice", json_text(diagnosis->advice));
-    json_put(object, "sanitizer_command", json_text(diagnosis->sanitizer_command));
+    json_put(object, "remarks", remarks_json(diagnosis_remarks(diagnosis, &arena)));
+    json_put(object, "hardware", remarks_json(hardware_remarks(diagnosis, &arena)));
+    json_put(object, "advice", json_text(report_advice(report, &arena)));
+    json_put(object, "sanitizer_command", json_text(command_to_sanitize(diagnosis, &arena)));
     json_put(object, "notes", notes_json(facts));
     json_put(object, "profile", profile_json(report, &arena));
     json_put(object, "step", json_step(&report->steps->step));

@@ -1,6 +1,8 @@
 /* The step and the copies, as `gtrace show`, `gtrace top` and `gtrace diff` all give them. */
 #include "report/json/parts.h"
 
+#include "report/words/step.h"
+
 enum {
     MAX_LINES = 20
 };
@@ -14,6 +16,7 @@ static void put_line(json_t *object, const struct profile_row *line)
 
 static json_t *cost_json(const struct steady_step *step, const struct step_cost *cost)
 {
+    CLEANUP(arena_deinit) struct arena arena = {0};
     json_t *object = json_object(), *lines = json_array();
     for (size_t i = 0; i < cost->lines.count && i < MAX_LINES; i++) {
         const struct step_line *line = &cost->lines.items[i];
@@ -27,21 +30,22 @@ static json_t *cost_json(const struct steady_step *step, const struct step_cost 
     json_put(object, "cause", json_text(step_cause_name(cost->cause)));
     json_put(object, "ns", json_count(cost->ns));
     json_put(object, "share", json_real(step_share(step, cost->ns)));
-    json_put(object, "text", json_text(cost->text));
-    json_put(object, "advice", json_text(cost->advice));
+    json_put(object, "text", json_text(cost_words(cost, &arena)));
+    json_put(object, "advice", json_text(cost_advice(step, cost, &arena)));
     json_put(object, "lines", lines);
     return object;
 }
 
 json_t *json_step(const struct steady_step *step)
 {
-    if (!step->headline)
+    if (!step->was_sought)
         return json_null();
+    CLEANUP(arena_deinit) struct arena arena = {0};
     json_t *object = json_object(), *causes = json_array();
     array_for_each(cost, &step->costs)
         json_array_append_new(causes, cost_json(step, cost));
     bool steady = step->count, known = step->knows_idle;
-    json_put(object, "text", json_text(step->headline));
+    json_put(object, "text", json_text(step_headline(step, &arena)));
     json_put(object, "count", json_count(step->count));
     json_put(object, "mean_ns", json_count_if(steady, step->mean_ns));
     json_put(object, "from_ns", json_count_if(steady, step->from_ns));

@@ -1,11 +1,12 @@
 #include "report/log/event_log.h"
 
-#include "analyze/common/words.h"
-#include "report/common/wording.h"
-#include "report/text/page.h"
+#include "report/blocks/parts.h"
+#include "report/text/text.h"
+#include "report/words/names.h"
 #include "support/demangle.h"
 #include "support/text.h"
 #include "support/units.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include "analyze/common/frames.h"
@@ -149,7 +150,8 @@ void event_log_write(struct event_log *log, const struct trace_dictionary *dicti
     fprintf(log->out->file, "%s\n", phrases.after);
     if (log->full && !log->json && signature->site) {
         CLEANUP(arena_deinit) struct arena arena = {0};
-        print_stack(&(struct page){.out = log->out, .arena = &arena, .full = true}, STACK_INDENT,
-                    dictionary, signature->site);
+        struct block *root = BLOCK_ROOT(&arena, true);
+        add_stack(block_indented(root, STACK_INDENT), dictionary, signature->site);
+        text_draw(log->out, root);
     }
 }

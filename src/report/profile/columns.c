@@ -1,7 +1,7 @@
 #include "report/profile/columns.h"
 
-#include "analyze/common/words.h"
 #include "support/units.h"
+#include "support/words.h"
 
 const char *profile_percent_text(const struct profile_average *average, struct arena *arena)
 {

@@ -1,9 +1,10 @@
 #include "report/profile/diff.h"
 
-#include "analyze/common/words.h"
 #include "report/common/style.h"
 #include "report/json/parts.h"
 #include "report/profile/report.h"
+#include "report/words/step.h"
+#include "support/words.h"
 
 enum {
     SCHEMA = 1
@@ -58,17 +59,18 @@ static size_t print_table(struct printer *out, const struct run_comparison *comp
 
 void diff_write_text(FILE *file, const struct run_comparison *comparison, size_t limit)
 {
+    CLEANUP(arena_deinit) struct arena arena = {0};
     struct printer out = printer_for(file);
-    print_wrapped(&out, 0, "%s", comparison->headline);
+    print_wrapped(&out, 0, "%s", comparison_headline(comparison, &arena));
     size_t count =
         print_table(&out, comparison, &comparison->idle, "Idle time", "cause and line", limit);
     count += print_table(&out, comparison, &comparison->lines, "GPU time", "line", limit);
     count += print_table(&out, comparison, &comparison->kernels, "GPU time", "kernel", limit);
     if (!count)
         print(&out, "No line or kernel changed by enough to tell.\n");
-    if (comparison->caveat) {
+    if (comparison_caveat(comparison)) {
         print_styled(&out, STYLE_WARNING, "\nNote: ");
-        print_wrapped(&out, sizeof("Note:"), "%s", comparison->caveat);
+        print_wrapped(&out, sizeof("Note:"), "%s", comparison_caveat(comparison));
     }
 }
 
@@ -90,16 +92,16 @@ static json_t *changes_json(const change_list *list, size_t limit)
     return rows;
 }
 
-json_t *diff_json(const struct run_comparison *comparison, const struct compared_run runs[SIDES],
-                  size_t limit)
+json_t *diff_json(const struct run_comparison *comparison, size_t limit)
 {
+    CLEANUP(arena_deinit) struct arena arena = {0};
     json_t *object = json_pack("{si}", "schema", SCHEMA);
-    json_put(object, "text", json_text(comparison->headline));
-    json_put(object, "note", json_text(comparison->caveat));
+    json_put(object, "text", json_text(comparison_headline(comparison, &arena)));
+    json_put(object, "note", json_text(comparison_caveat(comparison)));
     json_put(object, "per_step", json_boolean(comparison->per_step));
     json_put(object, "estimated", json_boolean(comparison->estimated));
-    json_put(object, "before", json_step(runs[BEFORE].step));
-    json_put(object, "after", json_step(runs[AFTER].step));
+    json_put(object, "before", json_step(comparison->steps[BEFORE]));
+    json_put(object, "after", json_step(comparison->steps[AFTER]));
     json_put(object, "idle", changes_json(&comparison->idle, limit));
     json_put(object, "lines", changes_json(&comparison->lines, limit));
     json_put(object, "kernels", changes_json(&comparison->kernels, limit));

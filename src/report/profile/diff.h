@@ -11,7 +11,6 @@
 void diff_write_text(FILE *file, const struct run_comparison *comparison, size_t limit);
 
 /* A new reference. */
-json_t *diff_json(const struct run_comparison *comparison, const struct compared_run runs[SIDES],
-                  size_t limit);
+json_t *diff_json(const struct run_comparison *comparison, size_t limit);
 
 #endif

@@ -1,10 +1,10 @@
 #include "report/profile/report.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
-#include "report/common/gaps.h"
-#include "report/common/wording.h"
+#include "report/words/gaps.h"
+#include "report/words/names.h"
 #include "support/demangle.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A profile's tables for programs. A row is built once, as a JSON object, for both formats. */
-#include "report/common/wording.h"
 #include "report/json/parts.h"
 #include "report/profile/top.h"
+#include "report/words/names.h"
 #include "support/text.h"
 
 #include <string.h>

@@ -1,9 +1,10 @@
 /* A profile's tables for a terminal. */
-#include "analyze/common/words.h"
+#include "report/blocks/parts.h"
 #include "report/common/style.h"
 #include "report/profile/columns.h"
 #include "report/profile/top.h"
-#include "report/text/page.h"
+#include "report/text/text.h"
+#include "support/words.h"
 
 enum {
     GAP = 2,
@@ -194,9 +195,11 @@ void top_write_text(FILE *file, const struct profile_report *report, size_t limi
     table.subject = "line";
     print_side_table(&out, "Host time blocked in synchronisation", table);
 
-    const struct page page = {.out = &out, .arena = &arena, .full = true};
-    print_copies(&page, &report->steps.copies, side_limit);
+    struct block *copies = BLOCK_ROOT(&arena, true), *step = BLOCK_ROOT(&arena, true);
+    add_copies(copies, &report->steps.copies, side_limit);
+    text_draw(&out, copies);
     print_devices(&out, profile, &arena);
-    print_step(&page, &report->steps.step);
+    add_step(step, &report->steps.step);
+    text_draw(&out, step);
     print_notes(&out, report);
 }

@@ -1,10 +1,12 @@
 #include "report/timeline/timeline.h"
 
 #include "analyze/common/frames.h"
-#include "analyze/common/words.h"
-#include "report/common/wording.h"
+#include "report/words/blame.h"
+#include "report/words/names.h"
+#include "report/words/verdict.h"
 #include "support/demangle.h"
 #include "support/units.h"
+#include "support/words.h"
 #include "trace/lookup.h"
 
 #include <inttypes.h>
@@ -309,8 +311,10 @@ void timeline_finish(struct timeline *timeline, const struct diagnosis *diagnosi
         timeline->dictionary = &incident->dictionary;
         for (size_t i = 0; i < diagnosis->blame.suspects.count && i < MAX_SUSPECTS; i++)
             write_suspect(timeline, diagnosis, &diagnosis->blame.suspects.items[i]);
+        CLEANUP(arena_deinit) struct arena arena = {0};
         write_mark(timeline, verdict_name(diagnosis->verdict), incident->time_ns,
-                   diagnosis->headline, diagnosis->blame.why);
+                   diagnosis_headline(diagnosis, &arena),
+                   blame_words(&diagnosis->blame, incident, &arena));
     }
     tracks_finish(&timeline->tracks);
 }

@@ -1,9 +1,9 @@
 #include "report/timeline/tracks.h"
 
 #include "analyze/common/names.h"
-#include "analyze/common/words.h"
 #include "report/json/json.h"
 #include "support/text.h"
+#include "support/words.h"
 
 #include <inttypes.h>
 #include <string.h>

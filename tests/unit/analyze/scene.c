@@ -3,7 +3,8 @@
 #include "../support/build.h"
 #include "trace/lookup.h"
 
-#include "analyze/diagnosis/diagnose.h"
+#include "analyze/diagnosis/diagnosis.h"
+#include "report/words/blame.h"
 
 #include <check.h>
 #include <string.h>
@@ -195,4 +196,9 @@ const struct finding *finding_of(const struct suspect *suspect, enum finding_kin
 void assert_contains(const char *text, const char *part)
 {
     ck_assert_msg(text && strstr(text, part), "\"%s\" lacks \"%s\"", text ? text : "", part);
+}
+
+const char *scene_why(struct blame blame)
+{
+    return blame_words(&blame, &scene.incident, &scene.arena);
 }

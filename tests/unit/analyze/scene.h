@@ -79,4 +79,7 @@ const struct finding *finding_of(const struct suspect *suspect, enum finding_kin
 /* Fails the test unless the text, which may be NULL, holds the part. */
 void assert_contains(const char *text, const char *part);
 
+/* The report's sentence on a blame of the scene's incident. */
+const char *scene_why(struct blame blame);
+
 #endif

@@ -351,6 +351,7 @@ librecord_la_SOURCES = \
 	src/record/host/locks.h \
 	src/record/host/mode.h \
 	src/record/host/notice.c src/record/host/notice.h \
+	src/record/host/observer.c src/record/host/observer.h \
 	src/record/host/own_thread.c src/record/host/own_thread.h \
 	src/record/host/settings.c src/record/host/settings.h \
 	src/record/host/stops.c src/record/host/stops.h \

@@ -28,12 +28,8 @@ check-build: all
 # PYTEST_FLAGS='-k graph -x' narrows a run.
 PYTEST = python3 -m pytest
 check-cli: all $(check_LTLIBRARIES) $(check_PROGRAMS)
-	@if $(PYTEST) --version >/dev/null 2>&1; then \
-	    GTRACE_BUILD_DIR='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 \
-	    $(PYTEST) -q -rfEs -p no:cacheprovider $(PYTEST_FLAGS) '$(abs_srcdir)/tests/cli'; \
-	else \
-	    echo 'SKIP: tests/cli needs pytest'; \
-	fi
+	GTRACE_BUILD_DIR='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 \
+	    $(PYTEST) -q -rfEs -p no:cacheprovider $(PYTEST_FLAGS) '$(abs_srcdir)/tests/cli'
 check-local: check-cli
 
 check-fuzz:

@@ -59,7 +59,7 @@ static void stop_tracing(void)
     watcher_stop(deadline_ns);
     incident_stop(crashing, deadline_ns);
     if (tracing_is_active && !crashing)
-        ADAPTERS_CALL(stop);
+        OBSERVER_CALL(stop);
     devices_settle(deadline_ns);
 }
 
@@ -105,6 +105,8 @@ static bool start_tracing(void)
     signals_install();
     subscription_enable();
     ADAPTERS_CALL(start);
+    OBSERVER_CALL(start);
+    intercept_start();
     forks_start();
     return true;
 }
@@ -117,8 +119,6 @@ static void add_adapters(void)
     adapter_add(&pytorch_adapter);
     adapter_add(&xla_adapter);
     adapter_add(&nccl_adapter);
-    adapter_add(profile_adapter());
-    adapter_add(&guest_adapter);
 }
 
 static void start(void)
@@ -126,6 +126,7 @@ static void start(void)
     clock_start();
     settings_read();
     add_adapters();
+    observer = profile_observer();
     pthread_atfork(NULL, NULL, abandon);
     output_start();
     if (!collector_start(sampler_drain)) {

@@ -139,7 +139,6 @@ class Doubles:
         settings = {
             "LD_LIBRARY_PATH": self.build.doubles,
             "CUDA_INJECTION64_PATH": self.build.library if traced else None,
-            "GTRACE_POSTMORTEM": "off",  # test_record_postmortem.py has it on
             "PYTHONPATH": CLIENT_FOLDER,
             "PYTHONDONTWRITEBYTECODE": 1,
             "ASAN_OPTIONS": f"detect_leaks=0:{LEAVE_SIGNALS}",

@@ -108,11 +108,20 @@ def test_an_unknown_pytorch_is_left_alone_with_a_note(python, run, version):
     assert "will not name its forward line" in result.stderr and result.stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("executable", os.environ.get("TEST_TORCH_PYTHONS", "").split(":"))
-def test_forward_frames_in_a_real_pytorch(run, build, executable):
-    if not executable or build.sanitizer:
+@pytest.fixture(params=os.environ.get("TEST_TORCH_PYTHONS", "").split(":"))
+def torch_python(request, build):
+    if not request.param or build.sanitizer:
         pytest.skip("needs a plain build, and a Python with PyTorch in TEST_TORCH_PYTHONS")
-    assert run(executable, PROGRAMS / "real_nodes.py").stdout == "passed\n"
+    return request.param
+
+
+def test_forward_frames_in_a_real_pytorch(run, torch_python):
+    assert run(torch_python, PROGRAMS / "real_nodes.py").stdout == "passed\n"
+
+
+def test_types_and_shapes_in_a_real_pytorch(run, torch_python):
+    library = run.probe.with_name("layouts.so")
+    assert run(torch_python, PROGRAMS / "real_layouts.py", library).stdout == "passed\n"
 
 
 @in_each(["3.12"])

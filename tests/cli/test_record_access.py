@@ -19,7 +19,6 @@ MIB = 1 << 20
 @pytest.fixture(autouse=True)
 def default_settings(doubles):
     doubles.settings = {
-        "GTRACE_POSTMORTEM": None,
         "GTRACE_POSTMORTEM_SECONDS": 50,
         "FAKE_CUDA_HOLDS_DATA": 1,
         "FAKE_LIBRARIES": "libtorch_cuda.so",

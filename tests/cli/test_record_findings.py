@@ -225,7 +225,8 @@ def test_an_ordered_launch_on_the_same_buffer_is_no_race(doubles, order):
 
     suspect = exact_suspect(doubles, program)
     assert accusations(suspect) == set()
-    assert findings(suspect, "shared-buffer")
+    (origin,) = findings(suspect, "origin")
+    assert "fill" in origin["text"]
 
 
 def test_an_addresss_history_is_given(doubles):
@@ -273,7 +274,9 @@ def test_a_fault_is_not_out_of_memory_and_gets_advice(doubles):
     run = exactly(doubles.scenario("fault", 700))
     assert run.report["memory"]["out_of_memory"] == "no"
     assert run.report["advice"]
-    assert "gather" in run.report["sanitizer_command"]
+    assert run.report["sanitizer_command"].startswith("compute-sanitizer gtrace replay /")
+    without_capsule = exactly(doubles.scenario("fault", 700, env={"GTRACE_POSTMORTEM": "off"}))
+    assert "gather" in without_capsule.report["sanitizer_command"]
 
 
 def test_an_audit_of_a_healthy_run_accuses_nothing(doubles):

@@ -29,7 +29,6 @@ WILD = 0x7E0000000000
 def postmortem_on(doubles):
     """The time limit is only for the tests of it, since a loaded machine is slow."""
     doubles.settings = {
-        "GTRACE_POSTMORTEM": None,
         "GTRACE_POSTMORTEM_SECONDS": 50,
         "FAKE_CUDA_HOLDS_DATA": 1,
     }

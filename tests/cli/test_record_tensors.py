@@ -12,7 +12,6 @@ from verdicts import exactly
 
 KIB, POOL = 1024, 2 << 20
 WITH_VALUES = {
-    "GTRACE_POSTMORTEM": "on",
     "GTRACE_POSTMORTEM_SECONDS": 50,
     "FAKE_CUDA_HOLDS_DATA": 1,
 }

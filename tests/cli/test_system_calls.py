@@ -87,7 +87,6 @@ def test_a_fault_gets_its_whole_post_mortem(doubles, filtered):
         gpu.synchronize()
 
     settings = {
-        "GTRACE_POSTMORTEM": "on",
         "GTRACE_POSTMORTEM_SECONDS": 50,
         "FAKE_CUDA_HOLDS_DATA": 1,
         "FAKE_NVML": "healthy",

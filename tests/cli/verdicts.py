@@ -37,9 +37,9 @@ def is_culprit(suspect, expected):
         "line": lambda each: user_line(each) if each["python"] else each["native"][0]["line"],
         "captured_line": lambda each: each["captured_at"] and user_line(each["captured_at"]),
     }
-    return all(
-        see(suspect) == expected[name] for name, see in observers.items() if name in expected
-    )
+    compared = observers.keys() & expected.keys()
+    assert compared, f"the program did not say which launch to expect: {expected}"
+    return all(observers[name](suspect) == expected[name] for name in sorted(compared))
 
 
 def holds_culprit(suspect, expected):

@@ -5,6 +5,7 @@ EXTRA_DIST += \
 	tests/stack/own_frames.py \
 	tests/stack/probe.py \
 	tests/stack/python_layout.c \
+	tests/stack/real_layouts.py \
 	tests/stack/real_nodes.py \
 	tests/stack/shutdown.py
 
@@ -29,6 +30,13 @@ tests_stack_intrusive_engine_la_SOURCES = $(tests_stack_engine_la_SOURCES)
 tests_stack_intrusive_engine_la_CPPFLAGS = -DINTRUSIVE
 tests_stack_intrusive_engine_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
 tests_stack_binding_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
+
+check_LTLIBRARIES += tests/stack/layouts.la
+tests_stack_layouts_la_SOURCES = tests/stack/layouts.c src/record/adapters/pytorch_layouts.c \
+	src/record/host/libraries.c
+tests_stack_layouts_la_CPPFLAGS = $(RECORD_CPPFLAGS)
+tests_stack_layouts_la_LDFLAGS = $(STACK_MODULE_LDFLAGS)
+tests_stack_layouts_la_LIBADD = tests/stack/libstackalone.la libanalyze.la libtrace.la libsupport.la
 
 check_PROGRAMS += tests/stack/embed
 tests_stack_embed_LDADD = -ldl

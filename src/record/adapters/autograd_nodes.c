@@ -133,12 +133,20 @@ static int find_libraries(struct dl_phdr_info *module, size_t size, void *argume
     return 0;
 }
 
-/* The libraries do not export their version. It is in torch/version.py, above torch/lib. */
+/*
+ * The libraries do not export their version. It is in torch/version.py, and their path leads
+ * through that folder: down to torch/lib in a wheel, and up to the environment's lib under conda.
+ */
 static bool version_is_known(const char *library)
 {
     static const char assignment[] = "__version__ = '2.";
+    const char *folder = NULL;
+    for (const char *next = library; (next = strstr(next, "/torch/")); next++)
+        folder = next;
+    if (!folder)
+        return false;
     CLEANUP(buffer_deinit) struct buffer path = {0};
-    buffer_printf(&path, "%.*s../version.py", (int)(basename(library) - library), library);
+    buffer_printf(&path, "%.*s/torch/version.py", (int)(folder - library), library);
     char *text = source_text(buffer_text(&path), UINT64_MAX);
     const char *found = text ? strstr(text, assignment) : NULL;
     long minor = found ? strtol(found + strlen(assignment), NULL, 10) : 0;

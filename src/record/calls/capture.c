@@ -3,6 +3,7 @@
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
 #include "record/host/locks.h"
+#include "record/host/observer.h"
 #include "record/host/settings.h"
 
 #include <stdatomic.h>
@@ -52,6 +53,7 @@ void capture_note(bool begins)
 {
     open_captures += begins ? 1 : -1;
     ADAPTERS_CALL(capture_changed, begins);
+    OBSERVER_CALL(capture_changed, begins);
 }
 
 void capture_note_graphics(bool begins)

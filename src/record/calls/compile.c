@@ -1,8 +1,8 @@
 #include "record/calls/compile.h"
 
 #include "record/cuda/driver.h"
-#include "record/host/adapter.h"
 #include "record/host/mode.h"
+#include "record/host/observer.h"
 #include "record/host/settings.h"
 #include "record/progress/graph_markers.h"
 #include "record/progress/marker_code.h"
@@ -153,7 +153,7 @@ static void finish_update(CUgraphExec exec)
 
 void compile_note_copy(CUgraph graph, CUgraphNode copy, struct site *site)
 {
-    if (compilation.updates || !adapters_observe_calls)
+    if (compilation.updates || !observer.call_enters)
         return;
     compilation.copied_children |= compilation.copied_into && compilation.copied_into != graph;
     compilation.copied_into = graph;
@@ -172,7 +172,7 @@ static void announce_copies(bool succeeded)
 {
     map_for_each(entry, &compilation.copies) {
         if (succeeded && compilation.copied_children)
-            ADAPTERS_CALL(node_created, (void *)entry->key, entry->pointer);
+            OBSERVER_CALL(node_created, (void *)entry->key, entry->pointer);
         site_release(entry->pointer);
     }
     map_deinit(&compilation.copies);

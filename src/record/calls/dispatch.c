@@ -4,8 +4,8 @@
 #include "record/calls/catalogue.h"
 #include "record/calls/failure.h"
 #include "record/cuda/driver.h"
-#include "record/host/adapter.h"
 #include "record/host/mode.h"
+#include "record/host/observer.h"
 #include "record/host/settings.h"
 #include "record/progress/mark.h"
 #include "record/progress/sampler.h"
@@ -205,16 +205,16 @@ HOT static void begin_record(struct thread_locals *self, const struct api_call *
     publish(thread, record);
 }
 
-COLD static void tell_adapters_of_entry(const struct call_frame *frame)
+COLD static void tell_observer_of_entry(const struct call_frame *frame)
 {
     NO_CANCELLATION();
-    ADAPTERS_CALL(call_enters, frame->record, frame->context);
+    OBSERVER_CALL(call_enters, frame->record, frame->context);
 }
 
-COLD static void tell_adapters_of_exit(const struct call_frame *frame)
+COLD static void tell_observer_of_exit(const struct call_frame *frame)
 {
     NO_CANCELLATION();
-    ADAPTERS_CALL(call_leaves, frame->record, frame->correlation, frame->succeeded);
+    OBSERVER_CALL(call_leaves, frame->record, frame->correlation, frame->succeeded);
 }
 
 HOT void dispatch_enter(struct thread_locals *self, uint32_t callback_id,
@@ -234,9 +234,9 @@ HOT void dispatch_enter(struct thread_locals *self, uint32_t callback_id,
     if (!entry->call || entry->is_query)
         return;
     begin_record(self, data);
-    frame->observed = adapters_observe_calls && will_run(frame) && frame->context;
+    frame->observed = observer.call_enters && will_run(frame) && frame->context;
     if (UNLIKELY(frame->observed))
-        tell_adapters_of_entry(frame);
+        tell_observer_of_entry(frame);
 }
 
 static void end_record(struct thread *thread, enum operation_state state)
@@ -366,7 +366,7 @@ static void leave_traced(struct thread *thread, const struct api_call *data)
     frame->succeeded = data->result == CUDA_SUCCESS;
     run_hook(frame->entry->call->after, frame);
     if (UNLIKELY(frame->observed))
-        tell_adapters_of_exit(frame);
+        tell_observer_of_exit(frame);
 
     if (UNLIKELY(!frame->succeeded)) {
         failure_in_traced_call(data->result, thread, launch_count);

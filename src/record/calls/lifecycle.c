@@ -8,6 +8,7 @@
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
 #include "record/host/notice.h"
+#include "record/host/observer.h"
 #include "record/host/settings.h"
 #include "record/incident/incident.h"
 #include "record/progress/watcher.h"
@@ -55,7 +56,7 @@ struct context *lifecycle_prepare_end(CUcontext handle)
     if (context) {
         watcher_drain(context);
         incident_settle();
-        ADAPTERS_CALL(context_ends, context);
+        OBSERVER_CALL(context_ends, context);
     }
     watcher_park();
     return context;

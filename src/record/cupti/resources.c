@@ -4,7 +4,7 @@
 #include "record/calls/dispatch.h"
 #include "record/calls/lifecycle.h"
 #include "record/cuda/cubin.h"
-#include "record/host/adapter.h"
+#include "record/host/observer.h"
 #include "record/state/graph/origins.h"
 #include "record/state/kernel.h"
 #include "record/state/thread.h"
@@ -37,7 +37,7 @@ static void module_unloading(const CUpti_ResourceData *data)
 static void note_node(const CUpti_GraphData *graph, struct site *site)
 {
     if (site)
-        ADAPTERS_CALL(node_created, graph->node, site);
+        OBSERVER_CALL(node_created, graph->node, site);
     if (compile_is_open())
         compile_note_copy(graph->graph, graph->node, site);
     else

@@ -10,9 +10,9 @@
 #include "record/cupti/resources.h"
 #include "record/cupti/runtime.h"
 #include "record/cupti/subscriber.h"
-#include "record/host/adapter.h"
 #include "record/host/libraries.h"
 #include "record/host/notice.h"
+#include "record/host/observer.h"
 #include "record/host/own_thread.h"
 #include "record/progress/watcher.h"
 #include "record/state/graph/exec.h"
@@ -182,7 +182,7 @@ static bool step_aside(void)
     if (tracing_is_active) {
         watcher_drain(NULL);
         stop_tracing();
-        ADAPTERS_CALL(stop);
+        OBSERVER_CALL(stop);
         notice(GTRACE_NOTE_NOT_TRACING, "tracing stopped: another profiler needs CUPTI to itself");
     }
     subscriber_leave(USER_RECORDER | USER_GETTERS | USER_FILTER);

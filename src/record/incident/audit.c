@@ -74,7 +74,7 @@ void audit_launches(bool last)
 {
     struct snapshot snapshot CLEANUP(snapshot_deinit) = {
         .incident = {.kind = GTRACE_INCIDENT_FAULT, .time_ns = clock_now()}};
-    snapshot_take(&snapshot);
+    snapshot_take(&snapshot, SNAPSHOT_OF_FAULT);
     check_new_launches(snapshot_incident(&snapshot), &snapshot.exporter.arena);
     if (!last)
         return;

@@ -155,7 +155,9 @@ static void record(enum gtrace_incident_kind kind, const struct stall_search *se
                      .hang_threshold_ns = search->threshold_ns,
                      .unwatched_ns = search->unwatched_ns},
     };
-    snapshot_take(&snapshot);
+    /* A healthy run may record many stalls, so they hold only the unfinished work. */
+    snapshot_take(&snapshot,
+                  SNAPSHOT_COMMUNICATORS | (kind == GTRACE_INCIDENT_STALL ? 0 : SNAPSHOT_DETAILS));
     if (kind == GTRACE_INCIDENT_STALL) {
         publish_stall(&snapshot);
         return;

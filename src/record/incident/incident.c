@@ -2,7 +2,7 @@
 
 #include "record/cuda/devices.h"
 #include "record/cuda/nvml/health.h"
-#include "record/host/adapter.h"
+#include "record/host/observer.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/incident/access.h"
@@ -12,6 +12,8 @@
 #include "record/postmortem/postmortem.h"
 #include "record/progress/watcher.h"
 #include "support/clock.h"
+
+#include <signal.h>
 
 #define CALLER_TIMEOUT_NS (2 * NS_PER_SECOND)
 #define LOOK_EVERY_NS (250 * NS_PER_MS)
@@ -62,7 +64,7 @@ static void serve_fault(const union request *request)
         .context = context ? context->number : 0,
         .device = context ? context->device : 0,
     };
-    snapshot_take(&fault_snapshot);
+    snapshot_take(&fault_snapshot, SNAPSHOT_OF_FAULT);
     enum kmd_reach reach = access_take(&fault_snapshot);
     publish_first(&fault_snapshot, true);
     take_health(&fault_snapshot);
@@ -72,7 +74,7 @@ static void serve_fault(const union request *request)
     publish_final(&fault_snapshot);
     if (examines)
         postmortem_begin(snapshot_incident(&fault_snapshot), reach, requests_wake);
-    ADAPTERS_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
+    OBSERVER_CALL(after_fault, clock_now() + 200 * NS_PER_MS);
     has_fault = true;
     request_finish(REQUEST_FAULT);
     if (is_reported)
@@ -117,7 +119,9 @@ static void record_crash(const struct signal_report *report)
         .incident = {.kind = GTRACE_INCIDENT_CRASH, .time_ns = clock_now()},
     };
     add_signal(&snapshot, report);
-    snapshot_take(&snapshot);
+    bool has_address = snapshot.incident.signal == SIGSEGV || snapshot.incident.signal == SIGBUS;
+    snapshot_take(&snapshot,
+                  SNAPSHOT_DETAILS | SNAPSHOT_COMMUNICATORS | (has_address ? SNAPSHOT_TENSORS : 0));
     publish_first(&snapshot, report->fatal);
     publish_final(&snapshot);
     hang_forget();

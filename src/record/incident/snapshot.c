@@ -15,8 +15,6 @@
 #include "record/state/watched.h"
 #include "trace/lookup.h"
 
-#include <signal.h>
-
 enum {
     MAX_REPLAYED_GRAPHS = 8,
     MAX_REPLAYS = 256,
@@ -30,6 +28,7 @@ struct call_in_flight {
 struct taking {
     struct exporter *exporter;
     struct trace_incident *incident;
+    enum snapshot_part parts;
     struct map graphs;  /* by version: its index in the incident, plus one */
     struct map streams; /* likewise, by number */
     ARRAY(struct call_in_flight) in_flight;
@@ -115,7 +114,7 @@ static void take_stream(struct taking *taking, const struct stream *stream)
 {
     const struct queue *queue = &stream->queue;
     uint64_t first = queue->first, end = queue_end(queue), missing = queue_missing(queue);
-    bool from_memory = taking->incident->kind == GTRACE_INCIDENT_FAULT && !stream->context->ended &&
+    bool from_memory = taking->parts & SNAPSHOT_MEMORY_MARKERS && !stream->context->ended &&
                        first < end && queue_at(queue, first)->writes_slot;
     if (from_memory)
         first = read_memory_marker(stream, first, end);
@@ -140,7 +139,7 @@ static void take_stream(struct taking *taking, const struct stream *stream)
     for (uint64_t position = first; position < end; position++) {
         const struct pending *pending = queue_at(queue, position);
         struct trace_operation operation = export_operation(taking->exporter, pending->operation);
-        if (taking->incident->kind != GTRACE_INCIDENT_STALL)
+        if (taking->parts & SNAPSHOT_ARGUMENTS)
             operation.arguments = export_arguments(taking->exporter, pending->operation);
         operation.graph = take_graph(taking, pending->graph, operation.launch.replay);
         array_append(&taking->exporter->arena, &progress->pending, operation);
@@ -206,41 +205,38 @@ static void take_unfinished(struct taking *taking, struct history_selection *his
         add_call_in_flight(taking, call);
 }
 
-static void take_calls(struct snapshot *snapshot, bool with_history)
+static void take_calls(struct snapshot *snapshot, enum snapshot_part parts)
 {
-    struct taking taking CLEANUP(taking_deinit) = {.exporter = &snapshot->exporter,
-                                                   .incident = &snapshot->incident};
+    struct taking taking CLEANUP(taking_deinit) = {
+        .exporter = &snapshot->exporter, .incident = &snapshot->incident, .parts = parts};
     struct history_selection history = {0};
     HOLD_FOR_READING(&context_lifetime);
-    take_unfinished(&taking, with_history ? &history : NULL);
-    if (with_history)
+    take_unfinished(&taking, parts & SNAPSHOT_HISTORY ? &history : NULL);
+    if (parts & SNAPSHOT_HISTORY)
         history_export(&history, &snapshot->exporter, &snapshot->incident);
     /* Only a kernel in a graph can launch a graph. */
     if (snapshot->incident.graphs.count)
         graph_exec_visit_device_launchable(take_device_graph, &taking);
-    if (snapshot->incident.kind == GTRACE_INCIDENT_FAULT && tensors_were_freed_after_capture())
+    if (parts & SNAPSHOT_REPLAYED_GRAPHS && tensors_were_freed_after_capture())
         take_replayed_graphs(&taking);
 }
 
-void snapshot_take(struct snapshot *snapshot)
+void snapshot_take(struct snapshot *snapshot, enum snapshot_part parts)
 {
+    struct exporter *exporter = &snapshot->exporter;
     struct trace_incident *incident = &snapshot->incident;
     incident->shared_server = devices_are_shared();
     incident->suits_memory_markers = connections_suffice();
-    /* A healthy run may record many stalls, so they hold only the unfinished work. */
-    bool brief = incident->kind == GTRACE_INCIDENT_STALL;
-    take_calls(snapshot, !brief);
-    incident->unrecognised_call =
-        snapshot->exporter.arena.failed ? UNRECORDED_CALL : unrecognised_call();
-    if (incident->kind != GTRACE_INCIDENT_FAULT)
-        communicators_export(&snapshot->exporter, incident);
-    if (brief)
-        return;
-    allocations_export_all(&snapshot->exporter, incident);
-    if (incident->kind == GTRACE_INCIDENT_FAULT || incident->signal == SIGSEGV ||
-        incident->signal == SIGBUS)
-        tensors_export(&snapshot->exporter, incident);
-    mappings_export(incident, &snapshot->exporter.arena);
+    take_calls(snapshot, parts);
+    incident->unrecognised_call = exporter->arena.failed ? UNRECORDED_CALL : unrecognised_call();
+    if (parts & SNAPSHOT_COMMUNICATORS)
+        communicators_export(exporter, incident);
+    if (parts & SNAPSHOT_MEMORY)
+        allocations_export_all(exporter, incident);
+    if (parts & SNAPSHOT_TENSORS)
+        tensors_export(exporter, incident);
+    if (parts & SNAPSHOT_MEMORY)
+        mappings_export(incident, &exporter->arena);
 }
 
 void snapshot_deinit(struct snapshot *snapshot)

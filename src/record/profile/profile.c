@@ -136,10 +136,11 @@ static void node_created(void *node, struct site *site)
         origins_add_node(id, site);
 }
 
-const struct adapter *profile_adapter(void)
+struct observer profile_observer(void)
 {
-    static const struct adapter sampled = {.stop = stop};
-    static const struct adapter measured = {
+    if (settings.tier == GTRACE_TIER_SAMPLED)
+        return (struct observer){.stop = stop};
+    return (struct observer){
         .start = start,
         .stop = stop,
         .after_fault = after_fault,
@@ -150,5 +151,4 @@ const struct adapter *profile_adapter(void)
         .call_leaves = call_leaves,
         .node_created = node_created,
     };
-    return settings.tier == GTRACE_TIER_SAMPLED ? &sampled : &measured;
 }

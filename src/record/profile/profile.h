@@ -2,9 +2,9 @@
 #ifndef GTRACE_RECORD_PROFILE_PROFILE_H
 #define GTRACE_RECORD_PROFILE_PROFILE_H
 
-#include "record/host/adapter.h"
+#include "record/host/observer.h"
 
 /* For the tier that the settings ask for. */
-const struct adapter *profile_adapter(void);
+struct observer profile_observer(void);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "record/cuda/devices.h"
 #include "record/cuda/driver.h"
-#include "record/host/adapter.h"
+#include "record/host/observer.h"
 #include "record/host/settings.h"
 #include "support/clock.h"
 #include "support/map.h"
@@ -77,7 +77,7 @@ struct context *context_get(CUcontext handle)
         CUPTI(cuptiGetDeviceId, handle, &context->device);
     else
         reserve_resources(context);
-    ADAPTERS_CALL(context_begins, context);
+    OBSERVER_CALL(context_begins, context);
     context->next = newest;
     newest = context;
 

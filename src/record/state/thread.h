@@ -17,7 +17,7 @@ struct call_frame {
     const struct catalogue_entry *entry; /* NULL between calls */
     uint32_t correlation;
     bool succeeded; /* at the exit */
-    bool observed;  /* by adapters */
+    bool observed;  /* by the observer */
     uint64_t entered_ns;
     struct operation *record;    /* NULL unless the call is traced */
     const struct api_call *data; /* of the callback now running */

@@ -186,7 +186,7 @@ static int find_own_cupti(struct dl_phdr_info *module, size_t size, void *unused
     return range_holds(elf_image_extent(module), (uintptr_t)real.cuptiSubscribe);
 }
 
-static void start(void)
+void intercept_start(void)
 {
     if (!CAN_INTERCEPT || subscriber_is_one_of_many() || !real_load() ||
         !dl_iterate_phdr(find_own_cupti, NULL))
@@ -197,5 +197,3 @@ static void start(void)
     for (struct profiler *const *profiler = guest_profilers; *profiler; profiler++)
         (*profiler)->is_intercepted = true;
 }
-
-const struct adapter guest_adapter = {.start = start};

@@ -3,11 +3,11 @@
 #define GTRACE_RECORD_CUPTI_GUEST_INTERCEPT_H
 
 #include "record/adapters/profiler_conflict.h"
-#include "record/host/adapter.h"
 
 /* Defined where the adapters are wired. Ends with NULL. */
 extern struct profiler *const guest_profilers[];
 
-extern const struct adapter guest_adapter;
+/* Inside cuInit, once calls are traced. */
+void intercept_start(void);
 
 #endif

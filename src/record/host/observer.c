@@ -1,0 +1,3 @@
+#include "record/host/observer.h"
+
+struct observer observer;

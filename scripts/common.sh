@@ -150,14 +150,15 @@ make_in() {
     make -s --no-print-directory -j"$jobs" -C "$@" LIBTOOLFLAGS=--silent
 }
 
-# run_unit_tests FOLDER
+# run_unit_tests FOLDER [NAME=VALUE]...
 run_unit_tests() {
     find "$1/tests" -name '*.trs' -delete
-    make_in "$1" check-TESTS VERBOSE=1
+    make_in "$1" check-TESTS VERBOSE=1 "${@:2}"
 }
 
-# run_cli_tests FOLDER [PYTEST_OPTIONS]: leaves the results in FOLDER/pytest.xml.
+# run_cli_tests FOLDER [PYTEST_OPTIONS [NAME=VALUE]...]: leaves the results in FOLDER/pytest.xml.
+# The tests wait for half of their time, so each CPU gets two.
 run_cli_tests() {
     make_in "$1" check-cli PYTEST="$venv/bin/python -m pytest" \
-        PYTEST_FLAGS="-n $((jobs < 8 ? jobs : 8)) --junitxml=pytest.xml ${2-}"
+        PYTEST_FLAGS="-n $((jobs < 4 ? 2 * jobs : 8)) --junitxml=pytest.xml ${2-}" "${@:3}"
 }

@@ -122,7 +122,7 @@ static bool map_spans(struct address_space *space, const span_set *mapped, const
         uint64_t address = span->start;
         for (; next < private->count && private->items[next].start < span->end; next++) {
             struct span own = private->items[next];
-            CUmemGenericAllocationHandle handle;
+            CUmemGenericAllocationHandle handle = 0;
             if (!fill(space, address, own.start) || !create(gpu, own.end - own.start, &handle) ||
                 !map(gpu, own.start, own.end - own.start, handle))
                 return false;

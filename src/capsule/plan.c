@@ -182,7 +182,7 @@ static bool add_need(struct need_search *search, const struct argument *argument
 static void follow_pointers(struct need_search *search, struct need table,
                             const struct memory_source *memory)
 {
-    uint64_t words[MAX_WORDS_WITHOUT_POINTER], at = roundup(table.pointer, sizeof(*words));
+    uint64_t words[MAX_WORDS_WITHOUT_POINTER] = {0}, at = roundup(table.pointer, sizeof(*words));
     for (bool found = true; found && at < table.end && at - table.pointer < MAX_TABLE_BYTES;
          at += sizeof(words)) {
         uint64_t size = source_extent(memory, at, MIN(table.end - at, sizeof(words)));

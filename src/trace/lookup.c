@@ -43,14 +43,3 @@ const struct trace_kind *trace_kind(uint32_t kind)
 {
     return &kinds[kind < TRACE_KIND_COUNT ? kind : GTRACE_KIND_UNKNOWN];
 }
-
-bool trace_kind_named(const char *name, enum gtrace_kind *kind)
-{
-    for (size_t i = 0; i < TRACE_KIND_COUNT; i++) {
-        if (strcmp(kinds[i].name, name) == 0) {
-            *kind = (enum gtrace_kind)i;
-            return true;
-        }
-    }
-    return false;
-}

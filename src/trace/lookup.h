@@ -42,7 +42,4 @@ struct trace_kind {
 /* A number that is no kind gives the entry of GTRACE_KIND_UNKNOWN. */
 const struct trace_kind *trace_kind(uint32_t kind);
 
-/* False if no kind has this name. */
-bool trace_kind_named(const char *name, enum gtrace_kind *kind);
-
 #endif

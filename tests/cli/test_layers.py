@@ -103,6 +103,14 @@ def test_only_the_adapters_know_the_frameworks_insides(sources):
     assert {LAYERS[layer_of(path)] for path in users} == {"src/record/adapters"}
 
 
+def test_the_analysis_holds_no_sentence(sources):
+    analysis = {path: text for path, text in sources.items() if path.startswith("src/analyze/")}
+    three_words = r'"[^"\n]*[a-z]+ [a-z]+ [a-z]+[^"\n]*"'
+    code = {path: re.sub(r"(?s)/\*.*?\*/", "", text) for path, text in analysis.items()}
+    assert naming(code, three_words) == []
+    assert "src/report/words/findings.c" in naming(sources, three_words)
+
+
 def test_no_two_structs_share_a_name(sources):
     names = re.findall(r"\bstruct (\w+) \{", "".join(sources.values()))
     assert [name for name, count in collections.Counter(names).items() if count > 1] == []

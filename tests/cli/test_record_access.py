@@ -253,6 +253,19 @@ def test_values_that_cannot_explain_the_error_are_not_accused(doubles):
     assert not buffer["looks_guilty"]
 
 
+def test_a_live_pointer_is_not_accused_of_a_fault_at_null(doubles):
+    def program():
+        table = gpu.shaped_tensor((8,), [0] * 8)
+        gpu.upload([8, 1, 2, table, 4, 5, 6, 7], table)
+        gpu.Module().use("follow", table, 1, culprit=True)
+        gpu.synchronize()
+
+    run = exactly(doubles.call(program))
+    assert int(run.report["access"]["address"], 16) == 0
+    (buffer,) = first(run)["buffers"]
+    assert not buffer["looks_guilty"] and "odd one out" not in run.text
+
+
 @pytest.mark.parametrize(
     ("bad", "advice"), [(math.nan, "first made the NaN"), (3.5, "with_logits")]
 )

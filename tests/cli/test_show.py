@@ -1,10 +1,13 @@
 """The report of one trace."""
 
+import fcntl
 import json
 import os
 import pty
 import re
+import struct
 import subprocess
+import termios
 
 import pytest
 from sketch import FAILED_AT, GATHER, MS, SECOND, Sketch, failed_embedding, healthy, pointers
@@ -377,6 +380,29 @@ def test_colour_follows_the_terminal(gtrace, build, tmp_path, env, coloured):
     assert (b"\x1b[" in os.read(controller, 4096)) == coloured
     os.close(terminal)
     os.close(controller)
+
+
+@pytest.mark.parametrize("columns", [60, 80, 132])
+def test_the_report_keeps_to_the_terminals_width(gtrace, build, tmp_path, columns):
+    failed_embedding().save(build, tmp_path / "trace.zst")
+    controller, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    gtrace("show", env={"NO_COLOR": 1}, stdout=terminal)
+    lines = os.read(controller, 4096).decode().splitlines()
+    os.close(terminal)
+    os.close(controller)
+    assert len(lines) <= 24 and "" in lines
+    assert any(line.startswith("Failed kernel (exact)") for line in lines)
+    # A command stays on one line, to be copied.
+    assert [line for line in lines if len(line) > columns and "compute-sanitizer" not in line] == []
+
+
+def test_a_huge_source_line_does_not_fill_the_screen(show):
+    sketch = Sketch()
+    site = sketch.site(("a.py", 3, "f", "x = " + "y + " * 2000 + "z"))
+    text, _ = show(sketch.fail(sketch.call("launch", site, GATHER), error=710))
+    assert "a.py:3 in f" in text
+    assert len(text.splitlines()) <= 24 and len(text) < 24 * 200
 
 
 @pytest.mark.parametrize("command", ["show", "show --json", "log", "mem", "--help"])

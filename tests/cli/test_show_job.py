@@ -33,6 +33,16 @@ def test_the_first_rank_to_fail_is_reported(gtrace, ranks, operands):
     assert "Failed kernel (exact)" in text
 
 
+def test_a_large_job_fits_one_screen(gtrace, build, tmp_path):
+    for number in range(40):
+        process = {**rank(number), "world_size": 40}
+        late = failed_embedding(FAILED_AT + number * SECOND, **process)
+        (late if number % 2 else healthy(**process)).save(build, tmp_path / f"t.rank{number}.zst")
+    lines = gtrace.output("show", ".").splitlines()
+    assert "rank 1 " in lines[0].lower()
+    assert len(lines) <= 24 and "" in lines
+
+
 def test_a_named_rank_gets_its_own_report_and_a_pointer(gtrace, ranks):
     report = gtrace.report("trace.rank0.zst")
     assert (report["verdict"], report["job"]["failed_path"]) == ("clean", "trace.rank2.zst")

@@ -42,9 +42,10 @@ static uint64_t parse_number(const json_t *json, const char *name)
     const char *text = json_string_value(json);
     if (!text)
         reject("not a number", name);
-    enum gtrace_kind kind;
-    if (trace_kind_named(text, &kind))
-        return kind;
+    for (uint32_t kind = 0; kind < TRACE_KIND_COUNT; kind++) {
+        if (strcmp(trace_kind(kind)->name, text) == 0)
+            return kind;
+    }
     char *end;
     uint64_t number = strtoull(text, &end, 0);
     if (end == text || *end)

@@ -250,9 +250,8 @@ END_TEST
 START_TEST(every_kind_has_a_name_and_names_its_values)
 {
     for (uint32_t kind = 0; kind < TRACE_KIND_COUNT; kind++) {
-        enum gtrace_kind found;
-        ck_assert(trace_kind_named(trace_kind(kind)->name, &found));
-        ck_assert_uint_eq(found, kind);
+        for (uint32_t other = 0; other < kind; other++)
+            ck_assert_str_ne(trace_kind(kind)->name, trace_kind(other)->name);
         for (uint32_t i = 0; i < GTRACE_MAX_VALUES; i++)
             ck_assert(!trace_kind(kind)->value_names[i] == (i >= trace_kind(kind)->value_count));
     }

@@ -99,12 +99,6 @@ static inline uint64_t profile_row_ns(const struct profile_row *row)
     return row->sampled_ns + row->measured_ns;
 }
 
-/* Of a row by line: "model.py:19". Never NULL. */
-static inline const char *profile_row_place(const struct profile_row *row)
-{
-    return row->key.location ? row->key.location : "an unknown line";
-}
-
 /* In percent. False when nothing went into it. */
 bool profile_average_percent(const struct profile_average *average, double *percent);
 

@@ -41,7 +41,7 @@ static bool reaches_fault(const struct trace_values *values, const struct work *
             fault_lies_in(fault, table.start, table.end - table.start))
             continue;
         double distance = (double)(int64_t)(fault->address - argument.value);
-        double longest_row = (distance + (index > 0 ? TRACE_FAULT_PAGE : 0)) / index;
+        double longest_row = (distance + (index > 0 ? (double)TRACE_FAULT_PAGE : 0)) / index;
         double shortest_row = distance / (index + (index > 0 ? 1 : -1));
         if (longest_row >= 1 && shortest_row * valid <= (double)(table.end - argument.value))
             return true;
@@ -60,6 +60,10 @@ bool outliers_may_explain(const struct trace_values *values, const struct work *
     uint64_t value = values->outliers.items[0].value;
     if (incident->error == ERROR_MISALIGNED)
         return fault->kind ? fault->address - value < TRACE_FAULT_PAGE : is_like_address(value);
+    /* A pointer to live memory stands out among numbers, but does not lead to the null page. */
+    if (fault_is_global(fault) && fault->address < TRACE_FAULT_PAGE &&
+        extent_of(work, value).facts.class == ADDRESS_LIVE)
+        return false;
     if (is_huge(value))
         return true;
     if (fault_is_global(fault))

@@ -31,6 +31,11 @@ static const char *const remedies[][STEP_FRAMEWORK_COUNT] = {
     [STEP_COLLECTIVE] = {"That is time on the network, or spent waiting for a slower rank."},
 };
 
+const char *profile_row_place(const struct profile_row *row)
+{
+    return row->key.location ? row->key.location : "an unknown line";
+}
+
 const char *step_headline(const struct steady_step *step, struct arena *arena)
 {
     if (!step->count)

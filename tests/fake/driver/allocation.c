@@ -113,7 +113,6 @@ DRIVER_CALL(cuMemCreate, IN_CONTEXT,
     if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         TRY(memory_charge((int64_t)size));
     struct backing *physical = backing_create(size);
-    physical->is_shareable = properties->requestedHandleTypes;
     *out = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }

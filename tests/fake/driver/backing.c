@@ -15,7 +15,7 @@ static struct backing *open_file(int file, bool is_own)
     struct backing *backing = allocate_zeroed(sizeof(*backing));
     size_t size = (size_t)status.st_size;
     *backing = (struct backing){
-        1, file, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), size, true, 0};
+        1, file, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), size, 0};
     if (backing->bytes == MAP_FAILED)
         misuse("device memory could not be mapped");
     kmd_allocate(backing, is_own);

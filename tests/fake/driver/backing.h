@@ -9,7 +9,6 @@ struct backing {
     int file;       /* -1 unless FAKE_CUDA_HOLDS_DATA is set */
     uint8_t *bytes; /* likewise NULL */
     size_t size;
-    bool is_shareable;
     uint32_t handle; /* the kernel module's */
 };
 

@@ -45,17 +45,6 @@ DRIVER_CALL(cuMemRetainAllocationHandle, ANY_TIME,
     return *out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-DRIVER_CALL(cuMemExportToShareableHandle, ANY_TIME,
-            (void *out, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
-             unsigned long long flags),
-            out, handle, type, flags)
-{
-    const struct backing *backing = (const struct backing *)handle;
-    REQUIRE(backing->is_shareable && backing->bytes, CUDA_ERROR_INVALID_VALUE);
-    *(int *)out = fcntl(backing->file, F_DUPFD_CLOEXEC, 0);
-    return CUDA_SUCCESS;
-}
-
 DRIVER_CALL(cuMemImportFromShareableHandle, IN_CONTEXT,
             (CUmemGenericAllocationHandle * out, void *file, CUmemAllocationHandleType type), out,
             file, type)

@@ -2,7 +2,8 @@ EXTRA_DIST += tests/unit/empty/string
 unit_tests =
 check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)
-AM_TESTS_ENVIRONMENT = export TSAN_OPTIONS="suppressions='$(abs_srcdir)/tests/fake/tsan.supp'";
+AM_TESTS_ENVIRONMENT = export TSAN_OPTIONS="suppressions='$(abs_srcdir)/tests/unit/tsan.supp'";
+EXTRA_DIST += tests/unit/tsan.supp
 
 check_LTLIBRARIES += libtracebuilders.la
 libtracebuilders_la_SOURCES = \

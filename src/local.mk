@@ -87,6 +87,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/common/operators.c src/analyze/common/operators.h \
 	src/analyze/common/pools.c src/analyze/common/pools.h \
 	src/analyze/diagnosis/diagnosis.c src/analyze/diagnosis/diagnosis.h \
+	src/analyze/diagnosis/ending.c src/analyze/diagnosis/ending.h \
 	src/analyze/diagnosis/rejection.c src/analyze/diagnosis/rejection.h \
 	src/analyze/findings/arguments.c src/analyze/findings/arguments.h \
 	src/analyze/findings/changes.c src/analyze/findings/changes.h \
@@ -109,6 +110,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/job/cause.c src/analyze/job/cause.h \
 	src/analyze/job/conclude.c src/analyze/job/conclude.h \
 	src/analyze/job/job.c src/analyze/job/job.h \
+	src/analyze/job/groups.c src/analyze/job/groups.h \
 	src/analyze/job/member.h \
 	src/analyze/job/peers.c src/analyze/job/peers.h \
 	src/analyze/job/prune.c src/analyze/job/prune.h \
@@ -121,6 +123,8 @@ libanalyze_la_SOURCES = \
 	src/analyze/steps/phase.c src/analyze/steps/phase.h \
 	src/analyze/steps/step.h \
 	src/analyze/steps/steps.c src/analyze/steps/steps.h \
+	src/analyze/steps/activity.c src/analyze/steps/activity.h \
+	src/analyze/steps/wall_clock.c src/analyze/steps/wall_clock.h \
 	src/analyze/steps/stretch.c src/analyze/steps/stretch.h \
 	src/analyze/usage/copies.c src/analyze/usage/copies.h \
 	src/analyze/usage/histogram.c src/analyze/usage/histogram.h \
@@ -156,6 +160,8 @@ libwords_la_SOURCES = \
 	src/report/words/rejection.c src/report/words/rejection.h \
 	src/report/words/remark.h \
 	src/report/words/step.c src/report/words/step.h \
+	src/report/words/wall_clock.c src/report/words/wall_clock.h \
+	src/report/words/ending.c src/report/words/ending.h \
 	src/report/words/things.c src/report/words/things.h \
 	src/report/words/values.c src/report/words/values.h \
 	src/report/words/verdict.c src/report/words/verdict.h
@@ -166,6 +172,7 @@ libreport_la_SOURCES = \
 	src/report/blocks/cause.c \
 	src/report/blocks/errors.c \
 	src/report/blocks/job.c \
+	src/report/blocks/ending.c \
 	src/report/blocks/memory.c \
 	src/report/blocks/parts.h \
 	src/report/blocks/report.c \
@@ -274,6 +281,7 @@ libstack_la_SOURCES = \
 	src/record/stack/native/rule.c src/record/stack/native/rule.h \
 	src/record/stack/native/unwind.c src/record/stack/native/unwind.h \
 	src/record/stack/python/frames.c src/record/stack/python/frames.h \
+	src/record/stack/python/threads.c src/record/stack/python/threads.h \
 	src/record/stack/python/interpreter.c src/record/stack/python/interpreter.h \
 	src/record/stack/python/notebook.c src/record/stack/python/notebook.h \
 	src/record/stack/python/object.c src/record/stack/python/object.h \
@@ -302,6 +310,7 @@ librecord_la_SOURCES = \
 	src/record/adapters/autograd_stack.c src/record/adapters/autograd_stack.h \
 	src/record/adapters/inductor.c src/record/adapters/inductor.h \
 	src/record/adapters/nccl.c src/record/adapters/nccl.h \
+	src/record/adapters/python_exit.c src/record/adapters/python_exit.h \
 	src/record/adapters/nvtx.c src/record/adapters/nvtx.h \
 	src/record/adapters/nvtx_payload.c src/record/adapters/nvtx_payload.h \
 	src/record/adapters/profiler_conflict.c src/record/adapters/profiler_conflict.h \
@@ -332,6 +341,7 @@ librecord_la_SOURCES = \
 	src/record/cuda/driver.c src/record/cuda/driver.h \
 	src/record/cuda/driver_log.c src/record/cuda/driver_log.h \
 	src/record/cuda/nvml/health.c src/record/cuda/nvml/health.h \
+	src/record/cuda/nvml/tenants.c src/record/cuda/nvml/tenants.h \
 	src/record/cuda/nvml/utilization.c src/record/cuda/nvml/utilization.h \
 	src/record/cuda/nvml/xids.c src/record/cuda/nvml/xids.h \
 	src/record/cuda/pinned.c src/record/cuda/pinned.h \
@@ -359,6 +369,7 @@ librecord_la_SOURCES = \
 	src/record/incident/announce.c src/record/incident/announce.h \
 	src/record/incident/audit.c src/record/incident/audit.h \
 	src/record/incident/hang.c src/record/incident/hang.h \
+	src/record/incident/host.c src/record/incident/host.h \
 	src/record/incident/incident.c src/record/incident/incident.h \
 	src/record/incident/mappings.c src/record/incident/mappings.h \
 	src/record/incident/publish.c src/record/incident/publish.h \
@@ -383,6 +394,7 @@ librecord_la_SOURCES = \
 	src/record/progress/mark.c src/record/progress/mark.h \
 	src/record/progress/marker_code.c src/record/progress/marker_code.h \
 	src/record/progress/sampler.c src/record/progress/sampler.h \
+	src/record/progress/quiet.c src/record/progress/quiet.h \
 	src/record/progress/watcher.c src/record/progress/watcher.h \
 	src/record/state/allocations.c src/record/state/allocations.h \
 	src/record/state/communicators.c src/record/state/communicators.h \

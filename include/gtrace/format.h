@@ -85,6 +85,10 @@ enum gtrace_kind {
     GTRACE_KIND_CALL = 23,         /* none: any other driver call, as a thread's current call */
     GTRACE_KIND_BLOCKED = 24,      /* microseconds that the subject's call, which is the event
                                       before this, kept its thread */
+    GTRACE_KIND_HOST = 25,         /* none: where the launching thread stood, between two calls or
+                                      in the driver call that the signature names */
+    GTRACE_KIND_SHARED = 26,       /* microseconds, until now, in which another process was taken
+                                      to be using one of the GPUs */
 };
 
 /* Bits of a signature's flags. */
@@ -139,6 +143,20 @@ enum gtrace_incident_kind {
     GTRACE_INCIDENT_HANG = 2,
     GTRACE_INCIDENT_CRASH = 3,
     GTRACE_INCIDENT_STALL = 4, /* no failure: the unfinished work, in case the process is killed */
+    GTRACE_INCIDENT_QUIET = 5, /* likewise: the threads of a process that makes no CUDA call */
+    GTRACE_INCIDENT_EXCEPTION = 6, /* Python is exiting with one that nothing caught */
+};
+
+/* What the kernel says that a thread is doing. */
+enum gtrace_wait {
+    GTRACE_WAIT_UNKNOWN = 0,
+    GTRACE_WAIT_NONE = 1, /* it runs */
+    GTRACE_WAIT_DISK = 2, /* or in a driver: it cannot be interrupted */
+    GTRACE_WAIT_LOCK = 3,
+    GTRACE_WAIT_SLEEP = 4,
+    GTRACE_WAIT_INPUT = 5,
+    GTRACE_WAIT_OUTPUT = 6,
+    GTRACE_WAIT_CHILD = 7,
 };
 
 /* Only in traces of release 0.1.0: why the watcher's first failing query may have been late. */

@@ -1,6 +1,7 @@
 /* The library's entry point, which wires its parts together, and starts and stops them. */
 #include "kmd/kmd.h"
 #include "record/adapters/nccl.h"
+#include "record/adapters/python_exit.h"
 #include "record/adapters/pytorch.h"
 #include "record/calls/dispatch.h"
 #include "record/cuda/devices.h"
@@ -29,6 +30,7 @@
 #include "record/cuda/core_dumps.h"
 #include "record/cuda/driver.h"
 #include "record/cuda/driver_log.h"
+#include "record/progress/quiet.h"
 #include "record/progress/sampler.h"
 
 #include <stdlib.h>
@@ -63,8 +65,9 @@ static void stop_tracing(void)
     devices_settle(deadline_ns);
 }
 
-static void stop(void)
+static void stop(int status, void *unused)
 {
+    (void)unused;
     if (is_forked_child)
         return;
     KEEP_ERRNO();
@@ -73,7 +76,7 @@ static void stop(void)
     if (is_tracing)
         stop_tracing();
     uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
-    collector_stop(deadline_ns);
+    collector_stop(status, deadline_ns);
     output_wait(deadline_ns);
     this_thread.inside_gtrace = was_inside;
 }
@@ -119,6 +122,7 @@ static void add_adapters(void)
     adapter_add(&pytorch_adapter);
     adapter_add(&xla_adapter);
     adapter_add(&nccl_adapter);
+    adapter_add(&python_exit_adapter);
 }
 
 static void start(void)
@@ -129,14 +133,14 @@ static void start(void)
     observer = profile_observer();
     pthread_atfork(NULL, NULL, abandon);
     output_start();
-    if (!collector_start(sampler_drain)) {
+    if (!collector_start((struct collector_sources){sampler_drain, quiet_look})) {
         notice(GTRACE_NOTE_NOT_TRACING, "not tracing: out of memory or threads");
         return;
     }
     core_dumps_check_environment();
     is_tracing = start_tracing();
     /* After CUPTI's own exit handlers are registered, so that this runs before them. */
-    (void)atexit(stop);
+    (void)on_exit(stop, NULL);
     forks_at_worker_exit(stop);
     if (!is_tracing)
         collector_flush(clock_now());

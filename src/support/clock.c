@@ -52,9 +52,9 @@ bool clock_wait_for(bool (*condition)(void), uint64_t deadline_ns)
     return true;
 }
 
-void clock_wait_on(sem_t *semaphore, uint64_t deadline_ns)
+bool clock_wait_on(sem_t *semaphore, uint64_t deadline_ns)
 {
     /* sem_clockwait would be immune to a step of the wall clock, but needs glibc 2.30. */
     struct timespec until = clock_deadline(CLOCK_REALTIME, deadline_ns);
-    sem_timedwait(semaphore, &until);
+    return sem_timedwait(semaphore, &until) == 0;
 }

@@ -22,8 +22,8 @@ struct timespec clock_deadline(clockid_t id, uint64_t time_ns);
 
 void clock_sleep_until(uint64_t time_ns);
 
-/* Takes the semaphore, or returns at the deadline. Not for signal handlers. */
-void clock_wait_on(sem_t *semaphore, uint64_t deadline_ns);
+/* Takes the semaphore, or gives false at the deadline. Not for signal handlers. */
+bool clock_wait_on(sem_t *semaphore, uint64_t deadline_ns);
 
 /* Polls, so that a signal handler can wait too. False at the deadline. */
 bool clock_wait_for(bool (*condition)(void), uint64_t deadline_ns);

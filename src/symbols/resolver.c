@@ -5,6 +5,7 @@
 #include "symbols/source.h"
 #include "trace/lookup.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@ struct known_module {
 struct resolution {
     struct symbols *symbols;
     uint64_t traced_unix_ns;
+    uint64_t born_unix_ns;
     const struct trace_dictionary *dictionary;
     frame_filter *quotes;
 };
@@ -106,6 +108,9 @@ static bool add_frame(const struct resolution *work, struct named_dictionary *na
     for (size_t i = 0; found && i + 1 < found->count; i++)
         (void)array_append(arena, &named->dictionary.frames, merge(inlined, &found->items[i]));
     struct trace_frame outer = found ? merge(*stored, &found->items[found->count - 1]) : *stored;
+    if (!outer.module && !outer.source && outer.file && fnmatch("/*.py", outer.file, 0) == 0 &&
+        work->quotes(work->dictionary, &outer))
+        outer.source = source_line_of(outer.file, outer.line, work->born_unix_ns, arena);
     return array_append(arena, &named->dictionary.frames, outer) &&
            array_append(arena, &named->last_frames, (uint32_t)named->dictionary.frames.count);
 }
@@ -130,7 +135,8 @@ void symbols_extend(struct symbols *symbols, const struct trace_process *process
                     struct named_dictionary *named, const struct trace_dictionary *original,
                     frame_filter *quotes, struct arena *arena)
 {
-    const struct resolution work = {symbols, process->started_unix_ns, original, quotes};
+    const struct resolution work = {symbols, process->started_unix_ns,
+                                    process->started_unix_ns - process->age_ns, original, quotes};
     struct trace_dictionary *copy = &named->dictionary, before = *copy;
     *copy = *original;
     copy->frames = before.frames;

@@ -19,7 +19,7 @@ enum trace_role trace_batch_role(const struct trace_batch *batch)
 
 enum trace_role trace_incident_role(const struct trace_incident *incident)
 {
-    bool fails = !incident->withdrawn_ns && incident->kind != GTRACE_INCIDENT_STALL;
+    bool fails = !incident->withdrawn_ns && incident->kind < GTRACE_INCIDENT_STALL;
     return fails ? TRACE_ROLE_FAILURE : TRACE_ROLE_NO_FAILURE;
 }
 

@@ -37,6 +37,8 @@ static const struct trace_kind kinds[TRACE_KIND_COUNT] = {
     [GTRACE_KIND_ORDERING] = {"ordering", 0, .enqueued = true},
     [GTRACE_KIND_CALL] = {.name = "call"},
     [GTRACE_KIND_BLOCKED] = {"blocked", 1, {"blocked_us"}, .measurement = true},
+    [GTRACE_KIND_HOST] = {.name = "host", .measurement = true},
+    [GTRACE_KIND_SHARED] = {"shared", 1, {"shared_us"}, .measurement = true},
 };
 
 const struct trace_kind *trace_kind(uint32_t kind)

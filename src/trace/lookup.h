@@ -25,7 +25,7 @@ TRACE_DEFINE_LOOKUP(trace_stream, streams)
 TRACE_DEFINE_LOOKUP(trace_signature, signatures)
 
 enum {
-    TRACE_KIND_COUNT = GTRACE_KIND_BLOCKED + 1
+    TRACE_KIND_COUNT = GTRACE_KIND_SHARED + 1
 };
 
 struct trace_kind {

@@ -158,6 +158,7 @@ struct trace_dictionary {
         } sample;                                                                                  \
         uint64_t event_handle;                                                                     \
         uint64_t blocked_us;                                                                       \
+        uint64_t shared_us;                                                                        \
         uint64_t range_ns;                                                                         \
     }
 
@@ -229,6 +230,7 @@ struct trace_process {
         *lineage; /* names the topmost traced ancestor, or this process: one start of a program */
     bool job_reusable; /* the job id is a launcher's, and an earlier run may have had it too */
     uint64_t blocked_from_ns; /* calls this long have a BLOCKED event; 0 in older releases */
+    uint64_t age_ns;          /* of the process, when CUDA started and so tracing began */
 };
 
 /* The oldest segments, which were dropped to keep the file within its limit. */
@@ -359,6 +361,7 @@ struct trace_status {
     bool ended;          /* the process exited normally */
     uint64_t unfinished; /* operations never seen to finish: at exit, or as their context ended */
     struct trace_membership world; /* in the first of its largest communicators */
+    uint32_t exit_status;          /* plus one */
 };
 
 /* An operation in an incident, with full times. */
@@ -441,6 +444,21 @@ struct trace_thread_state {
     uint32_t thread;
     struct trace_operation last; /* its call in flight, or else its latest; signature 0 if none */
     bool chose_device;           /* it made a context current other than by the runtime's default */
+};
+
+/* Where a Python thread stood. */
+struct trace_stack {
+    uint32_t thread;
+    uint32_t site;
+    uint32_t wait; /* enum gtrace_wait */
+    bool leads;    /* it gave the GPU work last, or waits for the thread that did */
+};
+
+struct trace_exception {
+    const char *type;    /* NULL if there was none */
+    const char *message; /* the start of its first text argument, redacted */
+    uint32_t site;       /* its traceback */
+    uint64_t time_ns;    /* when Python began to exit */
 };
 
 /* From NVML, at the failure. */
@@ -641,6 +659,12 @@ struct trace_incident {
     struct trace_postmortem postmortem;
     trace_communicators communicators;
     uint64_t collectives_since_ns; /* from this time on, none of their calls is missing */
+    uint64_t cancelled_ns;         /* of a hang: when the program aborted a communicator */
+
+    ARRAY(struct trace_stack) stacks;
+    uint64_t
+        quiet_since_ns; /* the end of the last CUDA call; 0 while the leading thread is in one */
+    struct trace_exception exception;
 };
 
 #endif

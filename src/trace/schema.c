@@ -229,6 +229,7 @@ static const struct field process_fields[] = {
     [18] = STRING(lineage),
     [19] = NUMBER(job_reusable),
     [20] = NUMBER(blocked_from_ns),
+    [21] = NUMBER(age_ns),
 };
 const struct schema process_schema = SCHEMA(process_fields, NULL);
 #undef OWNER
@@ -357,6 +358,7 @@ static const struct field status_fields[] = {
     [6] = NUMBER(ended),
     [7] = NUMBER(unfinished),
     [8] = RECORD(world, membership),
+    [9] = NUMBER(exit_status),
 };
 static const struct schema status_schema = SCHEMA(status_fields, NULL);
 #undef OWNER
@@ -435,6 +437,26 @@ static const struct field thread_state_fields[] = {
     [3] = NUMBER(chose_device),
 };
 static const struct schema thread_state_schema = SCHEMA(thread_state_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_stack
+static const struct field stack_fields[] = {
+    [1] = NUMBER(thread),
+    [2] = NUMBER(site),
+    [3] = ENUM(wait, GTRACE_WAIT_CHILD),
+    [4] = NUMBER(leads),
+};
+static const struct schema stack_schema = SCHEMA(stack_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_exception
+static const struct field exception_fields[] = {
+    [1] = STRING(type),
+    [2] = STRING(message),
+    [3] = NUMBER(site),
+    [4] = NUMBER(time_ns),
+};
+static const struct schema exception_schema = SCHEMA(exception_fields, NULL);
 #undef OWNER
 
 #define OWNER struct trace_health
@@ -600,7 +622,7 @@ const struct schema postmortem_schema = SCHEMA(postmortem_fields, NULL);
 
 #define OWNER struct trace_incident
 static const struct field incident_fields[] = {
-    [1] = ENUM(kind, GTRACE_INCIDENT_STALL),
+    [1] = ENUM(kind, GTRACE_INCIDENT_EXCEPTION),
     [2] = NUMBER(time_ns),
     [3] = NUMBER(withdrawn_ns),
     [4] = RECORD(dictionary, dictionary),
@@ -638,6 +660,10 @@ static const struct field incident_fields[] = {
     [39] = NUMBER(recovery_ns),
     [40] = RECORD(fault, fault),
     [41] = RECORDS(ranges, mapping),
+    [42] = NUMBER(cancelled_ns),
+    [43] = RECORDS(stacks, stack),
+    [44] = NUMBER(quiet_since_ns),
+    [45] = RECORD(exception, exception),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);

@@ -135,6 +135,128 @@ def test_ranks_that_use_two_communicators_in_opposite_orders(run_job):
     assert "Rank 1 waits in ncclAllReduce of 16 bytes" in run_job.text
 
 
+def graph_of(collectives):
+    stream = gpu.stream()
+    with gpu.capture(stream) as graph:
+        gpu.launch("attention", stream)
+        collectives(stream)
+        gpu.launch("sample", stream)
+    return graph.instantiate()
+
+
+def test_a_rank_that_waits_in_a_graph_has_arrived(run_job):
+    def program(rank):
+        world, attention = Communicator(1, rank, 2), Communicator(2, rank, 2)
+        graph = graph_of(
+            lambda on: gpu.note("captured", attention.broadcast(64, 0, stuck=True, stream=on))
+        )
+        if rank == 0:
+            gpu.replay(graph)
+        else:
+            world.all_reduce(8, stuck=True)
+
+    job = run_job(program, 2, stuck=[0, 1])
+    assert (job["stall"], roles(job)) == ("order", {0: "waiting", 1: "waiting"})
+    assert job["headline"] == "Rank 0 and rank 1 wait for each other in different calls"
+    assert f"ncclBroadcast of 64 bytes with root 0 {at(run_job.lines['captured'])}" in run_job.text
+
+
+@pytest.mark.parametrize("replays", [False, True])
+def test_a_graphs_collectives_count_at_each_replay_and_not_at_the_capture(run_job, replays):
+    def program(rank):
+        world = Communicator(1, rank, 2)
+        quick = graph_of(lambda on: world.all_reduce(8, stream=on))
+        for _ in range(3):
+            gpu.replay(quick) if rank == 0 else world.all_reduce(8)
+        last = graph_of(lambda on: [world.all_reduce(n, stuck=True, stream=on) for n in (16, 32)])
+        if rank == 0 or replays:
+            gpu.replay(last)
+
+    job = run_job(program, 2, stuck=[0, 1] if replays else [0])
+    assert job["stall"] == ("unknown" if replays else "absent")
+    assert replays or "ncclAllReduce of 16 bytes" in run_job.text and "the 4th" in run_job.text
+
+
+def test_a_call_on_another_stream_during_a_capture_counts_at_once(run_job):
+    def program(rank):
+        world, aside = Communicator(1, rank, 2), gpu.stream()
+        if rank == 0:
+            graph_of(lambda _: world.all_reduce(8, stream=aside))
+        else:
+            world.all_reduce(8)
+        world.all_reduce(16, stuck=True)
+
+    assert run_job(program, 2, stuck=[0, 1])["stall"] == "unknown"
+
+
+@pytest.mark.parametrize("late_rank", ["is-killed", "raises-later"])
+def test_a_rank_whose_watchdog_aborts_is_the_late_ranks_victim(doubles, late_rank):
+    def waiter():
+        world = Communicator(1, 0, 2)
+        world.all_reduce(8, stuck=True)
+        sys.stdin.read()
+        gpu.pass_time(1.1)
+        world.abort()
+        gpu.synchronize()
+        gpu.pass_time(0.6)
+        os.abort()
+
+    def late():
+        Communicator(1, 1, 2)
+        gpu.launch("forward")
+        gpu.note("stuck") or sys.stdin.read()
+        raise ConnectionResetError("the store has gone")
+
+    env = {**SETTINGS, "GTRACE_HANG_SECONDS": None, "WORLD_SIZE": 2}
+    processes = [
+        doubles.start(
+            doubles.function_command(program),
+            env={**env, "RANK": rank},
+            preload=True,
+            stdin=subprocess.PIPE,
+        )
+        for rank, program in enumerate((waiter, late))
+    ]
+    await_report(doubles.gtrace, lambda report: report["ending"]["stacks"], "trace.rank1.zst")
+    doubles.finish(processes[0], -signal.SIGABRT)
+    if late_rank == "is-killed":
+        processes[1].kill()
+    line = doubles.finish(processes[1], None).expected["stuck"]
+    report, text = doubles.gtrace.report("."), doubles.gtrace.output("show", ".")
+    assert (report["job"]["stall"], roles(report["job"])) == ("absent", {0: "waiting", 1: "absent"})
+    assert (report["verdict"], report["ending"]["cancelled"]) == ("hang", True)
+    assert "failed first" not in text and len(text.splitlines()) <= 24
+    if late_rank == "is-killed":
+        assert report["advice"] == f"Find what should send data to rank 1 {at(line)}."
+        assert "sys.stdin.read()" in text
+
+
+def test_closing_a_communicator_by_aborting_it_is_no_failure(doubles):
+    def program():
+        world = Communicator(1, 0, 1)
+        world.all_reduce(8, stuck=True)
+        world.abort()
+        gpu.synchronize()
+
+    env = {**SETTINGS, "GTRACE_HANG_SECONDS": None}
+    assert doubles.call(program, env=env).report["verdict"] == "clean"
+
+
+def test_a_rank_that_raised_failed_first(run_job, doubles):
+    def program(rank):
+        world = Communicator(1, rank, 4)
+        if rank == 2:
+            gpu.launch("load")
+            gpu.note("raised") or {}["features"]
+        world.all_reduce(8, stuck=True)
+
+    job = run_job(program, 4, stuck=[0, 1, 3])
+    assert (job["stall"], job["first_rank"]) == ("failure", 2)
+    assert f"KeyError {at(run_job.lines['raised'])}" in run_job.text
+    assert "ranks 0-1,3 waiting ncclAllReduce at" in run_job.text
+    assert "KeyError: features" in doubles.gtrace.output("show", ".")
+
+
 def test_when_all_have_arrived_nobody_is_accused(run_job):
     def program(rank):
         Communicator(1, rank, 3)

@@ -103,8 +103,8 @@ static int run_diff(const struct arguments *arguments)
         return EXIT_FAILURE;
     CLEANUP(arena_deinit) struct arena arena = {0};
     const struct compared_run runs[SIDES] = {
-        {&before->steps.step, &before->kernels, &before->lines},
-        {&after->steps.step, &after->kernels, &after->lines},
+        {&before->steps.step, &before->kernels, &before->lines, &before->steps.wall},
+        {&after->steps.step, &after->kernels, &after->lines, &after->steps.wall},
     };
     struct run_comparison comparison;
     bool was_read = read_steps(before) && read_steps(after) &&

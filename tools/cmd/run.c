@@ -164,6 +164,7 @@ static void report_run(struct run run, const char *output, const struct child *c
     if (may_rerun && rerun_from_capsule(loaded.chosen.diagnosis.incident, path)) {
         report_run(run, output, child, false);
     } else if (loaded.chosen.diagnosis.incident || loaded.chosen.diagnosis.rejection.kind ||
+               loaded.chosen.diagnosis.ending.quiet_ns || (loaded.report.job && loaded.job.focus) ||
                (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);
         print(&out, "\n");
@@ -171,7 +172,11 @@ static void report_run(struct run run, const char *output, const struct child *c
     } else if (command_failed) {
         CLEANUP(buffer_deinit) struct buffer quoted = {0};
         shell_append_word(&quoted, path);
-        warn("the command failed, but no GPU fault was recorded. For more: gtrace show %s",
+        warn("the command %s, but no GPU fault was recorded. For more: gtrace show %s",
+             WIFSIGNALED(child->status)
+                 ? words_format(&loaded.arena, "died of %s",
+                                words_signal(&loaded.arena, (uint32_t)WTERMSIG(child->status)))
+                 : "failed",
              buffer_text(&quoted));
     }
 }

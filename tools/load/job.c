@@ -167,6 +167,8 @@ const char *loaded_job_choose(struct loaded_job *loaded, const char *anchor)
         loaded->report.job = job;
     if (job->focus)
         return job->focus->path;
+    if (job->stuck)
+        return job->stuck->members.items[0]->path;
     compare_paces(loaded);
     if (job->straggler)
         return job->straggler->path;

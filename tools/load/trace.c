@@ -35,6 +35,7 @@ static void add_reading(struct loaded_trace *trace, const struct trace_reading *
             launch_counts_add_event(&trace->launches, &events.event);
     }
     summary_end_batch(&trace->summary, reading->batch);
+    steps_end_batch(&trace->steps, reading->batch);
 }
 
 static void read_events(struct loaded_trace *trace, struct symbols *symbols, enum depth depth,

@@ -55,12 +55,6 @@ bool suspect_cannot_raise(const struct suspect *suspect, const struct trace_inci
            kind != GTRACE_KIND_GRAPH_LAUNCH && kind != GTRACE_KIND_UNKNOWN;
 }
 
-bool work_waits_for_peers(const struct trace_dictionary *dictionary,
-                          const struct trace_signature *signature)
-{
-    return name_waits_for_peers(trace_kernel(dictionary, signature->kernel)->name);
-}
-
 static void weigh_kernel(struct suspect *suspect, const struct trace_incident *incident,
                          struct arena *arena)
 {
@@ -120,26 +114,35 @@ static void weigh_for_fault(struct suspect *suspect, const struct trace_incident
         add_clue(suspect, CLUE_OTHER_GPU, arena);
 }
 
+/* Which of a graph's several calls a node serves is not known. */
 static const struct trace_collective *awaited_call(const struct work *work)
 {
     const struct trace_incident *incident = work->index->incident;
-    if (work->node || !name_is_collective(work->kernel->name))
-        return NULL;
-    uint64_t group = collective_group_of(incident, work->operation);
+    uint64_t group =
+        name_is_collective(work->kernel->name) ? collective_group_of(incident, work->operation) : 0;
+    const struct trace_collective *found = NULL;
     array_for_each(communicator, &incident->communicators) {
         array_for_each(call, &communicator->calls) {
-            if (group && call->group == group)
-                return call;
+            if (!group || call->group != group)
+                continue;
+            if (found)
+                return work->node ? NULL : found;
+            found = call;
         }
     }
-    return NULL;
+    return found;
 }
 
 static void weigh_for_hang(struct suspect *suspect, struct arena *arena)
 {
     const struct work *work = &suspect->work;
     uint32_t kind = suspect->signature->kind;
-    if (work_waits_for_peers(work->index->dictionary, suspect->signature))
+    bool waits = work_waits_for_peers(work->index->dictionary, suspect->signature);
+    /* A graph with a collective probably stands in that, so its other nodes come just behind. */
+    if (!waits && suspect->node &&
+        stream_awaiting_peers(work->index->incident, suspect->stream) == suspect->operation)
+        suspect->score += scores[CLUE_WAITS_FOR_PEERS] - 1;
+    if (waits)
         add_clue(suspect, CLUE_WAITS_FOR_PEERS, arena);
     else if (kind == GTRACE_KIND_WAIT_EVENT)
         add_clue(suspect, CLUE_FOLLOWER, arena);

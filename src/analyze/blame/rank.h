@@ -14,8 +14,4 @@ struct lead rank_suspects(struct blame *blame, const struct trace_incident *inci
 /* Whether a copy or a memset is suspected of an error that only a kernel can raise. */
 bool suspect_cannot_raise(const struct suspect *suspect, const struct trace_incident *incident);
 
-/* Whether it is a kernel that runs until other ranks arrive. */
-bool work_waits_for_peers(const struct trace_dictionary *dictionary,
-                          const struct trace_signature *signature);
-
 #endif

@@ -17,7 +17,7 @@ const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = {
         [VERDICT_CLEAN] = "clean", [VERDICT_INCOMPLETE] = "incomplete", [VERDICT_FAULT] = "fault",
-        [VERDICT_HANG] = "hang",   [VERDICT_CRASH] = "crash",
+        [VERDICT_HANG] = "hang",   [VERDICT_CRASH] = "crash",           [VERDICT_FAILED] = "failed",
     };
     return names[verdict];
 }
@@ -39,6 +39,7 @@ bool tracing_had_stopped(const struct trace_facts *facts)
 bool rejection_is_headline(const struct diagnosis *diagnosis)
 {
     return diagnosis->rejection.kind && !diagnosis->incident &&
+           diagnosis->verdict != VERDICT_FAILED && !ending_is_stuck(&diagnosis->ending) &&
            diagnosis->out_of_memory != OUT_OF_MEMORY_YES;
 }
 
@@ -233,8 +234,8 @@ static void list_stalled_work(struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_facts *facts = &diagnosis->facts;
     const struct trace_incident *stall = facts->incident;
-    if (!stall || stall->kind != GTRACE_INCIDENT_STALL || stall->withdrawn_ns || facts->running ||
-        facts->status.ended)
+    if (!stall || stall->kind != GTRACE_INCIDENT_STALL || stall->withdrawn_ns ||
+        facts->status.ended || (facts->running && !diagnosis->ending.stalled_ns))
         return;
     find_suspects(diagnosis, arena);
     array_for_each(suspect, &diagnosis->blame.suspects) {
@@ -243,10 +244,22 @@ static void list_stalled_work(struct diagnosis *diagnosis, struct arena *arena)
     }
 }
 
+/* An exception comes from a rejected call only if it says so, or follows it at once. */
+static bool cuda_explains_ending(const struct diagnosis *diagnosis)
+{
+    const struct trace_exception *exception = diagnosis->ending.exception;
+    const struct rejection *rejection = &diagnosis->rejection;
+    if (diagnosis->gap == GAP_LOST_FAULT || diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
+        return true;
+    return rejection->kind && (!exception || name_contains_any(exception->message, "CUDA|cuda") ||
+                               exception->time_ns < rejection->error->last_ns + NS_PER_SECOND);
+}
+
 void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, struct arena *arena)
 {
     *diagnosis = (struct diagnosis){.facts = *facts, .counts = facts->status.counts};
     const struct trace_incident *incident = facts->incident;
+    diagnosis->ending = ending_find(&facts->status, incident);
     if (incident && !incident->withdrawn_ns && incident->kind >= GTRACE_INCIDENT_FAULT &&
         incident->kind <= GTRACE_INCIDENT_CRASH) {
         diagnose_failure(diagnosis, arena);
@@ -259,5 +272,8 @@ void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, stru
     }
     diagnose_memory(diagnosis);
     diagnosis->rejection = rejection_find(facts->summary);
+    if (!verdict_is_failure(diagnosis->verdict) && ending_is_failure(&diagnosis->ending) &&
+        !cuda_explains_ending(diagnosis))
+        diagnosis->verdict = VERDICT_FAILED;
     diagnosis->counters_just_failed = counters_just_failed(facts);
 }

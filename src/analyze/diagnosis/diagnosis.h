@@ -3,6 +3,7 @@
 #define GTRACE_ANALYZE_DIAGNOSIS_DIAGNOSIS_H
 
 #include "analyze/blame/blame.h"
+#include "analyze/diagnosis/ending.h"
 #include "analyze/diagnosis/rejection.h"
 #include "analyze/findings/fault_place.h"
 #include "analyze/usage/launch_counts.h"
@@ -15,6 +16,7 @@ enum verdict {
     VERDICT_FAULT,
     VERDICT_HANG,
     VERDICT_CRASH,
+    VERDICT_FAILED, /* an exception or an exit status, with no error of CUDA's to explain it */
 };
 
 enum out_of_memory {
@@ -52,7 +54,7 @@ struct diagnosis {
     struct trace_facts facts;
     enum verdict verdict;
     enum gap gap;
-    /* A fault, a hang, a crash, the stall of a killed run, or NULL. */
+    /* A fault, a hang, a crash, the stall of a run that was killed or is stuck, or NULL. */
     const struct trace_incident *incident;
     struct trace_counts counts;          /* the later of the incident's and the status's */
     const struct error_info *error;      /* NULL unless a fault; the code is incident->error */
@@ -72,6 +74,7 @@ struct diagnosis {
     const struct trace_allocation *crashed_on;
     const struct trace_tensor *crashed_on_tensor;
 
+    struct ending ending;
     struct rejection rejection;
     enum out_of_memory out_of_memory;
     uint64_t idle_cache_bytes; /* PyTorch's at the refusal, if that may have been enough */
@@ -83,7 +86,7 @@ struct diagnosis {
 
 void diagnose(struct diagnosis *diagnosis, const struct trace_facts *facts, struct arena *arena);
 
-/* "clean", "incomplete", "fault", "hang" or "crash". */
+/* "clean", "incomplete", "fault", "hang", "crash" or "failed". */
 const char *verdict_name(enum verdict verdict);
 
 /* A fault, a hang or a crash. */

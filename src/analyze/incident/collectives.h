@@ -11,7 +11,17 @@
 uint64_t collective_channel(const struct trace_collective *call);
 bool collective_is_send(const struct trace_collective *call);
 
-/* The group of calls that this launch of an NCCL kernel serves, or 0 if that is not known. */
+/* Whether it is a kernel that runs until its peers arrive. */
+bool work_waits_for_peers(const struct trace_dictionary *dictionary,
+                          const struct trace_signature *signature);
+
+/* The stream's first unfinished work, if that is such a kernel or a graph that has one. Or NULL. */
+const struct trace_operation *stream_awaiting_peers(const struct trace_incident *incident,
+                                                    const struct trace_progress *stream);
+bool incident_waits_for_peers(const struct trace_incident *incident);
+
+/* The group of calls that this replay or launch of an NCCL kernel serves, or 0 if that is not
+ * known. */
 uint64_t collective_group_of(const struct trace_incident *incident,
                              const struct trace_operation *launch);
 

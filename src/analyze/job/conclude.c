@@ -1,6 +1,7 @@
 #include "analyze/job/conclude.h"
 
 #include "analyze/job/cause.h"
+#include "analyze/job/groups.h"
 #include "analyze/job/peers.h"
 #include "analyze/job/prune.h"
 #include "analyze/job/runs.h"
@@ -14,13 +15,15 @@
 
 static bool has_failed(const struct job_member *member)
 {
-    return verdict_is_failure(member->verdict) || member->out_of_memory;
+    return verdict_is_failure(member->verdict) || member->out_of_memory || member->raised ||
+           member->raised_from_peers;
 }
 
 /* Its error is one that another's failure causes. */
 static bool is_casualty(const struct job_member *member)
 {
-    return (error_info(member->error)->outside || member->failed_in_wait) &&
+    return (error_info(member->error)->outside || member->failed_in_wait ||
+            member->raised_from_peers) &&
            !member->blames_hardware;
 }
 
@@ -49,18 +52,35 @@ static void spread_waiting(struct job *job)
         member->waits_for_peers |= is_stuck && member->is_stalled;
 }
 
+/* When the first rank that waited is known to have given up. A killed one gives no such time. */
+static uint64_t first_time_out(const member_list *members)
+{
+    uint64_t first_ns = UINT64_MAX;
+    array_for_each(member, members) {
+        bool gave_up = member->was_cancelled || member->signal || member->raised_from_peers;
+        if (member->waits_for_peers && gave_up && member->last_unix_ns < first_ns)
+            first_ns = member->last_unix_ns;
+    }
+    return first_ns;
+}
+
 static void order_failures(struct job *job)
 {
     member_list current = job_current(job);
-    /* A rank may live through an error that is not sticky, so that counts only if nothing else
-     * does. */
+    /*
+     * A rank may live through an error that is not sticky, and may exit with an error because it
+     * was told to stop. So those count only if nothing else does.
+     */
+    uint64_t time_out_ns = first_time_out(&current);
     bool is_quiet = true;
     array_for_each(member, &current)
         is_quiet &= !member->waits_for_peers && !has_failed(member);
     array_for_each(member, &current) {
         if (member->waits_for_peers)
             member->role = JOB_ROLE_WAITING;
-        else if (has_failed(member) || (is_quiet && member->rejected))
+        else if (member->verdict == VERDICT_FAILED && member->failed_unix_ns > time_out_ns)
+            continue; /* it may be the one that they waited for */
+        else if (has_failed(member) || (is_quiet && (member->rejected || member->exit_status)))
             member->role = JOB_ROLE_FOLLOWED;
         if (member->role != JOB_ROLE_FOLLOWED)
             continue;
@@ -91,4 +111,5 @@ void job_conclude(struct job *job, const char *anchor_path, struct arena *arena)
             job->focus = &job->members.items[i];
     }
     job_find_cause(job, arena);
+    job_find_groups(job, arena);
 }

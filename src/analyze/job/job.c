@@ -1,13 +1,14 @@
 #include "analyze/job/job.h"
 
-#include "analyze/blame/rank.h"
 #include "analyze/common/frames.h"
+#include "analyze/incident/collectives.h"
 #include "analyze/incident/timing.h"
 #include "analyze/job/waits.h"
 #include "support/map.h"
 #include "trace/lookup.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static void describe_failure(struct job_member *member, const struct diagnosis *diagnosis,
                              struct arena *arena)
@@ -35,12 +36,36 @@ static void describe_failure(struct job_member *member, const struct diagnosis *
         member->last_unix_ns = member->started_unix_ns + incident->time_ns;
 }
 
+static void describe_ending(struct job_member *member, const struct diagnosis *diagnosis,
+                            struct arena *arena)
+{
+    const struct ending *ending = &diagnosis->ending;
+    member->exit_status = ending->status;
+    if (!ending->incident)
+        return;
+    const struct trace_dictionary *dictionary = &ending->incident->dictionary;
+    member->was_cancelled = ending->incident->cancelled_ns;
+    member->raised_from_peers =
+        ending->is_from_peers || (member->was_cancelled && ending->exception);
+    member->raised = ending->exception && !ending->is_interrupt && !member->raised_from_peers;
+    member->stand = (struct job_stand){
+        .key = python_stack_key(dictionary, ending_site(ending)),
+        .location = site_location(dictionary, ending_site(ending), arena),
+        .wait = ending->lead ? ending->lead->wait : GTRACE_WAIT_UNKNOWN,
+        .quiet_ns = ending->quiet_ns,
+        .exception = ending->exception ? arena_strdup(arena, ending->exception->type) : NULL,
+    };
+    member->last_unix_ns = MAX(member->last_unix_ns, member->started_unix_ns + ending->time_ns);
+}
+
 /* A trace that is damaged, or whose process was not traced, is empty for another reason. */
 static bool is_idle(const struct diagnosis *diagnosis)
 {
     const struct trace_facts *facts = &diagnosis->facts;
     const struct trace_counts *counts = &diagnosis->counts;
-    if (!facts->summary || facts->incident || facts->cut_off || facts->status.world.size ||
+    /* A launcher raises an exception when a rank fails. */
+    bool has_incident = facts->incident && facts->incident->kind < GTRACE_INCIDENT_QUIET;
+    if (!facts->summary || has_incident || facts->cut_off || facts->status.world.size ||
         tracing_had_stopped(facts))
         return false;
     /* A process that was killed before its first batch may have done anything. */
@@ -87,6 +112,9 @@ struct job_member job_member_of(const char *path, const struct diagnosis *diagno
         describe_failure(&member, diagnosis, arena);
     else if (facts->device_count == 1 && diagnosis->counts.launches)
         member.gpu_uuid = arena_strdup(arena, facts->devices[0].uuid);
+    describe_ending(&member, diagnosis, arena);
+    if (member.verdict == VERDICT_FAILED || member.raised)
+        member.failed_unix_ns = member.started_unix_ns + diagnosis->ending.time_ns;
     if (member.out_of_memory)
         member.failed_unix_ns = member.started_unix_ns + facts->summary->refusal.time_ns;
     if (member.rejected)

@@ -54,6 +54,11 @@ struct fault_tally {
     } widest;
 };
 
+/* Members that have one role, and stand at one place. */
+struct job_group {
+    ARRAY(const struct job_member *) members;
+};
+
 /* All zeros is empty. */
 struct job {
     member_list members;
@@ -64,6 +69,9 @@ struct job {
     struct standstill standstill;
     enum job_cause cause;
     struct fault_tally tally;
+    ARRAY(struct job_group) groups; /* the smallest first */
+    /* Where nothing failed and nobody waits in NCCL: the smallest group that makes no CUDA call. */
+    const struct job_group *stuck;
 
     /* Set by job_find_straggler(). */
     const struct job_member *straggler;  /* may be NULL */

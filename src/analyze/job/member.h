@@ -28,6 +28,16 @@ struct job_pace {
     uint64_t launches;
 };
 
+/* Where its leading thread stood when it was last heard from, or raised an exception. */
+struct job_stand {
+    uint64_t key; /* of the stack; 0 if none is known, and then only the exception is set */
+    const char *location;
+    enum gtrace_wait wait;
+    uint64_t quiet_ns;
+    const char *exception;            /* its type */
+    ARRAY(struct trace_frame) frames; /* the report's: the few to show, outermost first */
+};
+
 /* The little that is kept of each trace, so that the trace can be closed. Strings may be NULL. */
 struct job_member {
     const char *path;
@@ -48,6 +58,10 @@ struct job_member {
     enum confidence confidence;
     uint32_t error;
     uint32_t signal;
+    uint32_t exit_status;
+    bool raised;            /* an exception that was neither Ctrl-C's nor its peers' doing */
+    bool raised_from_peers; /* as after a time-out */
+    bool was_cancelled;     /* its collective was */
     bool out_of_memory;
     bool rejected; /* its headline is an error that was not sticky */
     bool ended;
@@ -71,7 +85,8 @@ struct job_member {
     const char *location;         /* its line */
     const char *gpu_uuid;         /* where it failed, or else the only GPU that it used */
     uint64_t program;             /* a hash of its command line; 0 when unknown */
-    struct job_pace pace;         /* read only for a job in which nothing failed */
+    struct job_stand stand;
+    struct job_pace pace; /* read only for a job in which nothing failed */
 
     /* The report's, since it cannot go back to the trace. */
     const char *headline;

@@ -116,7 +116,11 @@ static void compare_with(struct peer_comparison *comparison, struct rank_call wa
         return;
     peer->role = JOB_ROLE_ABSENT;
     peer->came_too_late = came_too_late;
-    if (!comparison->missed.call)
+    /* Of the calls of one group or graph, the first that it missed. */
+    const struct rank_call *missed = &comparison->missed;
+    if (!missed->call || (missed->member == waiting.member &&
+                          missed->call->communicator == waiting.call->communicator &&
+                          waiting.call->facts.sequence < missed->call->facts.sequence))
         comparison->missed = waiting;
 }
 
@@ -161,6 +165,15 @@ static void compare_collective(struct peer_comparison *comparison, struct rank_c
     comparison->has_unknown_peer |= !size || present != size;
 }
 
+static bool awaits_too(const struct job_member *member, const struct job_call *call)
+{
+    bool has_arrived;
+    const struct job_call *own = call->facts.peer ? NULL
+                                                  : call_at(member, call->communicator, 0,
+                                                            call->facts.sequence, &has_arrived);
+    return own && own->is_awaited;
+}
+
 /* Gives the first call that a rank waits in, and one that another waits in, if that differs. */
 static struct standstill compare_waits(struct peer_comparison *comparison)
 {
@@ -175,7 +188,7 @@ static struct standstill compare_waits(struct peer_comparison *comparison)
             if (!waits.waiting.call)
                 waits.waiting = waiting;
             else if (!waits.other.call && member != waits.waiting.member &&
-                     (call->facts.peer || identity_of(call) != identity_of(waits.waiting.call)))
+                     !awaits_too(waits.waiting.member, call))
                 waits.other = waiting;
         }
     }

@@ -1,6 +1,5 @@
 #include "analyze/job/waits.h"
 
-#include "analyze/blame/rank.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/incident/collectives.h"
@@ -23,19 +22,9 @@ struct awaited {
 static const struct trace_incident *standing_incident(const struct diagnosis *diagnosis)
 {
     const struct trace_incident *incident = diagnosis->facts.incident;
-    return incident && !incident->withdrawn_ns && incident->kind != GTRACE_INCIDENT_FAULT ? incident
-                                                                                          : NULL;
-}
-
-static const struct trace_operation *kernel_awaiting_peers(const struct trace_incident *incident,
-                                                           const struct trace_progress *stream)
-{
-    if (stream->frontier >= stream->pending.count)
+    if (!incident || incident->withdrawn_ns || incident->kind == GTRACE_INCIDENT_FAULT)
         return NULL;
-    const struct trace_operation *frontier = &stream->pending.items[stream->frontier];
-    const struct trace_signature *call =
-        trace_signature(&incident->dictionary, frontier->signature);
-    return work_waits_for_peers(&incident->dictionary, call) ? frontier : NULL;
+    return incident->kind == GTRACE_INCIDENT_QUIET ? diagnosis->ending.incident : incident;
 }
 
 /* The number of the first NCCL kernel that was launched and has not finished, or 0. */
@@ -61,6 +50,8 @@ static struct awaited read_streams(struct job_member *member, const struct diagn
                                    const struct trace_incident *incident)
 {
     struct awaited awaited = {0};
+    if (incident->kind == GTRACE_INCIDENT_QUIET || member->raised)
+        return awaited;
     const struct blame *blame = &diagnosis->blame;
     if (incident->kind == GTRACE_INCIDENT_HANG) {
         if (!blame->suspects.count ||
@@ -68,16 +59,16 @@ static struct awaited read_streams(struct job_member *member, const struct diagn
             return awaited;
         member->waits_for_peers = true;
     }
+    bool is_dying =
+        incident->kind == GTRACE_INCIDENT_CRASH || incident->kind == GTRACE_INCIDENT_EXCEPTION;
     array_for_each(stream, &incident->streams) {
-        const struct trace_operation *kernel = kernel_awaiting_peers(incident, stream);
-        if (!kernel || (incident->kind == GTRACE_INCIDENT_CRASH &&
-                        stream_stalled_for(incident, stream) < COLLECTIVE_LONG_WAIT_NS))
+        const struct trace_operation *kernel = stream_awaiting_peers(incident, stream);
+        if (!kernel || (is_dying && stream_stalled_for(incident, stream) < COLLECTIVE_LONG_WAIT_NS))
             continue;
         member->is_stalled = true;
-        member->waits_for_peers |= incident->kind == GTRACE_INCIDENT_CRASH || !member->running;
-        uint32_t name = trace_signature(&incident->dictionary, kernel->signature)->kernel;
-        if (awaited.count < MAX_AWAITED &&
-            name_is_collective(trace_kernel(&incident->dictionary, name)->name))
+        member->waits_for_peers |=
+            is_dying || !member->running || diagnosis->ending.stalled_ns >= COLLECTIVE_LONG_WAIT_NS;
+        if (awaited.count < MAX_AWAITED)
             awaited.groups[awaited.count++] = collective_group_of(incident, kernel);
     }
     if (member->waits_for_peers || member->is_stalled)

@@ -138,6 +138,8 @@ static void add_operands(struct step_cost *cost, const struct idle_account *firs
     cost->is_compiled = first->compiled > first->calls / 2;
     cost->ends_in_uploads = first->upload_ns > first->idle_ns / 2;
     cost->after = first->after == first->line ? NULL : first->after;
+    cost->stood_at = first->stood.line;
+    cost->stood_in_loader = first->stood.activity.kind == ACTIVITY_LOADING_DATA;
     cost->copy = first->copy;
     cost->bandwidth = first->copy ? copies_bandwidth(copies, first->copy) : 0;
 }

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#define LOOK_ERROR_NS (5.0 * NS_PER_MS)
+#define MOST_OF_RUN 0.5
+
 enum {
     DEVIATIONS = 3,
     MIN_CHANGE_PERCENT = 1,  /* of the step, or of all GPU time */
@@ -76,6 +79,21 @@ static void add_idle(struct change_table *table, const struct steady_step *step,
     }
 }
 
+/* Each pause or compilation may be off by a look. */
+static void add_wall(struct change_table *table, const struct wall_clock *wall, size_t side)
+{
+    for (const struct wall_part *part = wall->parts; part < wall->parts + WALL_KIND_COUNT; part++) {
+        array_for_each(entry, &part->lines) {
+            const struct wall_line *line = *entry;
+            double ns = (double)line->ns;
+            add_time(table,
+                     (struct change){.row = line->line ? line->line : line->before,
+                                     .cause = wall_kind_name(part->kind)},
+                     side, ns, LOOK_ERROR_NS * LOOK_ERROR_NS * (double)MAX(line->count, 1));
+        }
+    }
+}
+
 static uint64_t size_of(const struct change *change)
 {
     const uint64_t *ns = change->ns;
@@ -116,12 +134,18 @@ void compare_runs(struct run_comparison *comparison, const struct compared_run r
         .tiers_differ = runs[BEFORE].kernels->measured != runs[AFTER].kernels->measured,
         .is_partial = runs[BEFORE].kernels->options.partial || runs[AFTER].kernels->options.partial,
         .steps = {runs[BEFORE].step, runs[AFTER].step},
+        .walls = {runs[BEFORE].wall, runs[AFTER].wall},
+        .compares_walls =
+            runs[BEFORE].wall->total_ns && runs[AFTER].wall->total_ns &&
+            MIN(runs[BEFORE].step->share_of_run, runs[AFTER].step->share_of_run) < MOST_OF_RUN,
         .whole_ns = {whole_of(&runs[BEFORE], per_step), whole_of(&runs[AFTER], per_step)},
     };
     CLEANUP(change_table_deinit) struct change_table idle = {&comparison->idle, .arena = arena};
     CLEANUP(change_table_deinit) struct change_table lines = {&comparison->lines, .arena = arena};
     CLEANUP(change_table_deinit)
     struct change_table kernels = {&comparison->kernels, .arena = arena};
+    CLEANUP(change_table_deinit)
+    struct change_table walls = {&comparison->outside_steps, .arena = arena};
     uint64_t whole_ns = MAX(comparison->whole_ns[BEFORE], comparison->whole_ns[AFTER]);
     for (size_t side = 0; side < SIDES; side++) {
         const struct steady_step *step = runs[side].step;
@@ -130,7 +154,11 @@ void compare_runs(struct run_comparison *comparison, const struct compared_run r
         add_profile(&kernels, runs[side].kernels, side, steps);
         if (runs[BEFORE].step->knows_idle && runs[AFTER].step->knows_idle)
             add_idle(&idle, step, side);
+        if (comparison->compares_walls)
+            add_wall(&walls, runs[side].wall, side);
     }
+    rank_changes(&comparison->outside_steps,
+                 MAX(runs[BEFORE].wall->total_ns, runs[AFTER].wall->total_ns));
     rank_changes(&comparison->idle, whole_ns);
     rank_changes(&comparison->lines, whole_ns);
     rank_changes(&comparison->kernels, whole_ns);

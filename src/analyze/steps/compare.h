@@ -2,7 +2,7 @@
 #ifndef GTRACE_ANALYZE_STEPS_COMPARE_H
 #define GTRACE_ANALYZE_STEPS_COMPARE_H
 
-#include "analyze/steps/step.h"
+#include "analyze/steps/wall_clock.h"
 #include "analyze/usage/profile.h"
 
 enum {
@@ -16,11 +16,12 @@ struct compared_run {
     const struct steady_step *step;
     const struct profile *kernels;
     const struct profile *lines;
+    const struct wall_clock *wall;
 };
 
 struct change {
     const struct profile_row *row; /* of either run, for its name */
-    const char *cause;             /* of idle time; otherwise NULL */
+    const char *cause;             /* of idle time, or a part of the wall clock; otherwise NULL */
     uint64_t ns[SIDES];
     double variance;     /* of the difference, from sampling, in square nanoseconds */
     bool is_significant; /* too large for that, and large enough to matter */
@@ -34,8 +35,11 @@ struct run_comparison {
     bool tiers_differ;
     bool is_partial; /* only part of a run was profiled */
     const struct steady_step *steps[SIDES];
+    const struct wall_clock *walls[SIDES];
+    bool compares_walls;      /* both are known, and steps do not explain both runs */
     uint64_t whole_ns[SIDES]; /* a step, or else all GPU time */
     change_list idle;         /* each has the largest change first */
+    change_list outside_steps;
     change_list lines;
     change_list kernels;
 };

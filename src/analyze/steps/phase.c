@@ -101,6 +101,21 @@ static double part_after(uint64_t first_ns, uint64_t whole_ns)
     return first_ns < whole_ns ? 1 - (double)first_ns / (double)whole_ns : 0;
 }
 
+static void vote_on_place(struct idle_account *account, const struct stretch *stretch,
+                          const struct host_call *call)
+{
+    const struct host_look *end = stretch_look_from(stretch, call[1].time_ns);
+    for (const struct host_look *look = stretch_look_from(stretch, call->time_ns); look < end;
+         look++) {
+        double ns = (double)((look + 1 < end ? look[1].time_ns : call[1].time_ns) - look->time_ns);
+        account->stood_lead_ns += account->stood.line == look->line ? ns : -ns;
+        if (account->stood_lead_ns < 0) {
+            account->stood = *look;
+            account->stood_lead_ns = -account->stood_lead_ns;
+        }
+    }
+}
+
 /* Charges idle time between a call and the next to the line of the next. Gives how much. */
 static double charge_absence(struct step_walk *walk, const struct host_call *call, double idle_ns)
 {
@@ -125,6 +140,8 @@ static double charge_absence(struct step_walk *walk, const struct host_call *cal
     /* A loader keeps its own pace, however early the host comes to wait for it. */
     if (!elsewhere || (!uploads && away_ns <= walk->usual_ns))
         account->hideable_ns += hideable_ns;
+    if (elsewhere)
+        vote_on_place(account, walk->stretch, call);
     account->upload_ns += uploads ? idle_ns : 0;
     account->after_lead_ns += account->after == call->line ? idle_ns : -idle_ns;
     if (account->after_lead_ns < 0 || !account->after) {
@@ -258,8 +275,11 @@ static void add_step(struct step_walk *walk, const struct host_call *first,
         phase->watched_ns += step.total_ns;
         phase->sampled_ns += walk->measured ? 0 : step.total_ns;
     }
-    for (const struct host_call *call = first; call < end; call++)
+    for (struct host_call *call = walk->stretch->calls + (first - walk->stretch->calls); call < end;
+         call++) {
         phase->launches += source_launches(call->source);
+        call->phase = phase;
+    }
     if (phase->steps++)
         phase->left_out += phase->left_out_since;
     else

@@ -21,6 +21,8 @@ struct idle_account {
     double upload_ns;                /* the part that ended in a copy to the GPU */
     const struct profile_row *after; /* the line that most of it came after, by a running vote */
     double after_lead_ns;
+    struct host_look stood; /* likewise, where it was seen; the line may be NULL */
+    double stood_lead_ns;
 
     /* Where it is held in a call. */
     double blocked_ns;
@@ -32,6 +34,7 @@ struct phase {
     const struct call_source *marker;
     uint64_t steps;
     uint64_t total_ns;
+    uint64_t wall_ns; /* the wall clock's count of the same, which has no compiling */
     uint64_t launches;
     uint64_t from_ns;
     uint64_t until_ns;

@@ -2,6 +2,7 @@
 #ifndef GTRACE_ANALYZE_STEPS_STEP_H
 #define GTRACE_ANALYZE_STEPS_STEP_H
 
+#include "analyze/steps/activity.h"
 #include "analyze/usage/copies.h"
 
 enum {
@@ -45,8 +46,10 @@ struct step_cost {
     bool is_of_graphs; /* most of its launches are replays */
     bool is_compiled;
     bool ends_in_uploads;
-    const struct profile_row *after; /* the line that the host came from, or NULL */
-    const struct copy_row *copy;     /* may be NULL */
+    const struct profile_row *after;    /* the line that the host came from, or NULL */
+    const struct profile_row *stood_at; /* where the host was mostly seen meanwhile, or NULL */
+    bool stood_in_loader;
+    const struct copy_row *copy; /* may be NULL */
     uint64_t bandwidth;
 };
 
@@ -78,12 +81,14 @@ struct steady_step {
     uint64_t left_out; /* between those: warm-up, compilation, other work and pauses */
     uint64_t pauses;   /* single steps that were far slower than any other */
     uint64_t pause_ns;
+    double share_of_run; /* 0 when unknown */
     double launches;
     const struct profile_row *marker; /* the line at which a step is taken to begin */
 
     bool knows_idle; /* the rest needs a profile of enough steps */
     bool estimated;
     bool gpu_bound;
+    bool is_shared;   /* with another process, so the GPU may be idle far more than it seems */
     uint64_t idle_ns; /* pageable copies included */
     uint64_t collective_ns;
     ARRAY(struct step_cost) costs; /* none if it is GPU-bound */
@@ -94,6 +99,12 @@ struct steady_step {
 static inline double step_share(const struct steady_step *step, uint64_t ns)
 {
     return step->mean_ns ? (double)ns / (double)step->mean_ns : 0;
+}
+
+/* Whether how busy the GPU was can be said. Work that waits for its turn looks busy. */
+static inline bool step_tells_idle(const struct steady_step *step)
+{
+    return step->knows_idle && !(step->is_shared && step->gpu_bound);
 }
 
 /* "host", "small-kernels", "sync", "pageable-copy", "allocation" or "collective". */

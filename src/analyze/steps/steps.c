@@ -14,6 +14,7 @@ enum {
     MAX_SOURCES = 1 << 16,
     MAX_PHASES = 16,
     TINY_BLOCKS = 16,
+    SHARED_PERCENT = 10, /* of the run; a shorter visit by another process spoils little */
     /* Longer than any run. What a damaged trace holds beyond it could overflow a sum. */
     MAX_TIME_BITS = 60,
 };
@@ -24,6 +25,7 @@ struct step_route {
                 const struct trace_signature *signature, const struct trace_event *event);
     struct call_source *source;
     const struct profile_row *line;
+    struct activity activity; /* of a look */
     uint32_t stream;
     uint32_t tid;
     bool is_tiny;
@@ -45,6 +47,12 @@ struct step_search {
     struct stretch stretch;
     struct phase *phases[MAX_PHASES];
     size_t phase_count;
+
+    bool counts_wall; /* which needs the GPU's work throughout */
+    bool has_segment;
+    struct wall_count wall;
+    uint64_t end_ns;
+    uint64_t shared_ns;
 };
 
 void steps_deinit(struct steps *steps)
@@ -55,6 +63,7 @@ void steps_deinit(struct steps *steps)
         profile_table_deinit(&search->lines);
         map_deinit(&search->sources);
         map_deinit(&search->launching_threads);
+        map_deinit(&search->wall.lines);
         stretch_deinit(&search->stretch);
         for (size_t i = 0; i < search->phase_count; i++)
             map_deinit(&search->phases[i]->accounts);
@@ -76,6 +85,10 @@ void steps_start(struct steps *steps, const struct trace_process *process,
     search->has_blocked_events = process->blocked_from_ns;
     search->all_sampled = process->tier_asked == GTRACE_TIER_SAMPLED && !steps->copies.partial &&
                           process->markers != GTRACE_MARKERS_OFF;
+    search->counts_wall = search->all_sampled ||
+                          (process->tier_asked == GTRACE_TIER_TIMING && !steps->copies.partial);
+    search->wall = (struct wall_count){.wall = &steps->wall, .arena = &steps->arena};
+    steps->wall.before_cuda_ns = process->age_ns;
 }
 
 static struct phase *phase_for(struct steps *steps, struct call_source *marker)
@@ -91,7 +104,8 @@ static struct phase *phase_for(struct steps *steps, struct call_source *marker)
     return marker->phase;
 }
 
-static void take_steps(struct steps *steps)
+/* The end is 0 unless this is the last stretch. */
+static void take_steps(struct steps *steps, uint64_t end_ns)
 {
     struct step_search *search = steps->search;
     struct stretch *stretch = &search->stretch;
@@ -99,9 +113,13 @@ static void take_steps(struct steps *steps)
     stretch_settle(stretch);
     struct period period = period_find(stretch, search->sources.count, &scratch);
     struct phase *phase = period.marker ? phase_for(steps, period.marker) : NULL;
-    stretch_advance(stretch,
-                    phase ? phase_add(phase, stretch, period, search->all_sampled, &steps->arena)
-                          : stretch->settled_count);
+    size_t done = phase ? phase_add(phase, stretch, period, search->all_sampled, &steps->arena)
+                        : stretch->settled_count;
+    /* The last call stays, since the time after it is not counted yet. */
+    done -= done && done == stretch->call_count;
+    if (search->counts_wall)
+        wall_count_stretch(&search->wall, stretch, done, end_ns);
+    stretch_advance(stretch, done);
     steps->arena.failed |= scratch.failed;
 }
 
@@ -195,6 +213,23 @@ static void add_blocked(struct steps *steps, const struct step_route *route,
         call->blocked_us = clamp_us(event->blocked_us);
 }
 
+static void add_look(struct steps *steps, const struct step_route *route,
+                     const struct trace_signature *signature, const struct trace_event *event)
+{
+    (void)signature;
+    struct stretch *stretch = &steps->search->stretch;
+    if (!stretch->look_count || stretch->looks[stretch->look_count - 1].time_ns <= event->time_ns)
+        stretch->looks[stretch->look_count++] =
+            (struct host_look){event->time_ns, route->line, route->activity};
+}
+
+static void add_shared(struct steps *steps, const struct step_route *route,
+                       const struct trace_signature *signature, const struct trace_event *event)
+{
+    (void)route, (void)signature;
+    steps->search->shared_ns += clamp_us(event->shared_us) * NS_PER_US;
+}
+
 static void append_work(struct steps *steps, const struct step_route *route,
                         const struct trace_signature *signature, struct gpu_work work)
 {
@@ -250,16 +285,6 @@ static uint64_t hash_frames(uint64_t hash, const struct trace_dictionary *dictio
     return hash;
 }
 
-/* XLA tunes on threads that have no Python frames, but its kernels for that are known. */
-static bool is_autotuning(const struct trace_dictionary *dictionary,
-                          const struct trace_signature *call)
-{
-    return site_is_autotuning(dictionary, call->site) ||
-           site_has_file(dictionary, call->site, "/jax/_src/compiler.py") ||
-           name_contains_any(trace_kernel(dictionary, call->kernel)->name,
-                             "DelayKernel|RepeatBufferKernel|RedzoneAllocatorKernel");
-}
-
 /* NULL when memory runs out. */
 static struct call_source *source_for(struct steps *steps, const struct trace_signature *call,
                                       const struct profile_row *line)
@@ -282,11 +307,17 @@ static struct call_source *source_for(struct steps *steps, const struct trace_si
     source = arena_alloc(&steps->arena, 1, sizeof(*source));
     if (!source || !map_put_pointer(&search->sources, key, source))
         return NULL;
+    struct activity activity = fits ? activity_of(dictionary, call) : (struct activity){0};
+    bool is_tritons = fits && kernel->name && !name_starts_with(kernel->name, "_Z") &&
+                      site_has_file(dictionary, call->site, "/triton/");
     *source = (struct call_source){
         .line = line,
+        .triton_kernel = is_tritons ? arena_strdup(&steps->arena, kernel->name) : NULL,
+        .activity = activity,
         .number = fits ? (uint32_t)search->sources.count : 0,
         .kind = (uint8_t)call->kind,
-        .is_autotuning = fits && is_autotuning(dictionary, call),
+        .is_autotuning = activity.kind == ACTIVITY_TUNING ||
+                         (fits && site_is_autotuning(dictionary, call->site)),
         .is_compiled = site_has_file(dictionary, call->site, "/torch/_inductor/"),
         .has_forward_line = site_counted_at(dictionary, call->site) != call->site,
     };
@@ -309,6 +340,8 @@ static __typeof__(add_nothing) *handler_for(const struct trace_signature *signat
     }
     if (kind == GTRACE_KIND_BLOCKED)
         return add_blocked;
+    if (kind == GTRACE_KIND_HOST || kind == GTRACE_KIND_SHARED)
+        return kind == GTRACE_KIND_HOST ? add_look : add_shared;
     if (kind == GTRACE_KIND_ALLOC || kind == GTRACE_KIND_FREE)
         return add_memory_call;
     if (trace_kind(kind)->synchronizes)
@@ -340,6 +373,8 @@ static void make_route(struct steps *steps, struct step_route *route,
     route->tid = trace_thread(dictionary, signature->thread)->tid;
     route->is_tiny = is_tiny(dictionary, signature);
     route->is_collective = name_is_collective(trace_kernel(dictionary, signature->kernel)->name);
+    if (route->add == add_look)
+        route->activity = activity_of(dictionary, signature);
     if (trace_kind(signature->kind)->measurement)
         return;
     route->source = source_for(steps, signature, route->line);
@@ -361,12 +396,14 @@ void steps_add_event(struct steps *steps, const struct trace_signature *signatur
         steps->arena.failed = true;
         return;
     }
+    if (search->wall.has_started && !search->wall.now_ns)
+        search->wall.now_ns = steps->wall.from_ns = event->time_ns;
     if (!route->add)
         make_route(steps, route, signature);
     if (route->add == add_memory_call || profile_window_holds(search->window, event->time_ns))
         route->add(steps, route, signature, event);
     if (stretch_is_full(&search->stretch))
-        take_steps(steps);
+        take_steps(steps, 0);
 }
 
 void steps_start_segment(struct steps *steps, const struct trace_dictionary *dictionary,
@@ -376,9 +413,22 @@ void steps_start_segment(struct steps *steps, const struct trace_dictionary *dic
     if (!search)
         return;
     search->dictionary = dictionary;
+    search->wall.has_started |= !search->has_segment && checkpoint->events_before;
+    search->has_segment = true;
     buffer_clear(&search->routes);
     profile_table_start_segment(&search->lines);
     copies_start_segment(&steps->copies, dictionary, checkpoint);
+}
+
+void steps_end_batch(struct steps *steps, const struct trace_batch *batch)
+{
+    struct step_search *search = steps->search;
+    if (!search)
+        return;
+    if (!(batch->status.time_ns >> MAX_TIME_BITS))
+        search->end_ns = batch->status.time_ns;
+    /* From then on samples stand in, but those before may be missing. */
+    search->counts_wall &= search->all_sampled || batch->status.tier == GTRACE_TIER_TIMING;
 }
 
 void steps_read(struct steps *steps, const struct trace_reading *reading,
@@ -389,6 +439,7 @@ void steps_read(struct steps *steps, const struct trace_reading *reading,
     struct trace_events events = trace_events_of(reading->batch, dictionary);
     while (trace_events_next(&events))
         steps_add_event(steps, events.signature, &events.event);
+    steps_end_batch(steps, reading->batch);
 }
 
 bool steps_finish(struct steps *steps)
@@ -396,7 +447,7 @@ bool steps_finish(struct steps *steps)
     struct step_search *search = steps->search;
     if (!search || steps->arena.failed)
         return !steps->arena.failed;
-    take_steps(steps);
+    take_steps(steps, search->end_ns);
     stretch_deinit(&search->stretch);
     copies_finish(&steps->copies);
 
@@ -407,5 +458,15 @@ bool steps_finish(struct steps *steps)
     }
     if (search->has_blocked_events && search->launching_threads.count + steps->copies.rows.count)
         causes_conclude(&steps->step, longest, &steps->copies, search->framework, &steps->arena);
+    uint64_t length_ns = search->end_ns - steps->wall.from_ns;
+    steps->step.is_shared = search->shared_ns > length_ns / 100 * SHARED_PERCENT;
+    if (steps->step.was_sought && search->counts_wall) {
+        wall_count_finish(&search->wall, steps->step.count ? longest : NULL);
+        steps->wall.is_shared = steps->step.is_shared;
+        steps->step.share_of_run =
+            wall_share(&steps->wall, wall_part_of(&steps->wall, WALL_STEPS)->ns);
+    } else {
+        steps->wall = (struct wall_clock){0};
+    }
     return !steps->arena.failed && !steps->copies.arena.failed;
 }

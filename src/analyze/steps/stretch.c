@@ -18,7 +18,8 @@ bool stretch_init(struct stretch *stretch)
     stretch->calls = malloc(STRETCH_CAPACITY * sizeof(*stretch->calls));
     stretch->work = malloc(STRETCH_CAPACITY * sizeof(*stretch->work));
     stretch->gaps = malloc(MAX_GAPS * sizeof(*stretch->gaps));
-    return stretch->calls && stretch->work && stretch->gaps;
+    stretch->looks = malloc(STRETCH_CAPACITY * sizeof(*stretch->looks));
+    return stretch->calls && stretch->work && stretch->looks && stretch->gaps;
 }
 
 void stretch_deinit(struct stretch *stretch)
@@ -26,6 +27,7 @@ void stretch_deinit(struct stretch *stretch)
     free(stretch->calls);
     free(stretch->work);
     free(stretch->gaps);
+    free(stretch->looks);
     *stretch = (struct stretch){0};
 }
 
@@ -98,6 +100,18 @@ static void find_backward_lines(struct stretch *stretch, uint32_t stream)
     }
 }
 
+static void find_trials(struct stretch *stretch)
+{
+    const struct host_call *next = NULL;
+    for (struct host_call *call = stretch->calls + stretch->call_count; call-- > stretch->calls;
+         next = call) {
+        const struct activity *activity = &call->source->activity;
+        call->is_trial =
+            activity->kind == ACTIVITY_TUNING ||
+            (activity->may_be_trial && next && next->is_trial && next->line == call->line);
+    }
+}
+
 static void add_gap(struct stretch *stretch, struct gpu_gap gap)
 {
     if (gap.start_ns < gap.end_ns)
@@ -165,9 +179,16 @@ void stretch_settle(struct stretch *stretch)
     find_reached(stretch, stream);
     find_lines(stretch);
     find_backward_lines(stretch, stream);
+    find_trials(stretch);
     find_gaps(stretch);
     close_gaps_behind_queues(stretch);
     stretch->settled_count = count_settled(stretch);
+}
+
+const struct host_look *stretch_look_from(const struct stretch *stretch, uint64_t time_ns)
+{
+    const ARRAY(const struct host_look) looks = {stretch->looks, stretch->look_count, 0};
+    return looks.items + array_partition_point(look, &looks, look->time_ns < time_ns);
 }
 
 static size_t leaving_room(size_t first_kept, size_t count)
@@ -178,6 +199,13 @@ static size_t leaving_room(size_t first_kept, size_t count)
 void stretch_advance(struct stretch *stretch, size_t first_kept)
 {
     first_kept = leaving_room(first_kept, stretch->call_count);
+    uint64_t kept_ns = first_kept ? stretch->calls[first_kept - 1].time_ns : 0;
+    size_t old_looks = leaving_room((size_t)(stretch_look_from(stretch, kept_ns) - stretch->looks),
+                                    stretch->look_count);
+    stretch->look_count -= old_looks;
+    memmove(stretch->looks, stretch->looks + old_looks,
+            stretch->look_count * sizeof(*stretch->looks));
+
     stretch->call_count -= first_kept;
     memmove(stretch->calls, stretch->calls + first_kept,
             stretch->call_count * sizeof(*stretch->calls));

@@ -2,24 +2,20 @@
 
 #include "record/stack/lock.h"
 #include "record/stack/python/object.h"
+#include "record/stack/python/threads.h"
 
 #include "record/host/own_thread.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define AUTOGRAD_LOOP "_ZN5torch8autograd6Engine11thread_mainERKSt10shared_ptrINS0_9GraphTaskEE"
 #define AUTOGRAD_TASK "_ZN5torch8autograd25get_current_graph_task_idEv"
 
 enum {
-    MAX_PASSES = 8, /* that one thread can work on by turns without looking again */
-    MAX_THREADS = 4096,
+    MAX_PASSES = 8,   /* that one thread can work on by turns without looking again */
     ATTEMPTS = 4,     /* to read a thread that is running */
     MAX_SEARCHES = 3, /* in one pass, while some thread cannot be read */
-    MAX_TID_OFFSET = 2048,
-    WORD = sizeof(uintptr_t),
 };
 
 /* The functions that call into the engine. PyTorch has had the first since 2.3. */
@@ -35,7 +31,7 @@ static const struct {
 struct waiter_search {
     const struct python_layout *layout;
     struct python_stack *stack;
-    struct safe_reader reader;
+    struct python_threads threads;
     uintptr_t only_code; /* if not 0, no other code object is searched */
     struct frame_list frames;
     struct site_lender lender;
@@ -48,7 +44,7 @@ static uintptr_t known_entry_code;
 static bool is_entry_point(struct waiter_search *search, uintptr_t code)
 {
     const struct python_layout *layout = search->layout;
-    struct safe_reader *reader = &search->reader;
+    struct safe_reader *reader = &search->threads.reader;
     if (search->only_code && code != search->only_code)
         return false;
     uintptr_t name = safe_read_word(reader, code + layout->code_name);
@@ -64,28 +60,12 @@ static bool is_entry_point(struct waiter_search *search, uintptr_t code)
     return false;
 }
 
-/*
- * The other thread may have exited, so no pthread function can be given its pthread_t. The id is
- * read from where the calling thread's own descriptor has it. That is at the start of a word: the
- * upper half of a pointer is a number that can well equal a thread id.
- */
-static uint32_t tid_of(uintptr_t descriptor, struct safe_reader *reader)
-{
-    static size_t offset;
-    int32_t own = (int32_t)syscall(SYS_gettid);
-    for (size_t at = WORD; !offset && at < MAX_TID_OFFSET; at += WORD) {
-        if (safe_read_int(reader, (uintptr_t)pthread_self() + at) == own)
-            offset = at;
-    }
-    return offset ? (uint32_t)safe_read_int(reader, descriptor + offset) : 0;
-}
-
 /* Frames inside the entry point are hooks that the waiter runs itself, and are left out. */
-static bool borrow(struct waiter_search *search, uintptr_t thread, size_t from)
+static bool borrow(struct waiter_search *search, size_t from)
 {
     const struct python_stack *stack = search->stack;
-    struct safe_reader *reader = &search->reader;
-    search->lender.tid = tid_of(safe_read_word(reader, thread + search->layout->thread_id), reader);
+    struct safe_reader *reader = &search->threads.reader;
+    search->lender.tid = python_threads_tid(&search->threads);
     if (search->lender.tid &&
         frame_list_add_python(&search->frames, search->layout, stack->frames + from,
                               stack->depth - from, reader))
@@ -96,33 +76,32 @@ static bool borrow(struct waiter_search *search, uintptr_t thread, size_t from)
 }
 
 /* False if the thread changed under the reader. */
-static bool search_thread(struct waiter_search *search, uintptr_t thread)
+static bool search_thread(struct waiter_search *search)
 {
-    if (!python_walk(search->stack, search->layout, thread, &search->reader))
+    if (!python_walk(search->stack, search->layout, search->threads.state, &search->threads.reader))
         return false;
     for (size_t i = 0; i < search->stack->depth; i++) {
         if (is_entry_point(search, search->stack->frames[i].code)) {
-            if (!search->lender.count && !borrow(search, thread, i))
+            if (!search->lender.count && !borrow(search, i))
                 return false;
             search->lender.count++;
             return true;
         }
     }
-    return !search->reader.failed;
+    return !search->threads.reader.failed;
 }
 
 static void search_threads(struct waiter_search *search, const struct interpreter *interpreter)
 {
-    void *state = interpreter->is_finalizing() ? NULL : interpreter->main_state();
-    uintptr_t thread = state ? (uintptr_t)interpreter->first_thread(state) : 0;
+    search->threads = (struct python_threads){.interpreter = interpreter};
     search->is_complete = true;
-    for (size_t seen = 0; thread && seen < MAX_THREADS; seen++) {
+    while (python_threads_next(&search->threads)) {
         bool searched = false;
         for (int attempt = 0; !searched && attempt < ATTEMPTS; attempt++)
-            searched = search_thread(search, thread);
+            searched = search_thread(search);
         search->is_complete &= searched;
-        thread = safe_read_word(&search->reader, thread + PYTHON_THREAD_NEXT);
     }
+    python_threads_deinit(&search->threads);
 }
 
 static struct site *find_waiter(const struct interpreter *interpreter, struct python_stack *scratch,
@@ -138,7 +117,6 @@ static struct site *find_waiter(const struct interpreter *interpreter, struct py
         search.only_code = 0;
         search_threads(&search, interpreter);
     }
-    safe_reader_deinit(&search.reader);
     *is_complete = search.is_complete;
     struct site *site =
         search.lender.count

@@ -2,9 +2,11 @@
 
 #include "analyze/common/names.h"
 #include "record/host/notice.h"
+#include "record/incident/incident.h"
 #include "record/stack/capture.h"
 #include "record/state/communicators.h"
 #include "record/state/thread.h"
+#include "support/clock.h"
 
 #include <string.h>
 
@@ -17,7 +19,10 @@ static __thread struct {
     unsigned groups;
     const char *title; /* of the outermost range */
     struct collective_group group;
+    uint64_t put_off_ns; /* when the group's first call was made, if a capture was open then */
 } nesting;
+
+static atomic_int open_captures;
 
 static bool creates(const char *title)
 {
@@ -43,8 +48,28 @@ static void add_call(const char *title, uint64_t communicator, const struct nvtx
     else if (nvtx_payload_number(payload, "Root", &peer))
         call.root = (uint32_t)peer + 1;
     struct site *site = site_capture();
-    communicators_add_call(communicator, &call, site, &nesting.group);
+    if (communicator && open_captures && !nesting.group.number && !nesting.put_off_ns)
+        nesting.put_off_ns = clock_now();
+    if (nesting.put_off_ns)
+        communicators_put_off(&nesting, communicator, &call, site);
+    else
+        communicators_add_call(communicator, &call, site, &nesting.group);
     site_release(site);
+}
+
+/* Only the launch at a group's end shows whether its stream was the one being captured. */
+static void end_group(void)
+{
+    const struct thread *thread = this_thread.thread;
+    nesting.group.number = 0;
+    if (!nesting.put_off_ns)
+        return;
+    if (thread && thread->call.captured_launch_ns >= nesting.put_off_ns)
+        communicators_copy(&nesting, thread->context);
+    else
+        communicators_count(&nesting, thread ? thread->tid : 0, nesting.put_off_ns);
+    communicators_drop(&nesting);
+    nesting.put_off_ns = 0;
 }
 
 static void push(const char *title, const struct nvtx_payload *payload)
@@ -65,6 +90,8 @@ static void push(const char *title, const struct nvtx_payload *payload)
         note_unknown_version();
     else if (strcmp(title, "ncclGroupEnd") == 0)
         communicators_enter(&nesting.group);
+    else if (strcmp(title, "ncclCommAbort") == 0)
+        incident_report_cancel();
 }
 
 /* A split gives its parent's rank and size. One that does not block may give no id at all. */
@@ -96,7 +123,7 @@ static void pop(const struct nvtx_payload *payload)
         add_communicator(payload);
     communicators_leave(&nesting.group);
     if (!nesting.groups)
-        nesting.group.number = 0;
+        end_group();
 }
 
 const struct nvtx_listener nccl_listener = {
@@ -107,4 +134,9 @@ static void start(void)
     nvtx_invite_loaded(&nccl_listener);
 }
 
-const struct adapter nccl_adapter = {.start = start};
+static void capture_changed(bool begun)
+{
+    open_captures += begun ? 1 : -1;
+}
+
+const struct adapter nccl_adapter = {.start = start, .capture_changed = capture_changed};

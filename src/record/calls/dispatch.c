@@ -335,6 +335,8 @@ static void record_other(struct thread *thread)
     } else if (kind == GTRACE_KIND_SYNC_STREAM && frame->stream) {
         mark_synchronized(frame->stream, frame->entered_ns);
     }
+    if (kind == GTRACE_KIND_LAUNCH && captured)
+        frame->captured_launch_ns = frame->entered_ns;
     if (kind == GTRACE_KIND_ALLOC && !captured)
         allocations_add(record);
     /* A free is recorded with what it freed, which may be several ranges. */

@@ -2,6 +2,7 @@
 #include "record/calls/call.h"
 #include "record/calls/capture.h"
 #include "record/calls/compile.h"
+#include "record/state/communicators.h"
 #include "record/state/graph/exec.h"
 #include "record/state/graph/origins.h"
 #include "record/state/unrecognised.h"
@@ -39,6 +40,9 @@ static void ended_capture(struct call_frame *frame)
     CUresult result = frame->data->result;
     if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
+        CUgraph *graph = ((const cuStreamEndCapture_params *)frame->parameters)->phGraph;
+        communicators_copy(frame->context, frame->succeeded && graph ? *graph : NULL);
+        communicators_drop(frame->context);
         capture_set_origin(captured_stream(frame), NULL);
         capture_note(false);
     }
@@ -69,8 +73,10 @@ static void begin_replay(struct call_frame *frame)
 static void end_replay(struct call_frame *frame)
 {
     const cuGraphLaunch_params *launch = frame->parameters;
-    if (frame->succeeded && !(frame->shape.flags & GTRACE_FLAG_CAPTURED))
+    if (frame->succeeded && !(frame->shape.flags & GTRACE_FLAG_CAPTURED)) {
         graph_exec_count_replay(launch->hGraph);
+        communicators_count(launch->hGraph, frame->shape.tid, frame->entered_ns);
+    }
 }
 
 /* Values: where the result goes, the graph, the flags. */
@@ -81,7 +87,9 @@ static void begin_instantiate(struct call_frame *frame)
 
 static void end_instantiate(struct call_frame *frame)
 {
-    compile_end(frame->succeeded ? *(CUgraphExec *)handle_in(frame, 0) : NULL);
+    CUgraphExec executable = frame->succeeded ? *(CUgraphExec *)handle_in(frame, 0) : NULL;
+    compile_end(executable);
+    communicators_copy(handle_in(frame, 1), executable);
 }
 
 static void end_instantiate_with_log(struct call_frame *frame)
@@ -120,6 +128,10 @@ static void begin_update(struct call_frame *frame)
 static void end_update(struct call_frame *frame)
 {
     compile_end(frame->succeeded ? handle_in(frame, 0) : NULL);
+    if (frame->succeeded && !handle_in(frame, 1)) {
+        communicators_drop(handle_in(frame, 0));
+        communicators_copy(handle_in(frame, 2), handle_in(frame, 0));
+    }
 }
 
 static void end_update_with_node(struct call_frame *frame)
@@ -255,6 +267,7 @@ static void got_child(struct call_frame *frame)
 static void destroy_exec(struct call_frame *frame)
 {
     graph_exec_remove(handle_in(frame, 0));
+    communicators_drop(handle_in(frame, 0));
 }
 
 #define BEGIN_CAPTURE(function)                                                                    \

@@ -5,6 +5,7 @@
 #include "record/calls/lifecycle.h"
 #include "record/cuda/cubin.h"
 #include "record/host/observer.h"
+#include "record/state/communicators.h"
 #include "record/state/graph/origins.h"
 #include "record/state/kernel.h"
 #include "record/state/thread.h"
@@ -67,7 +68,9 @@ static void node_ending(const CUpti_ResourceData *data)
 
 static void graph_ending(const CUpti_ResourceData *data)
 {
-    origin_set_child(((const CUpti_GraphData *)data->resourceDescriptor)->graph, false);
+    const CUpti_GraphData *graph = data->resourceDescriptor;
+    origin_set_child(graph->graph, false);
+    communicators_drop(graph->graph);
 }
 
 static void (*const handlers[])(const CUpti_ResourceData *data) = {

@@ -1,24 +1,43 @@
+/*
+ * What the trace says of a process that stands still. Most such are killed, with no chance to
+ * write, so each state goes on record while it lasts and is withdrawn when it ends. Only the last
+ * incident counts, so the gravest state is the one recorded: a cancelled collective, a hang, an
+ * uncaught exception, a stalled stream, and then a quiet host.
+ */
 #include "record/incident/hang.h"
 
+#include "analyze/incident/collectives.h"
 #include "record/host/mode.h"
 #include "record/host/own_thread.h"
 #include "record/host/settings.h"
 #include "record/host/stops.h"
+#include "record/incident/host.h"
 #include "record/incident/publish.h"
 #include "record/progress/frontier.h"
+#include "record/progress/quiet.h"
 #include "record/progress/watcher.h"
+#include "record/state/communicators.h"
 #include "record/state/thread.h"
 #include "record/state/watched.h"
+#include "record/writer/collector.h"
 #include "support/clock.h"
 #include "trace/lookup.h"
+
+#include <sys/param.h>
 
 /* A stall is recorded this early, in case the job is killed. A job that has many waits longer. */
 #define SHORTEST_STALL_NS (500 * NS_PER_MS)
 #define LONGEST_STALL_NS (4 * NS_PER_SECOND)
+#define SHORTEST_QUIET_NS NS_PER_SECOND
+/* A communicator that is aborted after so long a wait was not merely being closed. */
+#define CANCELLED_AFTER_NS NS_PER_SECOND
+/* A program that still launches so long afterwards has got over it. */
+#define RECOVERY_NS (10 * NS_PER_SECOND)
 #define CALM_AFTER_NS (60 * NS_PER_SECOND)
 
 enum {
-    STOPS_KEPT = 64
+    STOPS_KEPT = 64,
+    BACK_OFF = 8, /* news of a state may wait for this part of the time that it has lasted */
 };
 
 /* What has stood still for some time. */
@@ -27,15 +46,20 @@ struct stall_search {
     uint64_t now_ns;
     uint64_t sum;          /* changes when a stall begins or ends; 0 for none */
     uint64_t unwatched_ns; /* the longest that any of it has gone without a look */
+    uint64_t detail;       /* changes when the same state is worth recording again */
 };
 
 static struct {
     enum gtrace_incident_kind kind;
     uint64_t sum;
+    uint64_t detail;
+    uint64_t began_ns;
     uint64_t time_ns;
+    uint64_t shown_alive_ns;
 } recorded;
-static uint64_t stall_threshold_ns = SHORTEST_STALL_NS;
+static uint64_t stall_threshold_ns = SHORTEST_STALL_NS, quiet_threshold_ns = SHORTEST_QUIET_NS;
 static bool announced;
+static struct snapshot cancelled;
 
 /* The process was stopped somewhere between each of these pairs of reviews. */
 static struct {
@@ -146,48 +170,148 @@ static struct stall_search find_stalls(uint64_t threshold_ns)
     return search;
 }
 
+static struct stall_search find_quiet(void)
+{
+    struct quiet quiet = quiet_find();
+    struct stall_search search = {.threshold_ns = quiet_threshold_ns, .now_ns = clock_now()};
+    if (tracing_is_active && quiet.place &&
+        running_time(&search, quiet.since_ns, search.now_ns) >= search.threshold_ns) {
+        search.sum = quiet.since_ns;
+        search.detail = hash_mix(quiet.place, communicators_revision());
+    }
+    return search;
+}
+
+static enum gtrace_incident_kind find_state(struct stall_search *search)
+{
+    *search = find_stalls(settings.hang_ns);
+    search->detail = host_has_exception();
+    if (search->sum)
+        return GTRACE_INCIDENT_HANG;
+    if (host_has_exception()) {
+        search->sum = 1;
+        return GTRACE_INCIDENT_EXCEPTION;
+    }
+    *search = find_stalls(stall_threshold_ns);
+    if (search->sum)
+        return GTRACE_INCIDENT_STALL;
+    *search = find_quiet();
+    return GTRACE_INCIDENT_QUIET;
+}
+
+/* A healthy run may record many stalls and quiet times, so they hold little. */
+static void take(struct snapshot *snapshot, enum gtrace_incident_kind kind,
+                 const struct stall_search *search)
+{
+    static const enum snapshot_part parts[] = {
+        [GTRACE_INCIDENT_HANG] = SNAPSHOT_COMMUNICATORS | SNAPSHOT_DETAILS,
+        [GTRACE_INCIDENT_STALL] = SNAPSHOT_COMMUNICATORS,
+        [GTRACE_INCIDENT_QUIET] = SNAPSHOT_LATEST_COLLECTIVES,
+        [GTRACE_INCIDENT_EXCEPTION] = SNAPSHOT_COMMUNICATORS,
+    };
+    snapshot->incident = (struct trace_incident){.kind = kind,
+                                                 .time_ns = clock_now(),
+                                                 .hang_threshold_ns = search->threshold_ns,
+                                                 .unwatched_ns = search->unwatched_ns};
+    snapshot_take(snapshot, parts[kind] | SNAPSHOT_STACKS);
+}
+
 static void record(enum gtrace_incident_kind kind, const struct stall_search *search)
 {
-    recorded.time_ns = clock_now();
-    struct snapshot snapshot CLEANUP(snapshot_deinit) = {
-        .incident = {.kind = kind,
-                     .time_ns = recorded.time_ns,
-                     .hang_threshold_ns = search->threshold_ns,
-                     .unwatched_ns = search->unwatched_ns},
-    };
-    /* A healthy run may record many stalls, so they hold only the unfinished work. */
-    snapshot_take(&snapshot,
-                  SNAPSHOT_COMMUNICATORS | (kind == GTRACE_INCIDENT_STALL ? 0 : SNAPSHOT_DETAILS));
-    if (kind == GTRACE_INCIDENT_STALL) {
-        publish_stall(&snapshot);
+    struct snapshot snapshot CLEANUP(snapshot_deinit) = {0};
+    take(&snapshot, kind, search);
+    recorded.time_ns = recorded.shown_alive_ns = snapshot.incident.time_ns;
+    recorded.detail = search->detail;
+    if (kind == GTRACE_INCIDENT_STALL || kind == GTRACE_INCIDENT_QUIET) {
+        publish_in_case(&snapshot);
+        collector_show_life();
         return;
     }
     /* Once only: a healthy program may have many long kernels. */
-    publish_first(&snapshot, !announced);
-    announced = true;
+    bool announces = kind == GTRACE_INCIDENT_HANG && !announced;
+    publish_first(&snapshot, announces);
+    announced |= announces;
     publish_final(&snapshot);
+}
+
+/* The reader takes a state's length from the last batch. */
+static void prolong(const struct stall_search *search)
+{
+    uint64_t now_ns = search->now_ns;
+    uint64_t every_ns = MAX(SHORTEST_STALL_NS, (now_ns - recorded.began_ns) / BACK_OFF);
+    bool is_urgent = recorded.kind == GTRACE_INCIDENT_HANG;
+    if (search->detail != recorded.detail &&
+        (is_urgent || now_ns - recorded.time_ns >= 2 * every_ns))
+        record(recorded.kind, search);
+    if (now_ns >= recorded.shown_alive_ns + every_ns) {
+        recorded.shown_alive_ns = now_ns;
+        collector_show_life();
+    }
+}
+
+static void review_cancelled(void)
+{
+    struct trace_incident *incident = &cancelled.incident;
+    if (host_has_exception() && !incident->exception.type) {
+        host_export_exception(&cancelled.exporter, incident);
+        publish_annotate(&cancelled, incident->exception.site);
+        publish_final(&cancelled);
+    } else if (!host_has_exception() &&
+               quiet_find().since_ns > incident->cancelled_ns + RECOVERY_NS) {
+        publish_withdrawal(GTRACE_INCIDENT_HANG, incident->time_ns);
+        snapshot_deinit(&cancelled);
+    }
 }
 
 void hang_review(void)
 {
-    enum gtrace_incident_kind kind = GTRACE_INCIDENT_HANG;
-    struct stall_search search = find_stalls(settings.hang_ns);
-    if (!search.sum) {
-        kind = GTRACE_INCIDENT_STALL;
-        search = find_stalls(stall_threshold_ns);
-    }
-    if (!recorded.sum && search.now_ns - recorded.time_ns > CALM_AFTER_NS)
-        stall_threshold_ns = SHORTEST_STALL_NS;
-    if (search.sum == recorded.sum && (kind == recorded.kind || !search.sum))
+    if (hang_cancelled()) {
+        review_cancelled();
         return;
+    }
+    struct stall_search search;
+    enum gtrace_incident_kind kind = find_state(&search);
+    if (!recorded.sum && search.now_ns - recorded.time_ns > CALM_AFTER_NS) {
+        stall_threshold_ns = SHORTEST_STALL_NS;
+        quiet_threshold_ns = SHORTEST_QUIET_NS;
+    }
+    if (search.sum == recorded.sum && (kind == recorded.kind || !search.sum)) {
+        if (search.sum)
+            prolong(&search);
+        return;
+    }
     if (search.sum)
         record(kind, &search);
     else
         publish_withdrawal(recorded.kind, recorded.time_ns);
-    if (recorded.sum && search.sum != recorded.sum && stall_threshold_ns < LONGEST_STALL_NS)
-        stall_threshold_ns *= 2;
+    uint64_t *threshold_ns =
+        recorded.kind == GTRACE_INCIDENT_QUIET ? &quiet_threshold_ns : &stall_threshold_ns;
+    if (recorded.sum && search.sum != recorded.sum && *threshold_ns < LONGEST_STALL_NS)
+        *threshold_ns *= 2;
     recorded.kind = kind;
     recorded.sum = search.sum;
+    recorded.began_ns = search.now_ns;
+}
+
+void hang_cancel(void)
+{
+    struct stall_search search = find_stalls(CANCELLED_AFTER_NS);
+    if (!search.sum || hang_cancelled())
+        return;
+    take(&cancelled, GTRACE_INCIDENT_HANG, &search);
+    if (!incident_waits_for_peers(snapshot_incident(&cancelled))) {
+        snapshot_deinit(&cancelled);
+        return;
+    }
+    cancelled.incident.cancelled_ns = cancelled.incident.time_ns;
+    publish_first(&cancelled, false);
+    publish_final(&cancelled);
+    hang_forget();
+}
+
+struct snapshot *hang_cancelled(void)
+{
+    return cancelled.incident.cancelled_ns ? &cancelled : NULL;
 }
 
 void hang_forget(void)

@@ -8,6 +8,7 @@
 #include "record/incident/access.h"
 #include "record/incident/audit.h"
 #include "record/incident/hang.h"
+#include "record/incident/host.h"
 #include "record/incident/publish.h"
 #include "record/postmortem/postmortem.h"
 #include "record/progress/watcher.h"
@@ -136,12 +137,13 @@ static void serve_signal(void)
     /* The abort may be the application's answer to an error from a call that is not traced. */
     watcher_look_again(clock_now() + 500 * NS_PER_MS);
     serve_fault_and_report();
-    if (!has_fault) {
+    struct snapshot *cause = has_fault ? &fault_snapshot : hang_cancelled();
+    if (!cause) {
         record_crash(&request->signal);
-    } else if (!fault_snapshot.incident.signal) {
-        add_signal(&fault_snapshot, &request->signal);
-        publish_annotate(&fault_snapshot, fault_snapshot.incident.signal_site);
-        publish_final(&fault_snapshot);
+    } else if (!cause->incident.signal) {
+        add_signal(cause, &request->signal);
+        publish_annotate(cause, cause->incident.signal_site);
+        publish_final(cause);
     }
     request_finish(REQUEST_SIGNAL);
 }
@@ -159,6 +161,24 @@ static void serve_survival(void)
         request_finish(REQUEST_SURVIVAL);
 }
 
+/* After a fault, all else that goes wrong only follows from it. */
+static void serve_standstill(void)
+{
+    bool is_cancelled = request_find(REQUEST_CANCEL);
+    const union request *raised = request_find(REQUEST_EXCEPTION);
+    if (raised)
+        host_keep_exception(&raised->exception);
+    if (!request_was_made(REQUEST_FAULT) && !crash_ns) {
+        if (is_cancelled)
+            hang_cancel();
+        hang_review();
+    }
+    if (is_cancelled)
+        request_finish(REQUEST_CANCEL);
+    if (raised)
+        request_finish(REQUEST_EXCEPTION);
+}
+
 static void serve(void)
 {
     for (bool last = false; !last;) {
@@ -169,8 +189,7 @@ static void serve(void)
         serve_signal();
         serve_postmortem();
         serve_survival();
-        if (!request_was_made(REQUEST_FAULT) && !crash_ns)
-            hang_review();
+        serve_standstill();
         if (!request_was_made(REQUEST_FAULT) && settings.audit)
             audit_launches(last);
     }
@@ -247,4 +266,20 @@ void incident_signal_survived(void)
 {
     post(REQUEST_SURVIVAL);
     request_await(REQUEST_SURVIVAL, clock_now() + CALLER_TIMEOUT_NS);
+}
+
+void incident_report_cancel(void)
+{
+    post(REQUEST_CANCEL);
+    request_await(REQUEST_CANCEL, clock_now() + CALLER_TIMEOUT_NS);
+}
+
+void incident_report_exception(const struct exception_report *report)
+{
+    union request *request = request_claim(REQUEST_EXCEPTION);
+    if (!request)
+        return;
+    request->exception = *report;
+    request_submit(REQUEST_EXCEPTION);
+    request_await(REQUEST_EXCEPTION, clock_now() + CALLER_TIMEOUT_NS);
 }

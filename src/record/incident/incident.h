@@ -31,4 +31,8 @@ void incident_settle(void);
 void incident_report_signal(const struct signal_report *report);
 void incident_signal_survived(void);
 
+/* These wait too. The first is for just before a communicator is aborted. */
+void incident_report_cancel(void);
+void incident_report_exception(const struct exception_report *report);
+
 #endif

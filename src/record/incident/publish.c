@@ -46,6 +46,9 @@ static trace_ids sites_shown(const struct trace_incident *incident, const struct
     array_append(arena, &list.ids, incident->signal_site);
     array_for_each(thread, &incident->threads)
         add_site_of(&list, thread->last.signature);
+    array_append(arena, &list.ids, incident->exception.site);
+    array_for_each(stack, &incident->stacks)
+        array_append(arena, &list.ids, stack->site);
     return list.ids;
 }
 
@@ -97,7 +100,7 @@ void publish_revision(struct snapshot *snapshot, bool announces)
     publish_final(snapshot);
 }
 
-void publish_stall(struct snapshot *snapshot)
+void publish_in_case(struct snapshot *snapshot)
 {
     output_add_incident(snapshot_incident(snapshot));
 }
@@ -106,7 +109,7 @@ void publish_withdrawal(enum gtrace_incident_kind kind, uint64_t time_ns)
 {
     struct trace_incident withdrawal = {
         .kind = kind, .time_ns = time_ns, .withdrawn_ns = clock_now()};
-    if (kind == GTRACE_INCIDENT_STALL)
+    if (kind == GTRACE_INCIDENT_STALL || kind == GTRACE_INCIDENT_QUIET)
         output_add_incident(&withdrawal);
     else
         write_through(&withdrawal);

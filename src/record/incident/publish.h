@@ -20,8 +20,9 @@ void publish_final(struct snapshot *snapshot);
 /* Writes it again with the post-mortem's results, which may have put another suspect first. */
 void publish_revision(struct snapshot *snapshot, bool announces);
 
-/* Only queues it, so that a slow disk cannot keep this thread from a fault. */
-void publish_stall(struct snapshot *snapshot);
+/* For what is no failure yet. Only queues it: a slow disk must not keep this thread from a fault.
+ */
+void publish_in_case(struct snapshot *snapshot);
 
 /* Says in the trace that the last incident was no failure. */
 void publish_withdrawal(enum gtrace_incident_kind kind, uint64_t time_ns);

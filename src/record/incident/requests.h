@@ -13,13 +13,15 @@
 #include "record/state/context.h"
 #include "record/state/operation.h"
 
-/* In the order in which they are served. The first two are taken only once in a run. */
+/* The first two are taken only once in a run. */
 enum request_kind {
-    REQUEST_FAULT,    /* a sticky error was seen, by gtrace or by the program */
-    REQUEST_REPORT,   /* a call of the program returns it */
-    REQUEST_SIGNAL,   /* the process may be about to die of a signal */
-    REQUEST_SURVIVAL, /* it did not */
-    REQUEST_STOP,     /* it is exiting */
+    REQUEST_FAULT,     /* a sticky error was seen, by gtrace or by the program */
+    REQUEST_REPORT,    /* a call of the program returns it */
+    REQUEST_CANCEL,    /* it is about to abort a communicator */
+    REQUEST_EXCEPTION, /* Python is exiting with one that nothing caught */
+    REQUEST_SIGNAL,    /* the process may be about to die of a signal */
+    REQUEST_SURVIVAL,  /* it did not */
+    REQUEST_STOP,      /* it is exiting */
     REQUEST_KINDS,
 };
 
@@ -29,6 +31,13 @@ struct signal_report {
     bool fatal; /* the application has no handler that could recover */
     struct operation_shape thread;
     struct signal_stack stack;
+};
+
+struct exception_report {
+    char type[96];
+    char message[320];
+    struct site *site; /* with a reference; may be NULL */
+    uint64_t time_ns;
 };
 
 union request {
@@ -43,6 +52,7 @@ union request {
         uint64_t launches;
     } report;
     struct signal_report signal;
+    struct exception_report exception;
 };
 
 bool requests_open(void);

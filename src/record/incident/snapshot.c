@@ -3,6 +3,7 @@
 #include "record/cuda/assertions.h"
 #include "record/cuda/devices.h"
 #include "record/host/locks.h"
+#include "record/incident/host.h"
 #include "record/incident/mappings.h"
 #include "record/state/allocations.h"
 #include "record/state/communicators.h"
@@ -231,6 +232,11 @@ void snapshot_take(struct snapshot *snapshot, enum snapshot_part parts)
     incident->unrecognised_call = exporter->arena.failed ? UNRECORDED_CALL : unrecognised_call();
     if (parts & SNAPSHOT_COMMUNICATORS)
         communicators_export(exporter, incident);
+    if (parts & SNAPSHOT_LATEST_COLLECTIVES)
+        communicators_export_latest(exporter, &incident->communicators, &exporter->arena);
+    if (parts & SNAPSHOT_STACKS)
+        host_export_stacks(exporter, incident);
+    host_export_exception(exporter, incident);
     if (parts & SNAPSHOT_MEMORY)
         allocations_export_all(exporter, incident);
     if (parts & SNAPSHOT_TENSORS)

@@ -18,6 +18,8 @@ enum snapshot_part {
     SNAPSHOT_COMMUNICATORS = 1 << 4,
     SNAPSHOT_MEMORY_MARKERS = 1 << 5, /* they say where a stream stopped, once it has */
     SNAPSHOT_REPLAYED_GRAPHS = 1 << 6,
+    SNAPSHOT_LATEST_COLLECTIVES = 1 << 7, /* the communicators, without their earlier calls */
+    SNAPSHOT_STACKS = 1 << 8,
 
     SNAPSHOT_DETAILS = SNAPSHOT_ARGUMENTS | SNAPSHOT_HISTORY | SNAPSHOT_MEMORY,
     SNAPSHOT_OF_FAULT =

@@ -24,6 +24,12 @@ struct communicator {
     size_t exported;   /* during an export: its place there */
 };
 
+/* The calls that a graph makes each time that it is replayed. */
+struct call_list {
+    size_t count;
+    struct kept_call calls[];
+};
+
 static struct mutex lock = MUTEX_INIT(RANK_LEAF);
 static struct map communicators; /* by id */
 static struct map inside;        /* by group: since when its thread has been in NCCL */
@@ -31,6 +37,8 @@ static struct trace_membership world;
 static struct kept_call history[CALLS_KEPT];
 static uint64_t call_count;
 static uint64_t revision;
+static struct map lists; /* by what holds them: a thread's group, a context's capture, or a graph */
+static atomic_bool has_lists;
 
 static void *find_or_add(struct map *map, uint64_t key, size_t size)
 {
@@ -73,24 +81,89 @@ static void replace(struct kept_call *kept, const struct kept_call *call)
     site_retain(kept->site);
 }
 
+static void count_call(struct kept_call kept, uint64_t group, uint64_t time_ns)
+{
+    struct communicator *communicator = communicator_of(kept.communicator);
+    struct kept_call *latest =
+        communicator
+            ? find_or_add(&communicator->latest, collective_channel(&kept.call), sizeof(*latest))
+            : NULL;
+    if (!latest)
+        return;
+    kept.call.sequence = latest->call.sequence + 1;
+    kept.call.time_ns = time_ns;
+    kept.call.group = group;
+    replace(latest, &kept);
+    replace(&history[call_count++ % CALLS_KEPT], &kept);
+}
+
 void communicators_add_call(uint64_t id, const struct trace_collective *call, struct site *site,
                             struct collective_group *group)
 {
     HOLD(&lock);
-    struct communicator *communicator = communicator_of(id);
-    struct kept_call *latest =
-        communicator ? find_or_add(&communicator->latest, collective_channel(call), sizeof(*latest))
-                     : NULL;
-    if (!latest)
-        return;
+    uint64_t now_ns = clock_now();
     group->number = group->number ? group->number : call_count + 1;
-    struct kept_call kept = {id, *call, site};
-    kept.call.sequence = latest->call.sequence + 1;
-    kept.call.time_ns = clock_now();
-    group->is_inside = map_put(&inside, group->number, kept.call.time_ns);
-    kept.call.group = group->number;
-    replace(latest, &kept);
-    replace(&history[call_count++ % CALLS_KEPT], &kept);
+    group->is_inside = map_put(&inside, group->number, now_ns);
+    count_call((struct kept_call){id, *call, site}, group->number, now_ns);
+}
+
+static void append_calls(const void *holder, const struct kept_call *calls, size_t count)
+{
+    struct call_list *list = map_remove(&lists, (uintptr_t)holder);
+    size_t had = list ? list->count : 0;
+    struct call_list *grown = realloc(list, sizeof(*list) + (had + count) * sizeof(*calls));
+    if (!grown || !map_put_pointer(&lists, (uintptr_t)holder, grown)) {
+        free(grown ? grown : list);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        grown->calls[had + i] = calls[i];
+        site_retain(calls[i].site);
+    }
+    grown->count = had + count;
+    has_lists = true;
+}
+
+void communicators_put_off(const void *holder, uint64_t id, const struct trace_collective *call,
+                           struct site *site)
+{
+    HOLD(&lock);
+    append_calls(holder, &(struct kept_call){id, *call, site}, 1);
+}
+
+void communicators_drop(const void *holder)
+{
+    if (!has_lists)
+        return;
+    HOLD(&lock);
+    struct call_list *list = map_remove(&lists, (uintptr_t)holder);
+    for (size_t i = 0; list && i < list->count; i++)
+        site_release(list->calls[i].site);
+    free(list);
+}
+
+void communicators_copy(const void *from, const void *to)
+{
+    if (!has_lists)
+        return;
+    HOLD(&lock);
+    const struct call_list *list = map_get_pointer(&lists, (uintptr_t)from);
+    if (list && to && to != from)
+        append_calls(to, list->calls, list->count);
+}
+
+void communicators_count(const void *holder, uint32_t tid, uint64_t time_ns)
+{
+    if (!has_lists)
+        return;
+    HOLD(&lock);
+    const struct call_list *list = map_get_pointer(&lists, (uintptr_t)holder);
+    uint64_t group = call_count + 1;
+    for (size_t i = 0; list && i < list->count; i++) {
+        struct kept_call kept = list->calls[i];
+        kept.call.tid = tid;
+        count_call(kept, group, time_ns);
+    }
 }
 
 void communicators_enter(struct collective_group *group)

@@ -16,6 +16,19 @@ void communicators_join(const struct trace_membership *membership);
 void communicators_add_call(uint64_t communicator, const struct trace_collective *call,
                             struct site *site, struct collective_group *group);
 
+/*
+ * A captured call is made each time that its graph is replayed, and not when it is captured. Until
+ * then it has a holder, which is any address: its thread's group, the context that is capturing,
+ * the graph, and at last the executable graph.
+ */
+void communicators_put_off(const void *holder, uint64_t communicator,
+                           const struct trace_collective *call, struct site *site);
+void communicators_copy(const void *from, const void *to);
+void communicators_drop(const void *holder);
+
+/* Counts the holder's calls as one group that this thread made at this time. */
+void communicators_count(const void *holder, uint32_t tid, uint64_t time_ns);
+
 /* NCCL holds a thread until its peers come, the first time that it connects to them. */
 void communicators_enter(struct collective_group *group);
 void communicators_leave(struct collective_group *group);

@@ -131,14 +131,14 @@ static bool was_forked(void)
     return field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
 }
 
-static void (*before_exit)(void);
+static void (*before_exit)(int status, void *unused);
 static pid_t worker;
 
 /* A child of vfork() shares this memory, and comes here if its exec fails. */
 static void exit_worker(int status)
 {
     if (getpid() == worker)
-        before_exit();
+        before_exit(status, NULL);
     _exit(status);
 }
 
@@ -149,7 +149,7 @@ static void replace_exit(const struct dl_phdr_info *module)
         import_replace_in(module, "_exit", exit_worker);
 }
 
-void forks_at_worker_exit(void (*handler)(void))
+void forks_at_worker_exit(void (*handler)(int status, void *unused))
 {
     static struct library_visitor visitor = {.visit = replace_exit};
     before_exit = handler;

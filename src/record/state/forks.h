@@ -18,6 +18,6 @@ void forks_drain(void (*visit)(const struct operation *operation));
  * If this process is a forked Python worker, runs the handler at os._exit(). That is such a
  * worker's normal way out, and it skips atexit(). Call once.
  */
-void forks_at_worker_exit(void (*handler)(void));
+void forks_at_worker_exit(void (*handler)(int status, void *unused));
 
 #endif

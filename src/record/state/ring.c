@@ -108,9 +108,9 @@ const struct operation *ring_record_at(const struct ring *ring, struct ring_curs
     return cursor->at == end ? NULL : (const struct operation *)cursor->at;
 }
 
-void ring_wait(uint64_t deadline_ns)
+bool ring_wait(uint64_t deadline_ns)
 {
-    clock_wait_on(&pool.wake, deadline_ns);
+    return clock_wait_on(&pool.wake, deadline_ns);
 }
 
 void ring_wake(void)

@@ -104,8 +104,9 @@ static inline void ring_skip(struct ring_cursor *cursor)
 
 void ring_give_back(struct ring_page *page);
 
-/* Sleeps until enough has been written to drain, ring_wake() is called, or the deadline. */
-void ring_wait(uint64_t deadline_ns);
+/* Sleeps until enough has been written to drain, or ring_wake() is called. False at the deadline.
+ */
+bool ring_wait(uint64_t deadline_ns);
 void ring_wake(void);
 
 #endif

@@ -35,6 +35,7 @@ struct call_frame {
     struct graph_version *graph; /* of a replay, with a reference */
     struct context *ending;      /* the context that the call may destroy */
     uint32_t loaded_code;        /* the number of the cubin that this thread loaded last */
+    uint64_t captured_launch_ns; /* when it last launched into a capture */
 };
 
 /* Never freed. When its thread ends, the next new one takes it over. */

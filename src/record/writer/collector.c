@@ -1,6 +1,7 @@
 #include "record/writer/collector.h"
 
 #include "record/cuda/devices.h"
+#include "record/cuda/nvml/tenants.h"
 #include "record/host/adapter.h"
 #include "record/host/notice.h"
 #include "record/host/own_thread.h"
@@ -20,15 +21,17 @@
 #include "record/host/locks.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define BATCH_EVERY_NS (700 * NS_PER_MS)
-/* An idle trace still shows how long the process lived. */
+/* An idle trace still shows how long the process lived, ever more roughly. */
 #define HEARTBEAT_NS (30 * NS_PER_SECOND)
 #define CENSUS_EVERY_NS (10 * NS_PER_SECOND)
 
 enum {
     /* A row of a census, or a communicator's call, takes about 10 bytes. */
     LAUNCHES_A_ROW = 32,
+    HEARTBEAT_BACK_OFF = 8,
     MAX_BATCH_EVENTS = 1 << 17,
     /* `gtrace show` reads the last one or two whole. */
     MAX_SEGMENT_EVENTS = 1 << 20,
@@ -38,7 +41,7 @@ enum {
 static struct mutex lock = MUTEX_INIT(RANK_COLLECTOR);
 static struct exporter exporter;
 static struct totals totals;
-static sample_source *drain_samples;
+static struct collector_sources sources;
 static struct trace_batch batch;
 static struct arena batch_arena;
 static struct trace_counts call_counts;
@@ -68,7 +71,8 @@ static struct {
 } communicators;
 
 static atomic_uint_fast64_t flushes_asked, flushes_done;
-static atomic_bool stopping;
+static atomic_bool must_show_life;
+static atomic_uint exit_status; /* plus one, once the process is exiting */
 
 static bool census_is_due(bool urgent)
 {
@@ -146,6 +150,7 @@ static void gather_status(bool ended)
         .counts = call_counts,
         .tier = profile_tier,
         .ended = ended,
+        .exit_status = ended ? exit_status : 0,
         .world = communicators_world(),
         .unfinished = ended ? watched_never_finished() : 0,
     };
@@ -271,18 +276,40 @@ void collector_add(const struct operation *measurement, const char *label)
 
 static bool has_news(void)
 {
+    static uint64_t news_ns;
     segment.notes = notice_export(&batch, &batch_arena, segment.notes);
-    return batch.events.count || batch.starts_segment || batch.notes.count ||
-           batch.census.peak_bytes || batch.communicators.count ||
-           devices_revision() != segment.devices_revision ||
-           clock_now() - batch.status.time_ns >= HEARTBEAT_NS;
+    uint64_t now_ns = clock_now();
+    if (batch.events.count || batch.starts_segment || batch.notes.count ||
+        batch.census.peak_bytes || batch.communicators.count ||
+        devices_revision() != segment.devices_revision)
+        news_ns = now_ns;
+    return atomic_exchange(&must_show_life, false) || news_ns == now_ns ||
+           now_ns - batch.status.time_ns >=
+               MAX(HEARTBEAT_NS, (now_ns - news_ns) / HEARTBEAT_BACK_OFF);
+}
+
+static void add_shared_time(void)
+{
+    static struct signature signature = {.shape.kind = GTRACE_KIND_SHARED};
+    uint64_t shared_us = tenants_take_shared_time(call_counts.launches) / NS_PER_US;
+    if (shared_us)
+        add_sample(&(struct operation){
+            .signature = &signature, .entered_ns = clock_now(), .shared_us = shared_us});
+}
+
+static void add_look(const struct operation *look)
+{
+    HOLD(&lock);
+    drain_calls();
+    add_sample(look);
 }
 
 static void collect_once(bool due, bool flushes, bool ended)
 {
     HOLD(&lock);
     drain_calls();
-    drain_samples(add_sample);
+    sources.samples(add_sample);
+    add_shared_time();
     forks_drain(add_childs_error);
     if ((due || ended) && census_is_due(flushes || ended))
         take_census();
@@ -296,9 +323,11 @@ static void collect(void)
 {
     uint64_t due_ns = clock_now() + BATCH_EVERY_NS;
     for (bool ended = false; !ended;) {
-        ring_wait(due_ns);
+        uint64_t look_ns = sources.looks(add_look);
+        if (!ring_wait(MIN(look_ns, due_ns)) && clock_now() < due_ns)
+            continue;
         uint64_t asked = flushes_asked;
-        ended = stopping;
+        ended = exit_status;
         bool due = asked != flushes_done || clock_now() >= due_ns;
         if (due)
             due_ns = clock_now() + BATCH_EVERY_NS;
@@ -307,9 +336,9 @@ static void collect(void)
     }
 }
 
-bool collector_start(sample_source *samples)
+bool collector_start(struct collector_sources given)
 {
-    drain_samples = samples;
+    sources = given;
     ring_start();
     begin_segment();
     pthread_t thread;
@@ -328,8 +357,13 @@ void collector_flush(uint64_t deadline_ns)
     clock_wait_for(flushes_are_done, deadline_ns);
 }
 
-void collector_stop(uint64_t deadline_ns)
+void collector_show_life(void)
 {
-    stopping = true;
+    must_show_life = true;
+}
+
+void collector_stop(int status, uint64_t deadline_ns)
+{
+    exit_status = (uint8_t)status + 1U;
     collector_flush(deadline_ns);
 }

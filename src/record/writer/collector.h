@@ -4,13 +4,22 @@
 
 #include "record/state/operation.h"
 
-/* Visits the SAMPLE operations made since its last call. */
-typedef void sample_source(void (*visit)(const struct operation *sample));
+typedef void measurement_visitor(const struct operation *measurement);
 
-bool collector_start(sample_source *samples);
+struct collector_sources {
+    /* Visits the SAMPLE operations made since its last call. */
+    void (*samples)(measurement_visitor *visit);
+    /* Visits a HOST operation if there is one to make, and says when to call it again. */
+    uint64_t (*looks)(measurement_visitor *visit);
+};
 
-/* Queues a last batch that says the process ended, and stops the thread. */
-void collector_stop(uint64_t deadline_ns);
+bool collector_start(struct collector_sources sources);
+
+/* Queues a last batch that says how the process ended, and stops the thread. */
+void collector_stop(int status, uint64_t deadline_ns);
+
+/* Makes the next batch due even if it has no news, to show that the process still lives. */
+void collector_show_life(void);
 
 /* Queues all that the rings hold for the disk. Gives up at the deadline. */
 void collector_flush(uint64_t deadline_ns);

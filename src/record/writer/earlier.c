@@ -1,5 +1,6 @@
 #include "record/writer/earlier.h"
 
+#include "analyze/diagnosis/ending.h"
 #include "analyze/diagnosis/rejection.h"
 #include "analyze/usage/summarize.h"
 #include "record/writer/trim.h"
@@ -7,11 +8,20 @@
 #include "trace/reader.h"
 #include "trace/writer.h"
 
-static bool ends_in_stall(struct trace_reader *reader)
+/*
+ * A lone process has printed its exception, and a typing error must not push a fault's trace out.
+ * A rank's exception explains the traces of its peers.
+ */
+static bool ends_badly(struct trace_reader *reader)
 {
     const struct trace_status *status = trace_reader_status(reader);
     const struct trace_incident *incident = trace_reader_incident(reader);
-    return incident && !incident->withdrawn_ns && (!status->ended || status->unfinished);
+    struct ending ending = ending_find(status, incident);
+    if (ending_is_stuck(&ending) || (ending.exception && ending_is_failure(&ending) &&
+                                     (trace_reader_process(reader)->ranked || status->world.size)))
+        return true;
+    return incident && !incident->withdrawn_ns && incident->kind == GTRACE_INCIDENT_STALL &&
+           (!status->ended || status->unfinished);
 }
 
 static void summarize_last_segment(struct trace_reader *reader, struct summary *summary)
@@ -48,7 +58,7 @@ bool earlier_may_hold_failure(const char *path)
 {
     struct trace_refusal refusal;
     CLEANUP(trace_reader_cleanup) struct trace_reader *reader = trace_reader_open(path, &refusal);
-    return !reader || trace_reader_holds_failure(reader) || ends_in_stall(reader) ||
+    return !reader || trace_reader_holds_failure(reader) || ends_badly(reader) ||
            has_costly_error(reader) || trace_reader_condition(reader)->damaged_places;
 }
 

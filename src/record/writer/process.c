@@ -63,6 +63,13 @@ static void describe_environment(struct trace_process *process, struct arena *ar
     }
 }
 
+static uint64_t age_at_start(uint64_t start_ticks)
+{
+    uint64_t born_ns = start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t began_ns = clock_read(CLOCK_BOOTTIME) - clock_now();
+    return born_ns && born_ns < began_ns ? began_ns - born_ns : 0;
+}
+
 static void describe_clock(struct trace_process *process)
 {
     process->started_unix_ns = clock_read(CLOCK_REALTIME) - clock_now();
@@ -132,6 +139,7 @@ void process_describe(struct trace_process *process, struct arena *arena)
         .pid = (uint32_t)getpid(),
         .parent_pid = (uint32_t)getppid(),
         .start_ticks = identity.start_ticks,
+        .age_ns = age_at_start(identity.start_ticks),
         .host = arena_strdup(arena, host),
         .directory = arena_strdup(arena, getcwd(directory, sizeof(directory))),
         .markers = settings.markers,

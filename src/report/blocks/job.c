@@ -2,6 +2,7 @@
 #include "report/blocks/parts.h"
 
 #include "report/words/job.h"
+#include "report/words/names.h"
 #include "support/demangle.h"
 
 enum {
@@ -18,22 +19,33 @@ static const struct {
     {JOB_ROLE_HEALTHY, "no failure"}, {JOB_ROLE_OTHER_RUN, "another run"},
 };
 
-static void add_member(struct block *row, const struct job_member *member, const char *role)
+/* A row of several leaves out their paths. */
+static void add_group(struct block *row, const struct job_group *group, const char *role)
 {
     struct arena *arena = row->outline->arena;
+    const struct job_member *member = *group->members.items;
+    bool is_alone = group->members.count == 1;
     block_cell(row, -11,
-               words_format(arena, "%s %u", member->ranked ? "rank" : "pid",
-                            member->ranked ? member->rank : member->pid));
+               is_alone ? words_format(arena, "%s %u", member->ranked ? "rank" : "pid",
+                                       member->ranked ? member->rank : member->pid)
+                        : job_group_name(group, arena));
     block_cell(row, -15, role);
-    block_append(row, STYLE_PLAIN, "%s", member->path);
+    if (is_alone)
+        block_append(row, STYLE_PLAIN, "%s%s", member->path,
+                     member->verdict == VERDICT_CLEAN && !member->waits_for_peers ? "" : "  ");
     const struct job_call *awaited = job_awaited_call(member);
     const char *location = awaited && awaited->location ? awaited->location : member->location;
-    if (awaited && awaited->facts.name)
-        block_append(row, STYLE_PLAIN, "  %s", awaited->facts.name);
-    else if (member->kernel)
-        block_append(row, STYLE_PLAIN, "  %s", name_short_function(arena, member->kernel));
-    else if (member->verdict != VERDICT_CLEAN)
-        block_append(row, STYLE_PLAIN, "  %s", verdict_name(member->verdict));
+    if (awaited && awaited->facts.name) {
+        block_append(row, STYLE_PLAIN, "%s", awaited->facts.name);
+    } else if (member->kernel) {
+        block_append(row, STYLE_PLAIN, "%s", name_short_function(arena, member->kernel));
+    } else if (member->stand.exception || member->stand.quiet_ns) {
+        block_append(row, STYLE_PLAIN, "%s",
+                     member->stand.exception ? member->stand.exception : "stood");
+        location = member->stand.location;
+    } else if (member->verdict != VERDICT_CLEAN) {
+        block_append(row, STYLE_PLAIN, "%s", verdict_name(member->verdict));
+    }
     if (location)
         block_append(row, STYLE_PLACE, " at %s", location);
 }
@@ -44,7 +56,7 @@ static bool is_listed(bool full, const struct job *job, const struct job_member 
     if (member->role == JOB_ROLE_OTHER_RUN)
         return full || (member->verdict == VERDICT_FAULT &&
                         (job->cause == JOB_CAUSE_CODE || job->cause == JOB_CAUSE_CARD));
-    return full || member->role != JOB_ROLE_HEALTHY;
+    return full || member->role != JOB_ROLE_HEALTHY || member->stand.quiet_ns;
 }
 
 static bool is_guess(const struct job *job, const struct job_member *member)
@@ -52,17 +64,44 @@ static bool is_guess(const struct job *job, const struct job_member *member)
     return member->role == JOB_ROLE_ABSENT && job->standstill.kind == JOB_STALL_MAYBE_ABSENT;
 }
 
-static void add_members(struct block *table, const struct job *job)
+static void add_rows(struct block *table, const struct job *job, const struct job_group *group,
+                     const char *role)
 {
     bool full = table->outline->full;
+    if (is_guess(job, *group->members.items))
+        role = "may be late";
+    if (!full && ++table->count <= MAX_MEMBERS)
+        add_group(block_add(table, BLOCK_ROW, item_priority(table->count - 1)), group, role);
+    for (size_t i = 0; full && i < group->members.count; i++, table->count++)
+        add_group(block_add(table, BLOCK_ROW, PRIORITY_ESSENTIAL),
+                  &(struct job_group){{&group->members.items[i], 1, 1}}, role);
+}
+
+static void add_members(struct block *table, const struct job *job)
+{
     table->count = 0;
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        array_for_each(member, &job->members) {
-            if (member->role == roles[i].role && is_listed(full, job, member) &&
-                (++table->count <= MAX_MEMBERS || full))
-                add_member(block_add(table, BLOCK_ROW, item_priority(table->count - 1)), member,
-                           is_guess(job, member) ? "may be late" : roles[i].words);
+        array_for_each(group, &job->groups) {
+            const struct job_member *member = *group->members.items;
+            if (member->role == roles[i].role && is_listed(table->outline->full, job, member))
+                add_rows(table, job, group, roles[i].words);
         }
+    }
+}
+
+static void add_stand(struct block *section, const struct job_member *member)
+{
+    struct arena *arena = section->outline->arena;
+    static const struct trace_dictionary none;
+    struct block *lead =
+        block_text(section, PRIORITY_ESSENTIAL, "%s", job_stand_words(member, arena));
+    array_for_each(frame, &member->stand.frames) {
+        bool is_last = frame == &member->stand.frames.items[member->stand.frames.count - 1];
+        struct block *line =
+            block_add(lead, BLOCK_TEXT, is_last ? PRIORITY_ESSENTIAL : PRIORITY_USEFUL);
+        block_append(line, STYLE_PLACE, "%s", frame_title(&none, frame, arena));
+        if (frame->source)
+            block_append(line, STYLE_SOURCE, "%s", frame->source);
     }
 }
 
@@ -73,6 +112,8 @@ void add_job(struct block *root, const struct job *job)
     block_append(block_add(section, BLOCK_HEADING, PRIORITY_ESSENTIAL),
                  job->focus ? STYLE_BAD : STYLE_BOLD, "%s", words.headline);
     add_members(block_add(section, BLOCK_TABLE, PRIORITY_ESSENTIAL), job);
+    if (words.standing)
+        add_stand(section, words.standing);
     add_remarks(section, &words.remarks);
     block_sentence(section,
                    job->cause == JOB_CAUSE_TOO_LITTLE ? PRIORITY_LONG_LIST : PRIORITY_ESSENTIAL,

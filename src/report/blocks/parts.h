@@ -50,6 +50,10 @@ void add_rerun(struct block *parent, const struct diagnosis *diagnosis,
 
 void add_remarks(struct block *parent, const remark_list *remarks);
 
+/* The second is for an ending that has an incident. */
+void add_exception(struct block *root, const struct diagnosis *diagnosis);
+void add_stacks(struct block *root, const struct ending *ending);
+
 /* Who failed first and who followed. */
 void add_job(struct block *root, const struct job *job);
 
@@ -61,7 +65,7 @@ void add_rejection(struct block *root, const struct diagnosis *diagnosis);
 void add_errors(struct block *root, const struct diagnosis *diagnosis);
 
 void add_counts(struct block *parent, const struct diagnosis *diagnosis);
-void add_step(struct block *root, const struct steady_step *step);
+void add_time(struct block *root, const struct steps *steps); /* the step and the wall clock */
 void add_top_kernels(struct block *root, const struct report *report);
 void add_copies(struct block *root, const struct copies *copies, size_t most);
 void add_process(struct block *root, const struct trace_facts *facts);

@@ -39,7 +39,7 @@ static void add_headline(struct block *section, const struct diagnosis *diagnosi
     const struct trace_facts *facts = &diagnosis->facts;
     enum style style = diagnosis->verdict == VERDICT_CLEAN ? STYLE_GOOD : STYLE_WARNING;
     if (verdict_is_failure(diagnosis->verdict) || diagnosis->out_of_memory == OUT_OF_MEMORY_YES ||
-        diagnosis->rejection.kind)
+        diagnosis->rejection.kind || diagnosis->verdict == VERDICT_FAILED)
         style = STYLE_BAD;
     struct block *headline = block_add(section, BLOCK_HEADLINE, PRIORITY_ESSENTIAL);
     headline->name = rejection_is_headline(diagnosis) ? "error" : verdict_name(diagnosis->verdict);
@@ -110,7 +110,9 @@ static void add_failure(struct block *root, const struct diagnosis *diagnosis)
         add_blame(root, diagnosis);
     if (diagnosis->verdict == VERDICT_CRASH || (full && diagnosis->incident->signal))
         add_signal(root, diagnosis->incident);
-    if (diagnosis->verdict != VERDICT_FAULT || full)
+    if (diagnosis->ending.lead)
+        add_stacks(root, &diagnosis->ending);
+    if ((diagnosis->verdict != VERDICT_FAULT && !diagnosis->ending.lead) || full)
         add_threads(root, diagnosis->incident);
 }
 
@@ -221,7 +223,8 @@ static void add_circumstances(struct block *section, const struct diagnosis *dia
 static bool is_healthy(const struct diagnosis *diagnosis)
 {
     return !diagnosis->incident && diagnosis->out_of_memory != OUT_OF_MEMORY_YES &&
-           !diagnosis->rejection.kind;
+           !diagnosis->rejection.kind && diagnosis->verdict != VERDICT_FAILED &&
+           !diagnosis->ending.quiet_ns;
 }
 
 bool report_is_urgent(const struct report *report)
@@ -244,6 +247,7 @@ void add_report(struct block *root, const struct report *report, bool with_profi
     bool full = root->outline->full, tells_of_run = full || is_healthy(diagnosis);
     bool is_rejection = rejection_is_headline(diagnosis),
          is_crash = diagnosis->verdict == VERDICT_CRASH;
+    bool is_hosts = diagnosis->verdict == VERDICT_FAILED || diagnosis->ending.quiet_ns;
 
     if (report->newer_run)
         block_append(block_add(block_section(root, NULL), BLOCK_TEXT, PRIORITY_ESSENTIAL),
@@ -257,10 +261,15 @@ void add_report(struct block *root, const struct report *report, bool with_profi
     add_headline(section, diagnosis);
     if (diagnosis->incident)
         add_failure(root, diagnosis);
-    if (diagnosis->rejection.kind && (is_rejection || is_crash || full))
+    /* CUDA's own account of running out of memory, or of a refusal, says more. */
+    if (full || (!is_rejection && diagnosis->out_of_memory != OUT_OF_MEMORY_YES))
+        add_exception(root, diagnosis);
+    if (diagnosis->ending.quiet_ns && !diagnosis->incident)
+        add_stacks(root, &diagnosis->ending);
+    if (diagnosis->rejection.kind && (is_rejection || is_crash || is_hosts || full))
         add_rejection(root, diagnosis);
     if (tells_of_run && with_profile)
-        add_step(root, &report->steps->step);
+        add_time(root, report->steps);
 
     section = block_section(root, "circumstances");
     add_reporter(section, diagnosis);
@@ -268,12 +277,12 @@ void add_report(struct block *root, const struct report *report, bool with_profi
         add_counts(section, diagnosis);
     remark_list remarks = diagnosis_remarks(diagnosis, arena);
     add_remarks(section, &remarks);
-    if (!is_rejection || full)
+    if ((!is_rejection && !is_hosts) || full)
         add_circumstances(section, diagnosis);
 
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES || full)
         add_refusal(root, diagnosis->facts.summary);
-    if (tells_of_run || is_rejection || is_crash)
+    if (tells_of_run || is_rejection || is_crash || diagnosis->verdict == VERDICT_FAILED)
         add_errors(root, diagnosis);
     if (tells_of_run && with_profile)
         add_top_kernels(root, report);

@@ -3,8 +3,17 @@
 
 #include "report/words/names.h"
 #include "report/words/step.h"
+#include "report/words/wall_clock.h"
 #include "support/demangle.h"
 #include "support/units.h"
+
+/* Sampling says little of a shorter time. */
+#define SHORTEST_SHARE_NS (100 * NS_PER_MS)
+
+enum {
+    MAX_WALL_LINES = 5,
+    LEAST_LINE_SHARE = 10, /* a line with less than one part in so many is left out */
+};
 
 void add_counts(struct block *parent, const struct diagnosis *diagnosis)
 {
@@ -23,7 +32,58 @@ void add_counts(struct block *parent, const struct diagnosis *diagnosis)
         format_bytes(diagnosis->facts.status.peak_device_bytes).text);
 }
 
-void add_step(struct block *root, const struct steady_step *step)
+static void add_time_cells(struct block *row, const char *share, uint64_t ns)
+{
+    struct arena *arena = row->outline->arena;
+    block_cell(row, 5, share);
+    block_cell(row, -10, words_format(arena, "%9s", words_duration(arena, ns)));
+    row->indent = row->hanging = 17;
+}
+
+/* The costliest lines, and of pauses also the line of the longest and that of the most. */
+static void add_wall_lines(struct block *row, const struct wall_part *part)
+{
+    const struct wall_line *longest = NULL, *commonest = NULL;
+    array_for_each(line, &part->lines) {
+        if (part->kind == WALL_PAUSES && (!longest || (*line)->longest_ns > longest->longest_ns))
+            longest = *line;
+        if (!commonest || (*line)->count > commonest->count)
+            commonest = *line;
+    }
+    for (size_t i = 0; i < part->lines.count; i++) {
+        const struct wall_line *line = part->lines.items[i];
+        bool is_large = line->ns >= part->ns / LEAST_LINE_SHARE &&
+                        i < (row->outline->full ? MAX_WALL_LINES : 2);
+        if (is_large || line == longest || (line == commonest && line->count > 1))
+            block_text(row, i ? PRIORITY_LONG_LIST : PRIORITY_USEFUL, "%s",
+                       wall_line_words(part->kind, line, row->outline->arena))
+                ->hanging = 0;
+    }
+}
+
+static void add_wall_clock(struct block *root, const struct wall_clock *wall, bool has_step)
+{
+    struct arena *arena = root->outline->arena;
+    struct block *section = block_section(root, "wall-clock");
+    block_text(section, PRIORITY_ESSENTIAL, "%s:", wall_headline(wall, arena));
+    struct block *table = block_add(section, BLOCK_TABLE, PRIORITY_ESSENTIAL);
+    table->name = "causes";
+    for (const struct wall_part *part = wall->parts;
+         part < wall->parts + WALL_KIND_COUNT && wall_share(wall, part->ns) >= 0.01; part++) {
+        struct block *row = block_add(table, BLOCK_ROW, item_priority(table->count++));
+        add_time_cells(row, percent_words(100 * wall_share(wall, part->ns), arena), part->ns);
+        block_append(row, STYLE_PLAIN, "%s", wall_kind_words(part->kind));
+        if (wall_share(wall, part->ns) < 0.1 && !root->outline->full && part->kind != WALL_PAUSES)
+            continue;
+        add_wall_lines(row, part);
+        if (wall_advice(part))
+            block_text(row, PRIORITY_USEFUL, "%s", wall_advice(part))->hanging = 0;
+    }
+    if (!has_step && wall->working_ns >= SHORTEST_SHARE_NS)
+        block_text(section, PRIORITY_USEFUL, "%s.", wall_idle_words(wall, arena));
+}
+
+static void add_step(struct block *root, const struct steady_step *step)
 {
     struct arena *arena = root->outline->arena;
     if (!step->was_sought)
@@ -37,12 +97,11 @@ void add_step(struct block *root, const struct steady_step *step)
     array_for_each(cost, &step->costs) {
         struct block *row =
             block_add(table, BLOCK_ROW, item_priority((size_t)(cost - step->costs.items)));
-        block_cell(row, 5,
-                   words_format(arena, "%s%.0f%%", step->estimated ? "~" : "",
-                                100 * step_share(step, cost->ns)));
-        block_cell(row, -10, words_format(arena, "%9s", words_duration(arena, cost->ns)));
+        add_time_cells(row,
+                       words_format(arena, "%s%.0f%%", step->estimated ? "~" : "",
+                                    100 * step_share(step, cost->ns)),
+                       cost->ns);
         block_append(row, STYLE_PLAIN, "%s", cost_words(cost, arena));
-        row->indent = row->hanging = 17;
         block_text(row, PRIORITY_USEFUL, "%s", cost_advice(step, cost, arena))->hanging = 0;
     }
     if (root->outline->full && step->count)
@@ -53,15 +112,32 @@ void add_step(struct block *root, const struct steady_step *step)
                    profile_row_place(step->marker));
 }
 
+void add_time(struct block *root, const struct steps *steps)
+{
+    const struct wall_clock *wall = &steps->wall;
+    bool leads = !wall->total_ns || wall->parts[0].kind == WALL_STEPS;
+    /* Steps that compile or tune are not steady, and the wall clock says so better. */
+    bool is_explained = !steps->step.count && wall->total_ns &&
+                        (wall_advice(wall_part_of(wall, WALL_COMPILING)) ||
+                         wall_advice(wall_part_of(wall, WALL_TUNING)));
+    if (leads)
+        add_step(root, &steps->step);
+    if (wall->total_ns)
+        add_wall_clock(root, wall, steps->step.count);
+    if (!leads && !is_explained)
+        add_step(root, &steps->step);
+}
+
 void add_top_kernels(struct block *root, const struct report *report)
 {
     struct arena *arena = root->outline->arena;
     const struct profile *profile = report->profile;
     struct block *table =
         block_add(block_section(root, "kernels"), BLOCK_TABLE, PRIORITY_BACKGROUND);
-    block_append(table, STYLE_PLAIN, "Top GPU work (%s profile, %s); 'gtrace top' has more:",
+    block_append(table, STYLE_PLAIN, "Top GPU work (%s profile, %s%s); 'gtrace top' has more:",
                  tier_name(report->diagnosis->facts.status.tier),
-                 profile->sampled_ns ? "estimated" : "measured");
+                 profile->sampled_ns ? "estimated" : "measured",
+                 report->steps->step.is_shared ? ", with waits for another process" : "");
     for (size_t i = 0; i < profile->work.count && i < REPORT_TOP_KERNELS; i++) {
         const struct profile_row *work = profile->work.rows[i];
         if (!profile_row_ns(work))

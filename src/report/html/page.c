@@ -79,7 +79,7 @@ bool page_finish(struct html *html, const struct profile_report *kernels,
                  const struct block *process)
 {
     struct block *step = BLOCK_ROOT(&html->arena, true), *copies = BLOCK_ROOT(&html->arena, true);
-    add_step(step, &kernels->steps.step);
+    add_time(step, &kernels->steps);
     html_blocks(html, step);
     if (kernels->steps.step.count)
         html_step_chart(html, &kernels->steps.step);

@@ -2,6 +2,7 @@
 #include "report/json/parts.h"
 
 #include "report/words/blame.h"
+#include "report/words/ending.h"
 #include "report/words/findings.h"
 #include "report/words/names.h"
 #include "report/words/verdict.h"
@@ -155,6 +156,49 @@ static json_t *health_json(const struct trace_health *health)
     json_put(object, "remap_pending", json_boolean(health->remap_pending));
     json_put(object, "remap_failed", json_boolean(health->remap_failed));
     json_put(object, "celsius", json_count_or_null(health->celsius));
+    return object;
+}
+
+static json_t *exception_json(struct json_source *source, const struct trace_exception *exception)
+{
+    if (!exception)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "type", json_text(exception->type));
+    json_put(object, "message", json_text(exception->message));
+    json_put(object, "time", json_seconds(exception->time_ns));
+    json_put_site(object, source, exception->site);
+    return object;
+}
+
+static json_t *stack_json(struct json_source *source, const struct trace_stack *stack)
+{
+    const struct trace_thread *thread = trace_thread(source->dictionary, stack->thread);
+    json_t *object = json_object();
+    json_put(object, "thread", json_count(thread->tid));
+    json_put(object, "thread_name", json_text(thread->name));
+    json_put(object, "leads", json_boolean(stack->leads));
+    json_put(object, "wait", json_text(wait_name(stack->wait)));
+    json_put_site(object, source, stack->site);
+    return object;
+}
+
+json_t *json_ending(const struct diagnosis *diagnosis)
+{
+    static const struct trace_incident none;
+    const struct ending *ending = &diagnosis->ending;
+    const struct trace_incident *incident = ending->incident ? ending->incident : &none;
+    CLEANUP(json_source_deinit) struct json_source source = {.dictionary = &incident->dictionary};
+    json_t *object = json_object(), *stacks = json_array();
+    array_for_each(stack, &incident->stacks)
+        json_array_append_new(stacks, stack_json(&source, stack));
+    json_put(object, "exit_status",
+             json_count_if(diagnosis->facts.status.exit_status, ending->status));
+    json_put(object, "exception", exception_json(&source, ending->exception));
+    json_put(object, "quiet_seconds",
+             ending->quiet_ns ? json_seconds(ending->quiet_ns) : json_null());
+    json_put(object, "cancelled", json_boolean(incident->cancelled_ns));
+    json_put(object, "stacks", stacks);
     return object;
 }
 

@@ -53,6 +53,7 @@ json_t *json_count_or_null(uint64_t count); /* null for 0 */
 json_t *json_dimensions(const uint32_t size[3]);
 json_t *json_texts(const trace_strings *texts);
 json_t *json_refusal(const struct summary *summary); /* null when there was none */
+json_t *json_ending(const struct diagnosis *diagnosis);
 json_t *json_address_history(const struct summary *summary);
 
 /* The members of a report that need only the incident: all of `gtrace replay --json`. */
@@ -63,6 +64,7 @@ json_t *json_memory(const struct summary *summary, const struct trace_status *st
 
 /* Null when the trace says nothing of steps. */
 json_t *json_step(const struct steady_step *step);
+json_t *json_wall_clock(const struct wall_clock *wall);
 json_t *json_copies(const struct copies *copies, size_t most);
 
 #endif

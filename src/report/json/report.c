@@ -253,6 +253,10 @@ static json_t *member_json(const struct job_member *member, struct arena *arena)
     json_put(object, "kernel", json_text(name_demangle(arena, member->kernel)));
     json_put(object, "location", json_text(member->location));
     json_put(object, "waits_in", collective_json(job_awaited_call(member)));
+    json_put(object, "stands_at", json_text(member->stand.location));
+    json_put(object, "quiet_seconds",
+             member->stand.quiet_ns ? json_seconds(member->stand.quiet_ns) : json_null());
+    json_put(object, "exception", json_text(member->stand.exception));
     json_put(object, "last_call", json_text(member->last_call));
     json_put(object, "step_ns", json_count_or_null(member->pace.step_ns));
     json_put(object, "collective_ns",
@@ -307,6 +311,7 @@ json_t *report_json(const struct report *report)
     const struct diagnosis *diagnosis = report->diagnosis;
     const struct trace_facts *facts = &diagnosis->facts;
     json_t *object = json_failure(diagnosis);
+    json_put(object, "ending", json_ending(diagnosis));
     json_put(object, "counts", counts_json(&diagnosis->counts));
     json_put(object, "memory", memory_json(diagnosis, &arena));
     json_put(object, "errors", errors_json(facts->summary));
@@ -318,6 +323,7 @@ json_t *report_json(const struct report *report)
     json_put(object, "notes", notes_json(facts));
     json_put(object, "profile", profile_json(report, &arena));
     json_put(object, "step", json_step(&report->steps->step));
+    json_put(object, "wall_clock", json_wall_clock(&report->steps->wall));
     json_put(object, "copies", json_copies(&report->steps->copies, REPORT_COPY_ROWS));
     json_put(object, "devices", devices_json(facts));
     json_put(object, "process", process_json(facts->process));

@@ -1,7 +1,9 @@
-/* The step and the copies, as `gtrace show`, `gtrace top` and `gtrace diff` all give them. */
+/* The step, the wall clock and the copies, as `gtrace show`, `gtrace top` and `gtrace diff` all
+ * give them. */
 #include "report/json/parts.h"
 
 #include "report/words/step.h"
+#include "report/words/wall_clock.h"
 
 enum {
     MAX_LINES = 20
@@ -32,6 +34,7 @@ static json_t *cost_json(const struct steady_step *step, const struct step_cost 
     json_put(object, "share", json_real(step_share(step, cost->ns)));
     json_put(object, "text", json_text(cost_words(cost, &arena)));
     json_put(object, "advice", json_text(cost_advice(step, cost, &arena)));
+    json_put(object, "stood_at", json_text(cost->stood_at ? cost->stood_at->key.location : NULL));
     json_put(object, "lines", lines);
     return object;
 }
@@ -44,7 +47,7 @@ json_t *json_step(const struct steady_step *step)
     json_t *object = json_object(), *causes = json_array();
     array_for_each(cost, &step->costs)
         json_array_append_new(causes, cost_json(step, cost));
-    bool steady = step->count, known = step->knows_idle;
+    bool steady = step->count, known = step_tells_idle(step);
     json_put(object, "text", json_text(step_headline(step, &arena)));
     json_put(object, "count", json_count(step->count));
     json_put(object, "mean_ns", json_count_if(steady, step->mean_ns));
@@ -55,12 +58,52 @@ json_t *json_step(const struct steady_step *step)
     json_put(object, "launches", steady ? json_real(step->launches) : json_null());
     json_put(object, "begins_at", json_text(steady ? step->marker->key.location : NULL));
     json_put(object, "estimated", json_boolean(step->estimated));
+    json_put(object, "shared", json_boolean(step->is_shared));
     json_put(object, "gpu_bound", known ? json_boolean(step->gpu_bound) : json_null());
     json_put(object, "idle_share",
              known ? json_real(step_share(step, step->idle_ns)) : json_null());
     json_put(object, "collective_share",
              known ? json_real(step_share(step, step->collective_ns)) : json_null());
     json_put(object, "causes", causes);
+    return object;
+}
+
+static json_t *wall_part_json(const struct wall_clock *wall, const struct wall_part *part)
+{
+    static const struct profile_row unknown;
+    json_t *object = json_object(), *lines = json_array();
+    for (size_t i = 0; i < part->lines.count && i < MAX_LINES; i++) {
+        const struct wall_line *line = part->lines.items[i];
+        json_t *entry = json_object();
+        put_line(entry, line->line ? line->line : &unknown);
+        json_put(entry, "before", json_text(line->before ? line->before->key.location : NULL));
+        json_put(entry, "kernel", json_text(line->kernel));
+        json_put(entry, "ns", json_count(line->ns));
+        json_put(entry, "count", json_count(line->count));
+        json_put(entry, "longest_ns", json_count(line->longest_ns));
+        json_array_append_new(lines, entry);
+    }
+    json_put(object, "part", json_text(wall_kind_name(part->kind)));
+    json_put(object, "ns", json_count(part->ns));
+    json_put(object, "share", json_real(wall_share(wall, part->ns)));
+    json_put(object, "advice", json_text(wall_advice(part)));
+    json_put(object, "lines", lines);
+    return object;
+}
+
+json_t *json_wall_clock(const struct wall_clock *wall)
+{
+    if (!wall->total_ns)
+        return json_null();
+    json_t *object = json_object(), *parts = json_array();
+    for (size_t i = 0; i < WALL_KIND_COUNT; i++)
+        json_array_append_new(parts, wall_part_json(wall, &wall->parts[i]));
+    json_put(object, "from_ns", json_count(wall->from_ns));
+    json_put(object, "total_ns", json_count(wall->total_ns));
+    json_put(object, "before_cuda_ns", json_count_or_null(wall->before_cuda_ns));
+    json_put(object, "idle_share",
+             wall->working_ns && !wall->is_shared ? json_real(wall_idle_share(wall)) : json_null());
+    json_put(object, "parts", parts);
     return object;
 }
 

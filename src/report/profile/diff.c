@@ -45,7 +45,9 @@ static size_t print_table(struct printer *out, const struct run_comparison *comp
             continue;
         if (!count) {
             print_styled(out, STYLE_BOLD, "\n%s%s, by %s\n", quantity,
-                         comparison->per_step ? " in a step" : "", subject);
+                         comparison->per_step && list != &comparison->outside_steps ? " in a step"
+                                                                                    : "",
+                         subject);
             print_styled(out, STYLE_DIM, "  %10s %10s %10s  %s\n", "before", "after", "change",
                          subject);
         }
@@ -64,6 +66,8 @@ void diff_write_text(FILE *file, const struct run_comparison *comparison, size_t
     print_wrapped(&out, 0, "%s", comparison_headline(comparison, &arena));
     size_t count =
         print_table(&out, comparison, &comparison->idle, "Idle time", "cause and line", limit);
+    count += print_table(&out, comparison, &comparison->outside_steps, "Time outside steps",
+                         "cause and line", limit);
     count += print_table(&out, comparison, &comparison->lines, "GPU time", "line", limit);
     count += print_table(&out, comparison, &comparison->kernels, "GPU time", "kernel", limit);
     if (!count)
@@ -103,6 +107,9 @@ json_t *diff_json(const struct run_comparison *comparison, size_t limit)
     json_put(object, "before", json_step(comparison->steps[BEFORE]));
     json_put(object, "after", json_step(comparison->steps[AFTER]));
     json_put(object, "idle", changes_json(&comparison->idle, limit));
+    json_put(object, "wall_clock_before", json_wall_clock(comparison->walls[BEFORE]));
+    json_put(object, "wall_clock_after", json_wall_clock(comparison->walls[AFTER]));
+    json_put(object, "outside_steps", changes_json(&comparison->outside_steps, limit));
     json_put(object, "lines", changes_json(&comparison->lines, limit));
     json_put(object, "kernels", changes_json(&comparison->kernels, limit));
     return object;

@@ -74,6 +74,7 @@ void profile_report_read(struct profile_report *report, const struct trace_readi
         profile_add_event(&report->profile, &events.event);
         steps_add_event(&report->steps, events.signature, &events.event);
     }
+    steps_end_batch(&report->steps, reading->batch);
 
     for (; report->notes_read < reading->notes.count; report->notes_read++) {
         const struct trace_note *note = &reading->notes.items[report->notes_read];

@@ -199,7 +199,7 @@ void top_write_text(FILE *file, const struct profile_report *report, size_t limi
     add_copies(copies, &report->steps.copies, side_limit);
     text_draw(&out, copies);
     print_devices(&out, profile, &arena);
-    add_step(step, &report->steps.step);
+    add_time(step, &report->steps);
     text_draw(&out, step);
     print_notes(&out, report);
 }

@@ -1,14 +1,15 @@
 #include "report/words/advice.h"
 
-#include "analyze/blame/rank.h"
 #include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
 #include "analyze/common/operators.h"
+#include "analyze/incident/collectives.h"
 #include "analyze/incident/fault.h"
 #include "analyze/incident/work.h"
 #include "analyze/values/element.h"
 #include "analyze/values/suspicion.h"
+#include "report/words/ending.h"
 #include "report/words/memory.h"
 #include "report/words/rejection.h"
 #include "support/words.h"
@@ -351,8 +352,13 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES)
         return memory_advice(diagnosis, arena);
     const char *on_rejection = rejection_words_of(diagnosis, arena).advice;
+    const struct ending *ending = &diagnosis->ending;
+    if (ending->quiet_ns && ending->lead && !verdict_is_failure(diagnosis->verdict))
+        return stuck_advice(ending->lead->wait, "the thread",
+                            site_at(arena, &ending->incident->dictionary, ending->lead->site),
+                            arena);
     if (!verdict_is_failure(diagnosis->verdict))
-        return incident ? NULL : on_rejection;
+        return incident || diagnosis->verdict == VERDICT_FAILED ? NULL : on_rejection;
     if (diagnosis->blames_hardware)
         return for_hardware;
     /* A program that checks its calls aborts at once. */

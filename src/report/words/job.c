@@ -2,6 +2,8 @@
 
 #include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "report/words/ending.h"
+#include "report/words/names.h"
 #include "report/words/things.h"
 #include "report/words/verdict.h"
 #include "support/words.h"
@@ -10,7 +12,9 @@
 #include <inttypes.h>
 
 enum {
-    MAX_NAMED = 8
+    MAX_NAMED = 8,
+    MAX_FRAMES = 3,
+    MAX_RANGES = 3,
 };
 
 static void keep_last_call(struct job_member *member, const struct summary *summary,
@@ -25,6 +29,21 @@ static void keep_last_call(struct job_member *member, const struct summary *summ
     member->last_call_ns = summary->last_call_ns;
 }
 
+static void keep_frames(struct job_stand *stand, const struct ending *ending, struct arena *arena)
+{
+    CLEANUP(arena_deinit) struct arena scratch = {0};
+    frame_refs frames = shown_frames(&ending->incident->dictionary, ending_site(ending), &scratch);
+    for (size_t i = frames.count > MAX_FRAMES ? frames.count - MAX_FRAMES : 0; i < frames.count;
+         i++)
+        (void)array_append(arena, &stand->frames,
+                           (struct trace_frame){
+                               .function = arena_strdup(arena, frames.items[i]->function),
+                               .file = arena_strdup(arena, frames.items[i]->file),
+                               .line = frames.items[i]->line,
+                               .source = arena_strdup(arena, frames.items[i]->source),
+                           });
+}
+
 struct job_member job_member_with_words(const char *path, const struct diagnosis *diagnosis,
                                         struct arena *arena)
 {
@@ -33,6 +52,8 @@ struct job_member job_member_with_words(const char *path, const struct diagnosis
     member.headline = diagnosis_headline(diagnosis, arena);
     if (summary && summary->last_call)
         keep_last_call(&member, summary, arena);
+    if (member.stand.key && !member.waits_for_peers)
+        keep_frames(&member.stand, &diagnosis->ending, arena);
     return member;
 }
 
@@ -43,6 +64,26 @@ const char *job_member_name(const struct job_member *member, struct arena *arena
         return process;
     const char *rank = words_format(arena, "rank %u", member->rank);
     return member->worker ? words_format(arena, "%s of %s", process, rank) : rank;
+}
+
+const char *job_group_name(const struct job_group *group, struct arena *arena)
+{
+    const struct job_member *const *members = group->members.items;
+    size_t count = group->members.count, named = 0;
+    if (count == 1)
+        return job_member_name(*members, arena);
+    const char *list = "";
+    for (size_t ranges = 0; named < count && ranges < MAX_RANGES; ranges++) {
+        uint32_t first = members[named++]->rank, last = first;
+        while (named < count && members[named]->rank <= last + 1)
+            last = members[named++]->rank;
+        list = words_join(arena, list, ",",
+                          last > first ? words_format(arena, "%u-%u", first, last)
+                                       : words_format(arena, "%u", first));
+    }
+    return named < count ? words_format(arena, "ranks %s and %s more", list,
+                                        words_count(arena, count - named))
+                         : words_format(arena, "ranks %s", list);
 }
 
 /* Some of a job's members, in words: "rank 3", "rank 0, rank 1 and 5 more". */
@@ -122,12 +163,17 @@ static void describe_last_call(struct job_words *words, const struct job_member 
 {
     if (!absent)
         return;
+    words->standing = absent->stand.frames.count ? absent : NULL;
     const char *name = job_member_name(absent, arena), *fate = "";
     if (absent->came_too_late)
         say(words, words_format(arena, "%s came only after that rank had gone", name), arena);
-    if (absent->came_too_late || !absent->last_call)
+    if (absent->came_too_late)
+        words->standing = NULL;
+    if (absent->came_too_late || !absent->last_call || words->standing)
         return;
-    if (!absent->running)
+    if (absent->exit_status)
+        fate = words_format(arena, ", and then it exited with status %u", absent->exit_status);
+    else if (!absent->running)
         fate = absent->ended ? ", and then it exited" : ", and then it was stopped";
     say(words,
         words_format(arena, "%s's last CUDA call was %s, %s into its run%s", name,
@@ -185,6 +231,12 @@ static void describe_waiting(struct job_words *words, const struct standstill *s
                          sequence_words(standstill->waiting.call, arena)),
             arena);
         describe_pair(words, standstill, "called", arena);
+    } else if (standstill->kind == JOB_STALL_ORDER) {
+        say(words,
+            words_format(arena, "%s and %s wait for each other in different calls",
+                         job_member_name(standstill->waiting.member, arena),
+                         job_member_name(standstill->other.member, arena)),
+            arena);
     } else if (waiting.count) {
         if (standstill->kind == JOB_STALL_MAYBE_ABSENT)
             describe_guess(words, arena);
@@ -195,7 +247,9 @@ static void describe_waiting(struct job_words *words, const struct standstill *s
     }
     if (standstill->kind == JOB_STALL_ORDER) {
         describe_pair(words, standstill, "waits in", arena);
-        remark_guess(&words->remarks, "They may have made these calls in different orders.", arena);
+        remark_guess(&words->remarks,
+                     "They took different branches, or made these calls in different orders.",
+                     arena);
     } else if (standstill->kind == JOB_STALL_UNKNOWN) {
         remark_guess(
             &words->remarks,
@@ -235,9 +289,24 @@ static void describe_missing(struct job_words *words, struct arena *arena)
             arena);
 }
 
+static void describe_stuck(struct job_words *words, struct arena *arena)
+{
+    const struct job_group *group = words->job->stuck;
+    if (!group)
+        return;
+    const struct job_member *first = *group->members.items;
+    bool is_alone = group->members.count == words->job->current_count;
+    say(words,
+        words_format(arena, "%s made no CUDA call for %s%s", job_group_name(group, arena),
+                     words_duration(arena, first->stand.quiet_ns),
+                     is_alone ? ", all at one line" : ", and stood apart from the rest"),
+        arena);
+}
+
 static bool was_stopped(const struct job_member *member)
 {
-    return !member->ended && !member->running;
+    return !member->ended && !member->running && !member->stand.quiet_ns &&
+           !member->stand.exception;
 }
 
 static void describe_the_rest(struct job_words *words, struct arena *arena)
@@ -333,6 +402,7 @@ struct job_words job_words_of(const struct job *job, struct arena *arena)
     struct job_words words = {.job = job};
     describe_failures(&words, arena);
     describe_waiting(&words, &job->standstill, arena);
+    describe_stuck(&words, arena);
     describe_the_rest(&words, arena);
     describe_pace(&words, arena);
     if (job->cause == JOB_CAUSE_CODE)
@@ -354,6 +424,22 @@ const char *job_advice(const struct job *job, struct arena *arena)
         return "Make every rank call its collectives, sends and receives in a matching order.";
     if (!absent.first)
         return NULL;
+    const struct job_stand *stand = &absent.first->stand;
+    if (stand->location && !stand->exception && !absent.first->came_too_late)
+        return stuck_advice(stand->wait, job_member_name(absent.first, arena),
+                            words_format(arena, " at %s", stand->location), arena);
     return words_format(arena, "Find what %s did after its last CUDA call.",
                         job_member_name(absent.first, arena));
+}
+
+const char *job_stand_words(const struct job_member *member, struct arena *arena)
+{
+    const struct job_stand *stand = &member->stand;
+    const char *name = words_capital(arena, job_member_name(member, arena));
+    const char *doing = stand->exception ? words_format(arena, "ended by %s", stand->exception)
+                                         : wait_words(stand->wait);
+    if (!stand->quiet_ns)
+        return words_format(arena, "%s was %s at", name, doing);
+    return words_format(arena, "%s made no CUDA call for %s, and was %s at", name,
+                        words_duration(arena, stand->quiet_ns), doing);
 }

@@ -7,9 +7,10 @@
 
 struct job_words {
     const struct job *job;
-    const char *headline; /* who failed first, or who did not arrive */
-    remark_list remarks;  /* followers, missing ranks, clock doubts, runs left out */
-    const char *cause;    /* the code or the card; NULL if there is no GPU fault */
+    const char *headline;              /* who failed first, or who did not arrive */
+    remark_list remarks;               /* followers, missing ranks, clock doubts, runs left out */
+    const char *cause;                 /* the code or the card; NULL if there is no GPU fault */
+    const struct job_member *standing; /* an absent rank whose stack is known, or NULL */
 };
 
 struct job_words job_words_of(const struct job *job, struct arena *arena);
@@ -23,5 +24,11 @@ struct job_member job_member_with_words(const char *path, const struct diagnosis
 
 /* "rank 3", "process 812", or "process 812 of rank 3". */
 const char *job_member_name(const struct job_member *member, struct arena *arena);
+
+/* "rank 3", or "ranks 0-2,4-1023". */
+const char *job_group_name(const struct job_group *group, struct arena *arena);
+
+/* "Rank 1 made no CUDA call for 9 s, and was asleep at", which its frames follow. */
+const char *job_stand_words(const struct job_member *member, struct arena *arena);
 
 #endif

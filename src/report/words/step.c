@@ -7,6 +7,7 @@ enum {
     MIN_LINE_PERCENT = 10,
     MAX_NAMED_LINES = 3,
     SAME_PERCENT = 2,
+    MOST_OF_RUN_PERCENT = 50,
 };
 
 /* The first serves where a framework has none. */
@@ -36,6 +37,11 @@ const char *profile_row_place(const struct profile_row *row)
     return row->key.location ? row->key.location : "an unknown line";
 }
 
+const char *percent_words(double percent, struct arena *arena)
+{
+    return percent > 0 && percent < 1 ? "under 1%" : words_format(arena, "%.0f%%", percent);
+}
+
 const char *step_headline(const struct steady_step *step, struct arena *arena)
 {
     if (!step->count)
@@ -44,15 +50,24 @@ const char *step_headline(const struct steady_step *step, struct arena *arena)
                                                      step->pauses > 1 ? "pauses" : "a pause",
                                                      words_duration(arena, step->pause_ns))
                                       : "";
-    const char *time =
-        words_format(arena, "A step takes %s (mean of %s%s)", words_duration(arena, step->mean_ns),
-                     words_count(arena, step->count), pauses);
-    const char *about = step->estimated ? "an estimated " : "";
+    double share = 100 * step->share_of_run;
+    const char *part =
+        share > 0 && share < MOST_OF_RUN_PERCENT
+            ? words_format(arena, "; only %s of the run", percent_words(share, arena))
+            : "";
+    const char *time = words_format(arena, "A step takes %s (mean of %s%s%s)",
+                                    words_duration(arena, step->mean_ns),
+                                    words_count(arena, step->count), pauses, part);
+    const char *about = step->is_shared ? "at least " : step->estimated ? "an estimated " : "";
     double idle = 100 * step_share(step, step->idle_ns);
     double collective = 100 * step_share(step, step->collective_ns);
     if (!step->knows_idle)
         return words_format(
             arena, "%s; too little of that was profiled to tell how busy the GPU is", time);
+    if (!step_tells_idle(step))
+        return words_format(
+            arena, "%s; another process was on the GPU, which hides how busy this one kept it",
+            time);
     if (step->gpu_bound)
         return words_format(arena, "%s and is GPU-bound: %s%.0f%% busy", time, about,
                             idle + collective < 100 ? 100 - idle - collective : 0);
@@ -133,7 +148,12 @@ const char *cost_words(const struct step_cost *cost, struct arena *arena)
     const char *lines = lines_words(cost, arena), *often = how_often(cost->calls, arena);
     switch (cost->cause) {
     case STEP_HOST:
-        return words_format(arena, "the host is elsewhere before %s", lines);
+        if (!cost->stood_at)
+            return words_format(arena, "the host is elsewhere before %s", lines);
+        return words_format(arena, "the host is elsewhere before %s, mostly %s", lines,
+                            cost->stood_at == cost->lines.items->line
+                                ? "at that line"
+                                : words_format(arena, "at %s", profile_row_place(cost->stood_at)));
     case STEP_SMALL_KERNELS:
         return words_format(arena, "the host cannot launch %s fast enough at %s",
                             cost->is_of_graphs ? "graphs" : "small kernels", lines);
@@ -159,7 +179,11 @@ const char *cost_advice(const struct steady_step *step, const struct step_cost *
         return "Put more work in each graph: a larger batch, or more of the step.";
     if (cost->is_compiled)
         return "Launch fewer: a larger batch, or torch.compile(mode=\"reduce-overhead\").";
-    if (cost->cause == STEP_HOST && !cost->ends_in_uploads) {
+    if (cost->stood_at && !cost->stood_in_loader)
+        return words_format(arena,
+                            "Make the host code at %s cheaper, or run it ahead on another thread.",
+                            profile_row_place(cost->stood_at));
+    if (cost->cause == STEP_HOST && !cost->ends_in_uploads && !cost->stood_in_loader) {
         const char *place = profile_row_place(cost->lines.items->line);
         if (cost->after && cost->after->key.location)
             return words_format(arena, "Profile the host code between %s and %s.",
@@ -192,11 +216,21 @@ const char *comparison_headline(const struct run_comparison *comparison, struct 
         arena, "%s went from %s to %s%s.", per_step ? "A step" : "The whole run's GPU time",
         words_duration(arena, before_ns), words_duration(arena, after_ns),
         ratio_words(before_ns, after_ns, arena));
+    const struct wall_clock *const *walls = comparison->walls;
+    if (comparison->compares_walls)
+        text = words_format(arena, "%s The run went from %s to %s.", text,
+                            words_duration(arena, walls[BEFORE]->total_ns),
+                            words_duration(arena, walls[AFTER]->total_ns));
+    if (comparison->compares_walls && !per_step && !walls[BEFORE]->is_shared &&
+        !walls[AFTER]->is_shared)
+        text =
+            words_format(arena, "%s The GPU's idle share went from about %.0f%% to %.0f%%.", text,
+                         100 * wall_idle_share(walls[BEFORE]), 100 * wall_idle_share(walls[AFTER]));
     if (per_step && whole_number(before->launches) != whole_number(after->launches))
         text = words_format(arena, "%s Its launches went from %s to %s.", text,
                             words_count(arena, whole_number(before->launches)),
                             words_count(arena, whole_number(after->launches)));
-    if (per_step && before->knows_idle && after->knows_idle)
+    if (per_step && step_tells_idle(before) && step_tells_idle(after))
         text = words_format(
             arena, "%s The GPU's idle share went from %s%.0f%% to %s%.0f%%.", text,
             before->estimated ? "about " : "", 100 * step_share(before, before->idle_ns),
@@ -206,6 +240,9 @@ const char *comparison_headline(const struct run_comparison *comparison, struct 
 
 const char *comparison_caveat(const struct run_comparison *comparison)
 {
+    if (comparison->steps[BEFORE]->is_shared || comparison->steps[AFTER]->is_shared)
+        return "A run shared its GPU with another process, so its GPU times include waiting for "
+               "that.";
     if (comparison->tiers_differ)
         return "The runs have different tiers. Timing slows a step of small kernels, and sampling "
                "only estimates them.";

@@ -7,6 +7,9 @@
 /* Of a row by line: "model.py:19". Never NULL. */
 const char *profile_row_place(const struct profile_row *row);
 
+/* "12%", or "under 1%". */
+const char *percent_words(double percent, struct arena *arena);
+
 /* "A step takes 12 ms (mean of 80), and the GPU is idle for 40% of it" */
 const char *step_headline(const struct steady_step *step, struct arena *arena);
 

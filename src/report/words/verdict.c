@@ -1,8 +1,9 @@
 #include "report/words/verdict.h"
 
-#include "analyze/blame/rank.h"
 #include "analyze/common/frames.h"
+#include "analyze/incident/collectives.h"
 #include "analyze/incident/timing.h"
+#include "report/words/ending.h"
 #include "report/words/rejection.h"
 #include "report/words/things.h"
 #include "support/words.h"
@@ -71,6 +72,10 @@ const char *diagnosis_headline(const struct diagnosis *diagnosis, struct arena *
     const struct trace_incident *incident = diagnosis->incident;
     if (rejection_is_headline(diagnosis))
         return rejection_words_of(diagnosis, arena).headline;
+    const char *ending =
+        verdict_is_failure(diagnosis->verdict) ? NULL : ending_headline(diagnosis, arena);
+    if (ending)
+        return ending;
     switch (diagnosis->verdict) {
     case VERDICT_FAULT:
         return words_format(arena, "%s (CUDA error %" PRIu32 ") %s into the run",
@@ -96,6 +101,8 @@ const char *diagnosis_headline(const struct diagnosis *diagnosis, struct arena *
 
 static const char *hang_fate(const struct trace_facts *facts)
 {
+    if (facts->incident->cancelled_ns)
+        return "The program then cancelled the collective, as a watchdog does at its time-out.";
     if (facts->running)
         return "The process is still running. If the stream moves on, this is withdrawn.";
     return facts->status.ended ? "The process exited before the stream was seen to move on."
@@ -148,6 +155,10 @@ static void remark_on_failure(remark_list *remarks, const struct diagnosis *diag
                     arena);
     if (diagnosis->verdict == VERDICT_HANG)
         remark_fact(remarks, hang_fate(&diagnosis->facts), arena);
+    if (diagnosis->verdict == VERDICT_HANG && incident->signal)
+        remark_fact(remarks,
+                    words_format(arena, "It ended with %s.", words_signal(arena, incident->signal)),
+                    arena);
     if (diagnosis->verdict == VERDICT_CRASH)
         remark_fact(remarks, kernels_at_crash(diagnosis, arena), arena);
     const char *memory = diagnosis->crashed_on ? crashed_on_words(diagnosis, arena) : NULL;
@@ -178,7 +189,7 @@ remark_list diagnosis_remarks(const struct diagnosis *diagnosis, struct arena *a
                     words_format(arena, "A stream stalled, but moved on %s into the run.",
                                  words_duration(arena, facts->incident->withdrawn_ns)),
                     arena);
-    if (diagnosis->incident)
+    if (diagnosis->incident && !facts->running)
         remark_fact(
             &remarks,
             "A stream was stalled when the process was last heard from. Its work may only have "

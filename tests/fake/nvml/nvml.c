@@ -1,7 +1,8 @@
 /*
  * The double of NVML. It starts only if FAKE_NVML describes the GPUs: healthy, worn (memory
- * errors), mig (CUDA's devices are slices) or bare (every optional query is unsupported). CUDA's
- * device N is physical GPU N + 2.
+ * errors), mig (CUDA's devices are slices), shared or visited (another process uses them, or only
+ * has a context) or bare (every optional query is unsupported). CUDA's device N is physical GPU N
+ * + 2.
  */
 #include "../locked.h"
 #include "record/cuda/nvml/library.h"
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define DECLARE(name, ...) EXPORT int nvml##name(__VA_ARGS__);
@@ -195,4 +197,22 @@ int nvmlGpmMetricsGet(struct nvml_gpm_query *query)
     for (unsigned i = 0; i < query->count; i++)
         query->metrics[i].value = percent[query->metrics[i].id];
     return NVML_SUCCESS;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(void *gpu, unsigned *count, struct nvml_process *list)
+{
+    *count = is("shared") || is("visited") ? 2 : 1;
+    for (unsigned i = 0; i < *count; i++)
+        list[i] = (struct nvml_process){.pid = (unsigned)getpid() + i};
+    return optional(gpu);
+}
+
+int nvmlDeviceGetProcessUtilization(void *gpu, struct nvml_process_use *list, unsigned *count,
+                                    unsigned long long since_unix_us)
+{
+    *count = 2;
+    list[0] = (struct nvml_process_use){.pid = (unsigned)getpid(), .sm_percent = 5};
+    list[1] =
+        (struct nvml_process_use){.pid = list[0].pid + 1, .sm_percent = is("shared") ? 90 : 0};
+    return optional(gpu);
 }

@@ -1,6 +1,7 @@
 #include "record/cuda/nvml/health.h"
 
 #include "record/cuda/nvml/library.h"
+#include "record/cuda/nvml/tenants.h"
 #include "record/cuda/nvml/xids.h"
 #include "record/host/locks.h"
 
@@ -78,6 +79,7 @@ void health_watch(struct trace_device *device)
         return;
     keep_baseline(device->ordinal, gpu);
     xids_listen(gpu);
+    tenants_watch();
     unsigned index;
     if (NVML_CALL(DeviceGetIndex, gpu, &index) == NVML_SUCCESS)
         device->physical_number = index + 1;

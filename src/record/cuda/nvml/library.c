@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@ struct nvml_functions nvml;
 
 static bool loaded;
 static void *_Atomic gpus[NVML_MAX_GPUS];
+static atomic_bool slices[NVML_MAX_GPUS];
 
 /* NVML counts its users and is never shut down here, so the program's own use is not disturbed. */
 static void load_once(void)
@@ -54,6 +56,7 @@ void *nvml_add_gpu(uint32_t ordinal, const char *uuid)
     if (ordinal >= NVML_MAX_GPUS || !uuid)
         return NULL;
     void *gpu = find_gpu(uuid);
+    slices[ordinal] = gpu != find_by_uuid("GPU", uuid);
     gpus[ordinal] = gpu;
     return gpu;
 }
@@ -61,4 +64,9 @@ void *nvml_add_gpu(uint32_t ordinal, const char *uuid)
 void *nvml_gpu(uint32_t ordinal)
 {
     return ordinal < NVML_MAX_GPUS ? gpus[ordinal] : NULL;
+}
+
+bool nvml_is_slice(uint32_t ordinal)
+{
+    return slices[ordinal];
 }

@@ -10,6 +10,8 @@
 
 enum {
     NVML_SUCCESS = 0,
+    NVML_ERROR_NOT_FOUND = 6,
+    NVML_ERROR_INSUFFICIENT_SIZE = 7,
     NVML_ERROR_TIMEOUT = 10,
     NVML_ERROR_FUNCTION_NOT_FOUND = 13,
 
@@ -34,6 +36,20 @@ struct nvml_event {
     unsigned long long xid;
     unsigned gpu_instance;
     unsigned compute_instance;
+};
+
+struct nvml_process {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance;
+    unsigned compute_instance;
+};
+
+struct nvml_process_use {
+    unsigned pid;
+    unsigned long long unix_us;
+    unsigned sm_percent;
+    unsigned other_percents[3];
 };
 
 struct nvml_gpm_metric {
@@ -61,6 +77,9 @@ struct nvml_gpm_query {
     X(DeviceGetTotalEccErrors, void *gpu, int type, int counter, unsigned long long *count)        \
     X(DeviceGetRemappedRows, void *gpu, unsigned *corrected, unsigned *uncorrected,                \
       unsigned *pending, unsigned *failed)                                                         \
+    X(DeviceGetComputeRunningProcesses_v3, void *gpu, unsigned *count, struct nvml_process *list)  \
+    X(DeviceGetProcessUtilization, void *gpu, struct nvml_process_use *list, unsigned *count,      \
+      unsigned long long since_unix_us)                                                            \
     X(EventSetCreate, void **set)                                                                  \
     X(DeviceRegisterEvents, void *gpu, unsigned long long types, void *set)                        \
     X(EventSetWait_v2, void *set, struct nvml_event *event, unsigned timeout_ms)                   \
@@ -86,5 +105,6 @@ void *nvml_add_gpu(uint32_t ordinal, const char *uuid);
 
 /* The GPU that was added for this CUDA ordinal, or NULL. */
 void *nvml_gpu(uint32_t ordinal);
+bool nvml_is_slice(uint32_t ordinal);
 
 #endif

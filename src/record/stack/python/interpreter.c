@@ -65,6 +65,7 @@ static void attach(void *library)
     const char *build = layout ? unusual_build(library) : NULL;
     if (layout && !build) {
         found.layout = *layout;
+        found.library = library;
         if (bind_functions(library)) {
             usable = &found;
             return;

@@ -7,6 +7,7 @@
 /* Each function only reads a variable or a field, and needs no GIL. */
 struct interpreter {
     struct python_layout layout;
+    void *library; /* for dlsym */
     void *(*this_thread)(void);
     int (*is_finalizing)(void);
     void *(*main_state)(void);

@@ -137,9 +137,9 @@ def test_a_host_that_is_elsewhere_gets_its_line(doubles, in_loader):
 @pytest.mark.parametrize("gpu_is", ["shared", "visited", "healthy"])
 def test_a_gpu_that_another_process_uses_is_not_called_busy(doubles, gpu_is):
     def program():
-        for _ in range(60):
-            gpu.launch("forward", us=20000)
-        gpu.synchronize()
+        for _ in range(25):
+            gpu.launch("forward", us=50000)
+            gpu.synchronize()
 
     run = doubles.call(program, env={"FAKE_NVML": gpu_is})
     step, is_shared = run.report["step"], gpu_is == "shared"

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import comparisons
+import hosts
 import machine
 import scenarios
 import sharing
@@ -67,7 +68,13 @@ def matching(checks, pattern):
 
 
 def select(options):
-    checks = [*comparisons.CHECKS, *sharing.CHECKS, *steps.CHECKS, *scenarios.checks()]
+    checks = [
+        *comparisons.CHECKS,
+        *sharing.CHECKS,
+        *steps.CHECKS,
+        *hosts.CHECKS,
+        *scenarios.checks(),
+    ]
     named = [check for name in options.names for check in matching(checks, name)]
     excluded = [check for name in options.excluded for check in matching(checks, name)]
     wanted = named or [check for check in checks if options.build or not check.slow]

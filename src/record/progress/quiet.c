@@ -123,7 +123,7 @@ uint64_t quiet_look(void (*visit)(const struct operation *look))
     } gap;
     static uint64_t short_gap_ns;
     if (!tracing_is_active)
-        return clock_now() + SHORT_GAPS_EVERY_NS;
+        return clock_now() + MAX(LOOK_EVERY_NS, clock_now() / BACK_OFF);
     if (!interpreter_get())
         return UINT64_MAX;
 

@@ -80,7 +80,7 @@ void add_stacks(struct block *root, const struct ending *ending)
     if (!ending->quiet_ns && !root->outline->full)
         return;
     struct block *list = block_add(section, BLOCK_LIST, PRIORITY_USEFUL);
-    list->indent = 0;
+    list->indent = list->count = 0;
     add_others(list, incident, true);
     add_others(list, incident, false);
 }

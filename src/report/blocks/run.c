@@ -68,6 +68,7 @@ static void add_wall_clock(struct block *root, const struct wall_clock *wall, bo
     block_text(section, PRIORITY_ESSENTIAL, "%s:", wall_headline(wall, arena));
     struct block *table = block_add(section, BLOCK_TABLE, PRIORITY_ESSENTIAL);
     table->name = "causes";
+    table->count = 0;
     for (const struct wall_part *part = wall->parts;
          part < wall->parts + WALL_KIND_COUNT && wall_share(wall, part->ns) >= 0.01; part++) {
         struct block *row = block_add(table, BLOCK_ROW, item_priority(table->count++));

@@ -2,7 +2,8 @@
 # view: show .
 # says: Rank 1
 # says: KeyError
-# Under torchrun, rank 1 dies of a Python exception in its data, while rank 0 waits for it in the backward pass.
+# Under torchrun, rank 1 dies of a Python exception in its data, while rank 0 waits for it in the
+# backward pass.
 import os
 import sys
 
@@ -21,8 +22,8 @@ if "RANK" not in os.environ:
     )
 rank = int(os.environ["RANK"])
 os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
-import torch
-import torch.distributed as dist
+import torch  # noqa: E402
+import torch.distributed as dist  # noqa: E402
 
 
 def load(step):

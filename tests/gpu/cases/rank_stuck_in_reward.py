@@ -1,8 +1,9 @@
 # expect: report
 # view: show .
 # says: Rank 1 did not arrive
-# Rank 1 meets an answer on which the reward's regular expression backtracks for minutes, and rank 0 times out
-# in the gather. NAMED is where rank 1 stands. An alarm ends both ranks if the watchdog does not.
+# Rank 1 meets an answer on which the reward's regular expression backtracks for minutes, and rank
+# 0 times out in the gather. NAMED is where rank 1 stands. An alarm ends both ranks if the watchdog
+# does not.
 import os
 import re
 import signal

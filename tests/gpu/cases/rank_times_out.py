@@ -28,8 +28,8 @@ os.environ.update(
     NCCL_IB_DISABLE="1",
     TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC="1000",
 )
-import torch
-import torch.distributed as dist
+import torch  # noqa: E402
+import torch.distributed as dist  # noqa: E402
 
 
 def read(step):

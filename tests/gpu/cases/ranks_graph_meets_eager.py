@@ -4,9 +4,9 @@
 # says: (?i)AllReduce
 # says: (?i)disagree|different (calls|collectives)
 # never: (?i)Rank \d did not arrive|failed first
-# A busy rank replays a graph that gathers on the attention group. A rank with no tokens takes the eager path,
-# which reduces on the world group instead. Each waits for the other. NAMED is the captured collective.
-# No watchdog sees into a graph, so an alarm ends the job.
+# A busy rank replays a graph that gathers on the attention group. A rank with no tokens takes the
+# eager path, which reduces on the world group instead. Each waits for the other. NAMED is the
+# captured collective. No watchdog sees into a graph, so an alarm ends the job.
 import os
 import signal
 

@@ -2,8 +2,8 @@
 # says: (?i)\bcompil|\brecompil
 # says: scale_rows
 # never: (?i)give the loader|no steady step
-# The sequence length is a compile-time constant of a Triton kernel, and batches are padded to their own
-# longest sample. Nearly every step compiles the kernel again. There is no loader.
+# The sequence length is a compile-time constant of a Triton kernel, and batches are padded to their
+# own longest sample. Nearly every step compiles the kernel again. There is no loader.
 import os
 import random
 import tempfile

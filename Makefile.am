@@ -23,6 +23,7 @@ dist_doc_DATA = \
 	docs/robustness.md \
 	docs/stacks.md \
 	docs/steps.md \
+	docs/stuck.md \
 	docs/symptoms.md
 
 CLEANFILES =

@@ -136,6 +136,7 @@ libanalyze_la_SOURCES = \
 	src/analyze/usage/profile.c src/analyze/usage/profile.h \
 	src/analyze/usage/profile_rows.c src/analyze/usage/profile_rows.h \
 	src/analyze/usage/summarize.c src/analyze/usage/summarize.h \
+	src/analyze/usage/tensor_history.c src/analyze/usage/tensor_history.h \
 	src/analyze/usage/summary.h \
 	src/analyze/values/buffers.c src/analyze/values/buffers.h \
 	src/analyze/values/element.c src/analyze/values/element.h \

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define CLOCK_TICK_NS (10 * NS_PER_MS)
+
 struct known_module {
     struct elf_file file;
     struct map addresses; /* to a frame_list, whose last frame is the one that is not inlined */
@@ -135,8 +137,10 @@ void symbols_extend(struct symbols *symbols, const struct trace_process *process
                     struct named_dictionary *named, const struct trace_dictionary *original,
                     frame_filter *quotes, struct arena *arena)
 {
-    const struct resolution work = {symbols, process->started_unix_ns,
-                                    process->started_unix_ns - process->age_ns, original, quotes};
+    /* Python reads a file some time after its process starts, which is known only to a tick. */
+    uint64_t born_ns =
+        process->started_unix_ns - process->age_ns + (process->age_ns ? CLOCK_TICK_NS : 0);
+    const struct resolution work = {symbols, process->started_unix_ns, born_ns, original, quotes};
     struct trace_dictionary *copy = &named->dictionary, before = *copy;
     *copy = *original;
     copy->frames = before.frames;

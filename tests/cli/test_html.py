@@ -1,10 +1,13 @@
 """gtrace show --html: what the page holds, its size, and how a browser takes it."""
 
+import base64
+import hashlib
 import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import fakecuda as gpu
 import pytest
 from profile_traces import FORWARD, MS, SAMPLED, US, Trace, two_kernels
 from step_traces import PINNED_BUFFER, Machine
@@ -12,16 +15,16 @@ from step_traces import PINNED_BUFFER, Machine
 ATTACK = b"</title></style>\"'><img src=x.png onerror=alert(1)><script>alert(2)</script>\xff\x1b"
 TAGS = set(
     "html head meta title style body main header section article h1 h2 h3 h4 p b span div code pre "
-    "details summary table tbody tr th td dl dt dd svg path text".split()
+    "details summary table tbody tr th td dl dt dd svg path text i input output script".split()
 )
 ATTRIBUTES = set(
     "lang charset http-equiv content name class id title tabindex style viewbox role aria-label "
-    "d x y text-anchor".split()
+    "d x y text-anchor type placeholder".split()
 )
 
 
 class Page(HTMLParser):
-    """Loading checks that nothing in the page can run or fetch anything."""
+    """Loading checks that nothing in the page can fetch anything, or run but its own script."""
 
     def __init__(self, markup):
         super().__init__()
@@ -32,11 +35,14 @@ class Page(HTMLParser):
         assert "url(" not in self.texts(tag="style")[0]
         (policy,) = [element for element in self.elements if "http-equiv" in element]
         assert policy["content"].startswith("default-src 'none';")
+        for script in self.texts(tag="script"):
+            digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+            assert f"script-src 'sha256-{digest}';" in policy["content"]
 
     def handle_starttag(self, tag, attributes):
         assert tag in TAGS and set(dict(attributes)) <= ATTRIBUTES, (tag, attributes)
         self.elements.append({"tag": tag, "text": [], **dict(attributes)})
-        if tag != "meta":
+        if tag not in ("meta", "input"):
             self.open.append(self.elements[-1])
 
     def handle_endtag(self, tag):
@@ -182,11 +188,11 @@ def test_the_page_stays_under_5_mb(write_page):
     assert "narrow boxes are not shown" in path.read_text(encoding="utf-8")
 
 
-def test_chromium_shows_hostile_names_and_loads_nothing(write_page, tmp_path):
+def in_chromium(path, tmp_path):
+    """The page as it is once it has loaded."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("Chromium is not installed")
-    path = write_page(hostile_run())
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     options = ["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr", *offline]
     result = subprocess.run(
@@ -204,4 +210,38 @@ def test_chromium_shows_hostile_names_and_loads_nothing(write_page, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert "CONSOLE" not in result.stderr  # where a breach of the page's policy would be told
-    assert "<img src=x.png onerror=alert(1)>" in Page(result.stdout).texts("frame")[0]
+    return result.stdout
+
+
+def test_chromium_shows_hostile_names_and_loads_nothing(write_page, tmp_path):
+    shown = Page(in_chromium(write_page(hostile_run()), tmp_path))
+    assert "<img src=x.png onerror=alert(1)>" in shown.texts("frame")[0]
+
+
+def test_the_flame_graphs_search_gives_the_share_that_it_finds(write_page, tmp_path):
+    path = write_page(two_kernels())
+    typing = "<script>search.value = 'MODEL.py:22'; search.oninput();</script></main>"
+    markup = re.sub(r"'sha256-[^']*'", "'unsafe-inline'", path.read_text())
+    path.write_text(markup.replace("</main>", typing))
+    shown = in_chromium(path, tmp_path)
+    assert "<output>85.7% of GPU time</output>" in shown and shown.count('"line found"') == 1
+
+
+def test_tensors_are_charted_by_line_and_boxes_quote_theirs(doubles, gtrace):
+    def program():
+        gpu.note("weights", gpu.new_tensor(100 << 10))
+        for _ in range(4):
+            gpu.note("leak", gpu.new_tensor(200 << 10))
+            for _ in range(100):
+                gpu.launch("quoted", us=200)
+            gpu.synchronize()
+            gpu.pass_time(0.4)
+
+    lines = doubles.call(program).expected
+    gtrace.output("show", "--html", "page.html")
+    result = Page((gtrace.folder / "page.html").read_text())
+    assert re.findall(r"test_html.py:(\d+)", result.texts("legend")[0]) == [
+        str(lines[name]) for name in ("leak", "weights")
+    ]
+    assert "800 KiB" in result.texts("legend")[0] and result.texts("band1", tag="path")
+    assert 'gpu.launch("quoted", us=200)' in result.texts(tag="i")

@@ -11,6 +11,7 @@ struct charts {
     struct profile_report kernels;
     struct profile stacks;
     struct summary summary;
+    struct tensor_history tensors;
 };
 
 static void charts_deinit(struct charts *charts)
@@ -18,6 +19,7 @@ static void charts_deinit(struct charts *charts)
     profile_report_deinit(&charts->kernels);
     profile_deinit(&charts->stacks);
     summary_deinit(&charts->summary);
+    tensor_history_deinit(&charts->tensors);
 }
 
 static void charts_read(struct charts *charts, const struct trace_reading *reading,
@@ -26,13 +28,14 @@ static void charts_read(struct charts *charts, const struct trace_reading *readi
     profile_report_read(&charts->kernels, reading, dictionary);
     if (reading->new_segment) {
         profile_start_segment(&charts->stacks, dictionary, &reading->batch->checkpoint);
-        summary_start_segment(&charts->summary, reading->dictionary, &reading->batch->checkpoint);
+        summary_start_segment(&charts->summary, dictionary, &reading->batch->checkpoint);
     }
     struct trace_events events = trace_events_of(reading->batch, dictionary);
     while (trace_events_next(&events)) {
         profile_add_event(&charts->stacks, &events.event);
         summary_add_event(&charts->summary, &events.event);
     }
+    summary_end_batch(&charts->summary, reading->batch);
 }
 
 /* False when memory ran out. */
@@ -41,6 +44,7 @@ static bool add_charts(struct html *html, struct input *input, const struct bloc
     CLEANUP(charts_deinit)
     struct charts charts = {
         .kernels.wants_steps = true,
+        .summary.tensor_history = &charts.tensors,
         .stacks.options = {.grouping = PROFILE_BY_STACK,
                            .totals_only = true,
                            .fault = trace_reader_incident(input->reader)},

@@ -105,8 +105,9 @@ const struct command show_command = {
     .operands = "[TRACE... | FOLDER]",
     .max_operands = SIZE_MAX,
     .description =
-        "Reports the kernel and the line that failed or hangs, or why a healthy run's step takes "
-        "as long as it does. TRACE is "
+        "Reports the kernel and the line that failed or hangs, where a process is stuck, or where "
+        "a "
+        "healthy run's time went. TRACE is "
         "trace.zst unless given, and - is standard input. If another process of the same job "
         "failed, that is reported first. Given a folder or several traces, it reads the latest "
         "job's and says which rank failed first, or holds the others up.\n\n"

@@ -50,7 +50,11 @@ static struct activity activity_at(const struct trace_dictionary *dictionary, ui
 static bool is_in_convolution(const struct trace_dictionary *dictionary, uint32_t site)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
-    return name_contains_any(site_operator(dictionary, site, &arena), "conv");
+    const trace_ids *python = &trace_site(dictionary, site)->python;
+    const char *file = python->count ? trace_frame(dictionary, python->items[0])->file : NULL;
+    /* The operator is known only where PyTorch's symbols are. */
+    return name_contains_any(file, "/torch/nn/modules/conv.py") ||
+           name_contains_any(site_operator(dictionary, site, &arena), "conv");
 }
 
 struct activity activity_of(const struct trace_dictionary *dictionary,

@@ -41,6 +41,13 @@ bool copy_is_slow(const struct copy_row *copy)
     return copy && copy->pageable && copy->bytes / copy->count >= SLOW_COPY_BYTES;
 }
 
+uint64_t unseen_time(const struct host_call *launch, uint64_t until_next_ns)
+{
+    uint64_t unseen_ns = launch->is_tiny ? TINY_KERNEL_NS : SHORT_KERNEL_NS;
+    /* Any fuller, and a queue would have formed for the samples to find. */
+    return unseen_ns < until_next_ns / 2 ? unseen_ns : until_next_ns / 2;
+}
+
 static struct idle_account *account_of(struct step_walk *walk, enum step_cause cause,
                                        const struct profile_row *line)
 {
@@ -126,9 +133,7 @@ static double charge_absence(struct step_walk *walk, const struct host_call *cal
     if (launched && walk->measured) {
         hideable_ns = idle_ns > BETWEEN_KERNELS_NS ? idle_ns - BETWEEN_KERNELS_NS : 0;
     } else if (launched) {
-        uint64_t unseen_ns = call->is_tiny ? TINY_KERNEL_NS : SHORT_KERNEL_NS;
-        /* Any fuller, and a queue would have formed for the samples to find. */
-        unseen_ns = unseen_ns < away_ns / 2 ? unseen_ns : away_ns / 2;
+        uint64_t unseen_ns = unseen_time(call, away_ns);
         hideable_ns *= part_after(unseen_ns + BETWEEN_KERNELS_NS, away_ns);
         idle_ns *= part_after(unseen_ns, away_ns);
     }

@@ -61,6 +61,9 @@ struct phase {
 size_t phase_add(struct phase *phase, const struct stretch *stretch, struct period period,
                  bool all_sampled, struct arena *arena);
 
+/* How long a launch on an idle GPU is taken to run, where no sample saw it. */
+uint64_t unseen_time(const struct host_call *launch, uint64_t until_next_ns);
+
 /* Whether the time of such copies is lost to the GPU. A small one is only a synchronisation. */
 bool copy_is_slow(const struct copy_row *copy);
 

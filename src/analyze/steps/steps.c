@@ -25,7 +25,8 @@ struct step_route {
                 const struct trace_signature *signature, const struct trace_event *event);
     struct call_source *source;
     const struct profile_row *line;
-    struct activity activity; /* of a look */
+    struct activity activity; /* of a look, like the next */
+    bool is_users;
     uint32_t stream;
     uint32_t tid;
     bool is_tiny;
@@ -87,7 +88,8 @@ void steps_start(struct steps *steps, const struct trace_process *process,
                           process->markers != GTRACE_MARKERS_OFF;
     search->counts_wall = search->all_sampled ||
                           (process->tier_asked == GTRACE_TIER_TIMING && !steps->copies.partial);
-    search->wall = (struct wall_count){.wall = &steps->wall, .arena = &steps->arena};
+    search->wall = (struct wall_count){
+        .wall = &steps->wall, .arena = &steps->arena, .is_sampled = search->all_sampled};
     steps->wall.before_cuda_ns = process->age_ns;
 }
 
@@ -220,7 +222,7 @@ static void add_look(struct steps *steps, const struct step_route *route,
     struct stretch *stretch = &steps->search->stretch;
     if (!stretch->look_count || stretch->looks[stretch->look_count - 1].time_ns <= event->time_ns)
         stretch->looks[stretch->look_count++] =
-            (struct host_look){event->time_ns, route->line, route->activity};
+            (struct host_look){event->time_ns, route->line, route->activity, route->is_users};
 }
 
 static void add_shared(struct steps *steps, const struct step_route *route,
@@ -373,8 +375,11 @@ static void make_route(struct steps *steps, struct step_route *route,
     route->tid = trace_thread(dictionary, signature->thread)->tid;
     route->is_tiny = is_tiny(dictionary, signature);
     route->is_collective = name_is_collective(trace_kernel(dictionary, signature->kernel)->name);
-    if (route->add == add_look)
+    if (route->add == add_look) {
+        const struct trace_frame *frame = site_user_frame(dictionary, signature->site);
         route->activity = activity_of(dictionary, signature);
+        route->is_users = frame && !python_is_framework(frame);
+    }
     if (trace_kind(signature->kind)->measurement)
         return;
     route->source = source_for(steps, signature, route->line);
@@ -427,7 +432,8 @@ void steps_end_batch(struct steps *steps, const struct trace_batch *batch)
         return;
     if (!(batch->status.time_ns >> MAX_TIME_BITS))
         search->end_ns = batch->status.time_ns;
-    /* From then on samples stand in, but those before may be missing. */
+    search->wall.has_ended = batch->status.ended;
+    /* A tier that has fallen may leave a time with neither spans nor samples. */
     search->counts_wall &= search->all_sampled || batch->status.tier == GTRACE_TIER_TIMING;
 }
 

@@ -36,6 +36,7 @@ struct host_look {
     uint64_t time_ns;
     const struct profile_row *line;
     struct activity activity;
+    bool is_users; /* that line is */
 };
 
 struct host_call {

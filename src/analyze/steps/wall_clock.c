@@ -28,7 +28,8 @@ const char *wall_kind_name(enum wall_kind kind)
 {
     static const char *const names[] = {
         [WALL_START_UP] = "start-up", [WALL_COMPILING] = "compiling", [WALL_TUNING] = "autotuning",
-        [WALL_PAUSES] = "pauses",     [WALL_STEPS] = "steps",         [WALL_REST] = "rest",
+        [WALL_PAUSES] = "pauses",     [WALL_STEPS] = "steps",         [WALL_EXIT] = "exit",
+        [WALL_REST] = "rest",
     };
     return names[kind];
 }
@@ -101,6 +102,18 @@ static void charge_compiler(struct piece *piece, const struct profile_row *line,
            activity.kind == ACTIVITY_LOADING_KERNELS ? 0 : piece->count->launches + 1);
 }
 
+/* A trial is of the autotuner whose own call comes next. */
+static void charge_trial(struct piece *piece, const struct host_call *call, uint64_t ns)
+{
+    const struct host_call *own = call, *end = piece->stretch->calls + piece->stretch->call_count;
+    while (own->source->activity.kind != ACTIVITY_TUNING && own + 1 < end &&
+           own + 1 < call + KERNEL_REACH)
+        own++;
+    charge_compiler(
+        piece, call->line,
+        (struct activity){.kind = ACTIVITY_TUNING, .compiler = own->source->activity.compiler}, ns);
+}
+
 static bool is_in_step(const struct host_call *call)
 {
     return call && call->phase && call->phase->steps >= STEP_MIN_COUNT;
@@ -119,6 +132,11 @@ static void charge_absence(struct piece *piece, const struct host_look *look, ui
                              .before = piece->next ? piece->next->line : NULL};
     if (look && look->activity.kind >= ACTIVITY_LOADING_KERNELS)
         charge_compiler(piece, look->line, look->activity, ns);
+    else if (look && piece->next && piece->next->is_trial && look->line == piece->next->line)
+        charge_trial(piece, piece->next, ns);
+    else if (piece->count->last_launch_ns && piece->count->now_ns >= piece->count->last_launch_ns &&
+             (look ? !look->is_users : !piece->next))
+        charge(piece, WALL_EXIT, (struct wall_line){0}, ns, 0);
     else if (is_in_step(piece->call) || (piece->call && piece->call->is_trial))
         return;
     else if (is_start_up(piece))
@@ -155,18 +173,11 @@ static uint64_t idle_time(const struct stretch *stretch, size_t first, uint64_t 
     return idle_ns;
 }
 
-/* A trial takes the name of the autotuner's next call. */
 static void charge_calls(struct piece *piece)
 {
-    const struct host_call *call = piece->call, *own = call;
-    const struct host_call *end = piece->stretch->calls + piece->stretch->call_count;
-    while (own && own->is_trial && own->source->activity.kind != ACTIVITY_TUNING &&
-           own + 1 < MIN(end, call + KERNEL_REACH))
-        own++;
+    const struct host_call *call = piece->call;
     if (call && call->is_trial) {
-        struct activity activity = {.kind = ACTIVITY_TUNING,
-                                    .compiler = own->source->activity.compiler};
-        charge_compiler(piece, call->line, activity, piece->left_ns);
+        charge_trial(piece, call, piece->left_ns);
     } else if (is_in_step(call)) {
         call->phase->wall_ns += piece->left_ns;
         charge(piece, WALL_REST, (struct wall_line){0}, piece->left_ns, 0);
@@ -182,9 +193,11 @@ static void count_piece(struct piece *piece, size_t gap, uint64_t until_ns)
     struct wall_count *count = piece->count;
     const struct host_call *call = piece->call;
     piece->left_ns = until_ns - count->now_ns;
-    if (!is_start_up(piece)) {
+    if (!is_start_up(piece) && (!count->last_launch_ns || count->now_ns < count->last_launch_ns)) {
+        uint64_t idle_ns = idle_time(piece->stretch, gap, count->now_ns, until_ns);
+        bool is_unseen = count->is_sampled && call && source_launches(call->source);
         count->wall->working_ns += piece->left_ns;
-        count->wall->idle_ns += idle_time(piece->stretch, gap, count->now_ns, until_ns);
+        count->wall->idle_ns += idle_ns - (is_unseen ? unseen_time(call, idle_ns) : 0);
     }
     uint64_t left_ns = call ? call->time_ns + call->blocked_us * NS_PER_US : 0;
     uint64_t back_ns = piece->next ? piece->next->time_ns : until_ns;
@@ -220,6 +233,10 @@ void wall_count_stretch(struct wall_count *count, const struct stretch *stretch,
 {
     if (!count->has_started)
         find_start(count, stretch);
+    for (size_t i = 0; end_ns && count->has_ended && i < stretch->call_count; i++) {
+        if (source_launches(stretch->calls[i].source))
+            count->last_launch_ns = stretch->calls[i].reached_ns;
+    }
     size_t last = end_ns ? stretch->call_count + 1 : MIN(calls + 1, stretch->call_count), gap = 0;
     for (size_t i = 0; i < last; i++) {
         struct piece piece = {count, stretch, i ? &stretch->calls[i - 1] : NULL,

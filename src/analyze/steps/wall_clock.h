@@ -10,6 +10,7 @@ enum wall_kind {
     WALL_TUNING,
     WALL_PAUSES, /* of the host, with the GPU idle, outside steady steps */
     WALL_STEPS,
+    WALL_EXIT, /* after the last launch, outside the user's code */
     WALL_REST,
     WALL_KIND_COUNT,
 };
@@ -41,8 +42,8 @@ struct wall_clock {
     uint64_t total_ns;
     uint64_t before_cuda_ns;                 /* the process's age at time 0 */
     struct wall_part parts[WALL_KIND_COUNT]; /* once it is finished, the largest first */
-    uint64_t idle_ns;                        /* of the GPU, outside start-up */
-    uint64_t working_ns;                     /* all the time outside start-up */
+    uint64_t idle_ns;                        /* of the GPU, between start-up and exit */
+    uint64_t working_ns;                     /* all the time between those */
     bool is_shared;                          /* as for a step */
 };
 
@@ -58,7 +59,7 @@ static inline double wall_idle_share(const struct wall_clock *wall)
     return wall->working_ns ? (double)wall->idle_ns / (double)wall->working_ns : 0;
 }
 
-/* "start-up", "compiling", "autotuning", "pauses", "steps" or "rest". */
+/* "start-up", "compiling", "autotuning", "pauses", "steps", "exit" or "rest". */
 const char *wall_kind_name(enum wall_kind kind);
 
 /* The rest is private to the search for steps. */
@@ -73,7 +74,10 @@ struct wall_count {
     uint64_t now_ns; /* all before it is counted */
     bool has_started;
     uint64_t started_ns; /* the end of start-up */
-    uint64_t launches;   /* that were no compiler's, which part one compilation from the next */
+    bool is_sampled;
+    bool has_ended;          /* the process exited */
+    uint64_t last_launch_ns; /* likewise, and set in the last stretch */
+    uint64_t launches;       /* that were no compiler's, which part one compilation from the next */
     struct map lines;
 };
 

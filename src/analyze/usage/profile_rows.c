@@ -56,6 +56,7 @@ static struct profile_row *find_or_add(struct profile_table *table, struct profi
     key.name = arena_strdup(arena, key.name);
     key.file = arena_strdup(arena, key.file);
     key.location = arena_strdup(arena, key.location);
+    key.source = arena_strdup(arena, key.source);
     row = arena_alloc(arena, 1, sizeof(*row));
     if (arena->failed || !map_put_pointer(&table->by_key, hash, row))
         return profile_table_other(table);
@@ -102,6 +103,7 @@ static void enter_frame(struct stack_walk *walk, const struct trace_frame *frame
         .parent = walk->row, .role = PROFILE_FRAME, .name = frame->function, .file = frame->file};
     if (with_line || !frame->function) {
         key.line = frame->line;
+        key.source = frame->source;
         key.location = frame_location(walk->dictionary, frame, walk->scratch);
     } else if (frame->file) {
         const char *cell = frame_notebook_cell(frame, walk->scratch);

@@ -35,6 +35,7 @@ struct profile_key {
     const char *file;     /* of a frame, when known */
     uint32_t line;        /* 0 when unknown, and by function */
     const char *location; /* of a frame: "model.py:19", or by function "model.py" */
+    const char *source;   /* the text of that line, where known; it tells no rows apart */
 };
 
 /* A mean of values in 0.01%. Launches are weighted by their time on the GPU. */

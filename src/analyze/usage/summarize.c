@@ -225,6 +225,9 @@ static void take_census(struct summary *summary, const struct trace_batch *batch
         (void)array_append(&summary->arena, &census.totals, copy);
     }
     state->census = census;
+    if (summary->tensor_history)
+        tensor_history_add(summary->tensor_history, &summary->dictionary, &census,
+                           batch->status.time_ns, &summary->arena);
 }
 
 /* The arrays are reused, since a long trace has a table in most batches. */
@@ -318,6 +321,8 @@ void summary_finish(struct summary *summary)
 {
     if (!summary->state)
         return;
+    if (summary->tensor_history)
+        tensor_history_finish(summary->tensor_history);
     live_memory_finish(&summary->state->memory);
     holders_list(&summary->state->memory, &summary->state->census);
     if (summary->errors.count)

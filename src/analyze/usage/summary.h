@@ -3,6 +3,7 @@
 #define GTRACE_ANALYZE_USAGE_SUMMARY_H
 
 #include "analyze/common/pools.h"
+#include "analyze/usage/tensor_history.h"
 
 /* The live allocations of one line, of one class of memory, on one device. */
 struct memory_holder {
@@ -64,6 +65,8 @@ struct summary {
     uint32_t last_call;                /* the signature of the latest work or wait, or 0 */
     uint64_t last_call_ns;
     bool has_end; /* the process exited normally, so no later call is missing */
+
+    struct tensor_history *tensor_history; /* the caller's, or NULL. Set before the first segment */
 
     /* Set before the first segment to get the history of an address. */
     uint64_t address;

@@ -141,13 +141,13 @@ uint64_t quiet_look(void (*visit)(const struct operation *look))
 
     struct site *site = site_of_thread(quiet.lead_tid);
     remember(quiet, site);
-    /* If a call was made meanwhile, the stack may be that call's. */
-    if (site && site->key != gap.site_key && window_is_open(now_ns) &&
-        quiet_find().since_ns == quiet.since_ns) {
+    /* A lead with no frames has left its line. After a call, the stack may be that call's. */
+    uint64_t key = site ? site->key : 0;
+    if (key != gap.site_key && window_is_open(now_ns) && quiet_find().since_ns == quiet.since_ns) {
         struct signature signature = {.site = site,
                                       .shape = {.kind = GTRACE_KIND_HOST, .call = quiet.call}};
         visit(&(struct operation){.signature = &signature, .entered_ns = now_ns});
-        gap.site_key = site->key;
+        gap.site_key = key;
     }
     site_release(site);
     return gap.due_ns;

@@ -5,8 +5,12 @@
 #include "report/words/names.h"
 #include "support/demangle.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 enum {
-    MAX_MEMBERS = 6
+    MAX_MEMBERS = 6,
+    NAME_WIDTH = 11,
 };
 
 /* In the order in which they are listed. */
@@ -20,12 +24,12 @@ static const struct {
 };
 
 /* A row of several leaves out their paths. */
-static void add_group(struct block *row, const struct job_group *group, const char *role)
+static void add_group(struct block *row, const struct job_group *group, const char *role, int width)
 {
     struct arena *arena = row->outline->arena;
     const struct job_member *member = *group->members.items;
     bool is_alone = group->members.count == 1;
-    block_cell(row, -11,
+    block_cell(row, -width,
                is_alone ? words_format(arena, "%s %u", member->ranked ? "rank" : "pid",
                                        member->ranked ? member->rank : member->pid)
                         : job_group_name(group, arena));
@@ -65,26 +69,34 @@ static bool is_guess(const struct job *job, const struct job_member *member)
 }
 
 static void add_rows(struct block *table, const struct job *job, const struct job_group *group,
-                     const char *role)
+                     const char *role, int width)
 {
     bool full = table->outline->full;
     if (is_guess(job, *group->members.items))
         role = "may be late";
     if (!full && ++table->count <= MAX_MEMBERS)
-        add_group(block_add(table, BLOCK_ROW, item_priority(table->count - 1)), group, role);
+        add_group(
+            block_add(table, BLOCK_ROW, item_priority(table->count > 2 ? table->count - 1 : 0)),
+            group, role, width);
     for (size_t i = 0; full && i < group->members.count; i++, table->count++)
         add_group(block_add(table, BLOCK_ROW, PRIORITY_ESSENTIAL),
-                  &(struct job_group){{&group->members.items[i], 1, 1}}, role);
+                  &(struct job_group){{&group->members.items[i], 1, 1}}, role, width);
 }
 
 static void add_members(struct block *table, const struct job *job)
 {
+    size_t width = NAME_WIDTH;
+    array_for_each(group, &job->groups) {
+        if (group->members.count > 1 && !table->outline->full &&
+            is_listed(false, job, *group->members.items))
+            width = MAX(width, strlen(job_group_name(group, table->outline->arena)) + 1);
+    }
     table->count = 0;
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         array_for_each(group, &job->groups) {
             const struct job_member *member = *group->members.items;
             if (member->role == roles[i].role && is_listed(table->outline->full, job, member))
-                add_rows(table, job, group, roles[i].words);
+                add_rows(table, job, group, roles[i].words, (int)width);
         }
     }
 }

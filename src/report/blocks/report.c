@@ -247,7 +247,7 @@ void add_report(struct block *root, const struct report *report, bool with_profi
     bool full = root->outline->full, tells_of_run = full || is_healthy(diagnosis);
     bool is_rejection = rejection_is_headline(diagnosis),
          is_crash = diagnosis->verdict == VERDICT_CRASH;
-    bool is_hosts = diagnosis->verdict == VERDICT_FAILED || diagnosis->ending.quiet_ns;
+    bool is_hosts = diagnosis->verdict == VERDICT_FAILED || ending_is_stuck(&diagnosis->ending);
 
     if (report->newer_run)
         block_append(block_add(block_section(root, NULL), BLOCK_TEXT, PRIORITY_ESSENTIAL),

@@ -54,7 +54,9 @@ static void add_wall_lines(struct block *row, const struct wall_part *part)
         const struct wall_line *line = part->lines.items[i];
         bool is_large = line->ns >= part->ns / LEAST_LINE_SHARE &&
                         i < (row->outline->full ? MAX_WALL_LINES : 2);
-        if (is_large || line == longest || (line == commonest && line->count > 1))
+        bool stands_out = line == longest || (line == commonest && line->count > 1);
+        if (is_large ||
+            (stands_out && line->ns >= part->ns / (LEAST_LINE_SHARE * LEAST_LINE_SHARE)))
             block_text(row, i ? PRIORITY_LONG_LIST : PRIORITY_USEFUL, "%s",
                        wall_line_words(part->kind, line, row->outline->arena))
                 ->hanging = 0;

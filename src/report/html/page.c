@@ -60,11 +60,14 @@ static void write_notes(struct html *html, const struct profile_report *report)
 
 void page_begin(struct html *html, const struct report *report)
 {
-    html_markup(html, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-                      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                      "style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'\">\n"
-                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                      "<title>gtrace: ");
+    html_markup(
+        html,
+        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+        "script-src '%s'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'\">\n"
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+        "<title>gtrace: ",
+        html_script_hash);
     html_text(html, diagnosis_headline(report->diagnosis, &html->arena), HTML_NAME_LENGTH);
     html_markup(html, "</title>\n<style>\n%s</style></head>\n<body><main>\n", html_stylesheet);
     struct block *root = BLOCK_ROOT(&html->arena, true);

@@ -1,5 +1,5 @@
 /*
- * One self-contained page about a trace, of less than 5 MB. It has no script and loads nothing.
+ * One self-contained page about a trace, of less than 5 MB. It loads nothing.
  * Call the two functions in order, and then write `html->out`.
  */
 #ifndef GTRACE_REPORT_HTML_PAGE_H

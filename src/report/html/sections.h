@@ -19,9 +19,14 @@ void html_stack(struct html *html, const struct trace_dictionary *dictionary, ui
 void html_flame_graph(struct html *html, const struct profile *stacks);
 
 void html_step_chart(struct html *html, const struct steady_step *step);
+
+/* The summary has a history of tensors. */
 void html_memory_chart(struct html *html, const struct summary *summary);
 
 /* page.css, which the build turns into a C string. */
 extern const char html_stylesheet[];
+
+/* Of the page's one script, which searches the flame graph. */
+extern const char html_script_hash[];
 
 #endif

@@ -58,7 +58,7 @@ void html_step_chart(struct html *html, const struct steady_step *step)
                           format_duration};
     html_markup(html,
                 "<p class=\"quiet\">Over the run: <span class=\"key line\">a step's time</span>");
-    if (step->knows_idle)
+    if (step_tells_idle(step))
         html_markup(html,
                     " <span class=\"key kernel\">the GPU's part of it, where profiled</span>");
     html_markup(html, "</p>\n");
@@ -67,7 +67,7 @@ void html_step_chart(struct html *html, const struct steady_step *step)
     array_for_each(bar, &bars)
         chart_add_point(html, &chart, bar->time_ns, bar->total_ns / bar->steps);
     chart_end_area(html);
-    if (step->knows_idle) {
+    if (step_tells_idle(step)) {
         chart_begin_area(html, "area busy");
         array_for_each(bar, &bars)
             chart_add_point(html, &chart, bar->time_ns, busy_ns(bar));

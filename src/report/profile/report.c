@@ -111,6 +111,10 @@ static void note_limits(struct profile_report *report)
          NULL},
         {profile->options.grouping == PROFILE_BY_RANGE && sampled,
          "The sampled tier does not see NVTX ranges.", "Run with GTRACE_PROFILE=timing."},
+        {report->steps.step.is_shared,
+         "Another process used the GPU. Times include waiting for it, and idle time is "
+         "understated.",
+         NULL},
         {profile->counted,
          "Reading counters slows the launches that it measures, which adds idle time.", NULL},
         {profile->idle.late != 0,

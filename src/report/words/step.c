@@ -53,7 +53,7 @@ const char *step_headline(const struct steady_step *step, struct arena *arena)
     double share = 100 * step->share_of_run;
     const char *part =
         share > 0 && share < MOST_OF_RUN_PERCENT
-            ? words_format(arena, "; only %s of the run", percent_words(share, arena))
+            ? words_format(arena, "; together %s of the run", percent_words(share, arena))
             : "";
     const char *time = words_format(arena, "A step takes %s (mean of %s%s%s)",
                                     words_duration(arena, step->mean_ns),

@@ -189,7 +189,8 @@ remark_list diagnosis_remarks(const struct diagnosis *diagnosis, struct arena *a
                     words_format(arena, "A stream stalled, but moved on %s into the run.",
                                  words_duration(arena, facts->incident->withdrawn_ns)),
                     arena);
-    if (diagnosis->incident && !facts->running)
+    if (diagnosis->incident && !facts->running &&
+        !(diagnosis->ending.stalled_ns && incident_waits_for_peers(diagnosis->incident)))
         remark_fact(
             &remarks,
             "A stream was stalled when the process was last heard from. Its work may only have "

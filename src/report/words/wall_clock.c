@@ -41,7 +41,8 @@ const char *wall_kind_words(enum wall_kind kind)
     static const char *const words[] = {
         [WALL_START_UP] = "start-up",  [WALL_COMPILING] = "compiling and loading kernels",
         [WALL_TUNING] = "autotuning",  [WALL_PAUSES] = "pauses of the host, with the GPU idle",
-        [WALL_STEPS] = "steady steps", [WALL_REST] = "other work",
+        [WALL_STEPS] = "steady steps", [WALL_EXIT] = "the end, after the last launch",
+        [WALL_REST] = "other work",
     };
     return words[kind];
 }
@@ -87,5 +88,5 @@ const char *wall_idle_words(const struct wall_clock *wall, struct arena *arena)
     if (wall->is_shared && percent < MOSTLY_IDLE_PERCENT)
         return "Another process was on the GPU, which hides how busy this one kept it";
     return words_format(arena, "The GPU is idle for %s %.0f%% of the time after start-up",
-                        wall->is_shared ? "at least" : "about", percent);
+                        wall->is_shared ? "at least" : "about", percent < 99 ? percent : 99);
 }

@@ -169,11 +169,11 @@ static void describe_last_call(struct job_words *words, const struct job_member 
         say(words, words_format(arena, "%s came only after that rank had gone", name), arena);
     if (absent->came_too_late)
         words->standing = NULL;
-    if (absent->came_too_late || !absent->last_call || words->standing)
+    if (absent->came_too_late || !absent->last_call)
         return;
     if (absent->exit_status)
         fate = words_format(arena, ", and then it exited with status %u", absent->exit_status);
-    else if (!absent->running)
+    else if (!absent->running && !words->standing)
         fate = absent->ended ? ", and then it exited" : ", and then it was stopped";
     say(words,
         words_format(arena, "%s's last CUDA call was %s, %s into its run%s", name,

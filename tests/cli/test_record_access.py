@@ -153,9 +153,10 @@ def last_store_beside_another_stream(next_kernel):
     def program():
         module, own, other = gpu.Module(CUBIN), gpu.stream(), gpu.stream()
         module.launch("bystander", other, gate=1)
-        with gpu.queued(own):
-            module.launch("store", own, error=gpu.MISALIGNED | gpu.LAST_STORE)
-            module.launch(next_kernel, own)
+        module.launch("bystander", own, gate=2)
+        module.launch("store", own, error=gpu.MISALIGNED | gpu.LAST_STORE)
+        module.launch(next_kernel, own)
+        gpu.open_gate(2)
         gpu.synchronize()
 
     return program

@@ -65,6 +65,27 @@ START_TEST(a_kernel_that_launches_others_is_only_likely)
 }
 END_TEST
 
+START_TEST(a_finished_kernel_stays_a_suspect_behind_later_ones_that_finished)
+{
+    scene_start(716);
+    uint32_t store = KERNEL("store", 8), other = KERNEL("other", 8);
+    scene.incident.dictionary.kernels.items[store - 1].match = GTRACE_MATCH_SAME;
+    scene.incident.dictionary.kernels.items[other - 1].match = GTRACE_MATCH_OTHER;
+    scene.incident.fault =
+        (struct trace_fault){.kind = GTRACE_FAULT_MISALIGNED, .pc = 16, .kernel = store};
+    DONE(.kernel = store, .novelty = GTRACE_NEW_KERNEL);
+    uint64_t culprit = DONE(.kernel = store, .stream = SIDE);
+    DONE(.kernel = other, .stream = SIDE);
+    CALL(.kernel = other, .stream = SIDE);
+    scene_fail(NS_PER_MS);
+    struct blame blame = scene_blame();
+    ck_assert_int_eq(blame.confidence, CONFIDENCE_RANGE);
+    ck_assert_uint_eq(blame.suspects.count, 2);
+    ck_assert(blame.suspects.items[0].operation->id == culprit ||
+              blame.suspects.items[1].operation->id == culprit);
+}
+END_TEST
+
 START_TEST(blind_spots_forbid_exact)
 {
     for (int spot = 0; spot < 6; spot++) {
@@ -313,6 +334,8 @@ Suite *test_suite(void)
         "blame", the_window_decides_between_exact_and_range,
         a_slow_error_with_no_sign_of_recovery_makes_the_last_look_stale,
         a_sole_unfinished_operation_is_exact_however_late,
+        a_kernel_that_launches_others_is_only_likely,
+        a_finished_kernel_stays_a_suspect_behind_later_ones_that_finished,
         a_kernel_that_launches_others_is_only_likely, blind_spots_forbid_exact,
         nothing_behind_a_wait_has_started,
         a_launch_that_slipped_in_before_a_waits_mark_can_be_overlapped,

@@ -254,8 +254,12 @@ static void settle(struct candidate_search *search, const struct step *step)
         trace_signature(&search->incident->dictionary, operation->signature);
     bool works = trace_kind(call->kind)->can_fault && call->kind != GTRACE_KIND_WAIT_VALUE;
     enum replay_stage stage = stage_of(search, operation);
-    if (is_done(step))
+    if (is_done(step)) {
+        /* A graph's markers show that it ended, and finished.c looks only at what left the list. */
+        if (call->kind == GTRACE_KIND_LAUNCH && fault_may_outlast_kernel(search->incident))
+            add_candidate(search, step, call);
         return;
+    }
     if (stage == STAGE_TO_COME || (stage == STAGE_UNKNOWN && is_held(step, call))) {
         hold(step, !works); /* a record or a wait may not break a programmatic chain */
         return;
@@ -409,13 +413,13 @@ static uint64_t hang_length(const struct trace_incident *incident)
     return (longest < incident->hang_threshold_ns ? longest : incident->hang_threshold_ns) / 2;
 }
 
-static bool add_finished(struct candidate_search *search, enum finished_work which)
+static void add_finished(struct candidate_search *search, enum finished_work which)
 {
     size_t before = search->blame->suspects.count;
-    finished_find(search->blame, search->incident, which, search->arena);
+    search->doubts.long_finished =
+        finished_find(search->blame, search->incident, which, search->arena);
     for (size_t i = before; i < search->blame->suspects.count; i++)
         search->doubts.unmarked_graph |= search->blame->suspects.items[i].replay != 0;
-    return search->blame->suspects.count > before;
 }
 
 static bool any_fits(const struct candidate_search *search)
@@ -451,9 +455,7 @@ struct doubts candidates_find(struct blame *blame, const struct trace_incident *
     if (!any_fits(&search) && (search.saw_latecomer || fault_may_outlast_kernel(incident))) {
         distrust_timing(&search);
         settle_all(&search);
-        add_finished(&search, FINISHED_LAST);
+        add_finished(&search, FINISHED_ANYWHERE);
     }
-    if (!any_fits(&search))
-        search.doubts.long_finished = add_finished(&search, FINISHED_EARLIER);
     return search.doubts;
 }

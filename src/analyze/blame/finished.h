@@ -5,13 +5,16 @@
 #include "analyze/blame/suspect.h"
 
 enum finished_work {
-    FINISHED_BESIDE_OTHERS, /* each stream's last, if several streams may have been at work */
-    FINISHED_LAST,          /* each stream's last */
-    FINISHED_EARLIER,       /* each stream's last of those that hold the faulting instruction */
+    FINISHED_BESIDE_OTHERS, /* only if several streams may have been at work */
+    FINISHED_ANYWHERE,
 };
 
-/* Appends them to the suspects, if the fault is of a kind that can outlast its kernel. */
-void finished_find(struct blame *blame, const struct trace_incident *incident,
-                   enum finished_work which, struct arena *arena);
+/*
+ * Appends them to the suspects, if the fault is of a kind that can outlast its kernel. Later
+ * kernels of its stream may finish too, so these are all that can hold the faulting instruction.
+ * Gives how many of them have finished work behind them.
+ */
+size_t finished_find(struct blame *blame, const struct trace_incident *incident,
+                     enum finished_work which, struct arena *arena);
 
 #endif

@@ -9,6 +9,7 @@
 #include "analyze/findings/stale_graph.h"
 #include "analyze/incident/assertion.h"
 #include "analyze/incident/collectives.h"
+#include "analyze/incident/fault.h"
 #include "analyze/incident/timing.h"
 #include "analyze/values/suspicion.h"
 #include "trace/errors.h"
@@ -66,7 +67,9 @@ static void weigh_kernel(struct suspect *suspect, const struct trace_incident *i
     }
     if (assertion_names(incident, suspect->signature))
         add_clue(suspect, CLUE_NAMED_BY_ASSERT, arena);
-    uint32_t novelty = suspect->node ? 0 : suspect->operation->novelty;
+    /* Finished launches are then suspects too, and a kernel's first is always among them. */
+    uint32_t novelty =
+        suspect->node || fault_may_outlast_kernel(incident) ? 0 : suspect->operation->novelty;
     if (novelty & GTRACE_NEW_KERNEL)
         add_clue(suspect, CLUE_NEW_KERNEL, arena);
     else if (novelty & GTRACE_NEW_SHAPE)
@@ -153,7 +156,8 @@ static void weigh_for_hang(struct suspect *suspect, struct arena *arena)
         (struct finding){FINDING_WAITING, .work = *work, .collective = awaited_call(work)});
 }
 
-/* Most faults come early in a kernel, so of two streams the one that moved last goes first. */
+/* Most faults come early in a kernel, so of two streams the one that moved last goes first.
+ * Of finished kernels the latest does. */
 static int compare_suspects(const void *left, const void *right)
 {
     const struct suspect *a = left, *b = right;
@@ -164,7 +168,7 @@ static int compare_suspects(const void *left, const void *right)
     if (a->stream != b->stream)
         return a->stream < b->stream ? -1 : 1;
     if (a->operation != b->operation)
-        return a->operation < b->operation ? -1 : 1;
+        return (a->operation < b->operation) != (a->seemed_finished && b->seemed_finished) ? -1 : 1;
     return ((uintptr_t)a->node > (uintptr_t)b->node) - ((uintptr_t)a->node < (uintptr_t)b->node);
 }
 

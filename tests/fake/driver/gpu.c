@@ -182,7 +182,7 @@ static void fail(struct task *task)
     if (is_in_sm && task->action.function)
         context->pc = function_find_store(task->action.function, task->outcome.is_in_shared);
     context_freeze(context, task->outcome.error, task->due_ns);
-    if (!task->outcome.seems_to_finish)
+    if (!task->outcome.seems_to_finish || !running.count)
         return;
     task->state = TASK_FINISHED;
     list_for_each(struct task, follower, &task->followers) {

@@ -249,14 +249,16 @@ static bool has_company(const struct world *world, const struct call *culprit)
     return false;
 }
 
-/* The GPU stops at the next work of the stream, if that comes before the mark. */
-static uint64_t end_of_grace(const struct world *world, const struct call *culprit)
+/* The stream may get through its next few calls too before the GPU stops. */
+static uint64_t end_of_grace(struct world *world, const struct call *culprit)
 {
-    uint64_t end = culprit->mark_reached;
-    for (const struct call *call = world->calls; call < world->calls + world->call_count; call++) {
-        if (call != culprit && call->stream == culprit->stream &&
-            call->ran.end > culprit->ran.end && call->ran.end <= end)
-            end = call->ran.end - 1;
+    uint64_t end = culprit->mark_reached, more = below(world, 4);
+    for (const struct call *call = culprit + 1; more && call < world->calls + world->call_count;
+         call++) {
+        if (call->stream == culprit->stream && call->marked) {
+            end = call->mark_reached > end ? call->mark_reached : end;
+            more--;
+        }
     }
     return end;
 }

@@ -19,6 +19,7 @@ dist_doc_DATA = \
 	docs/performance.md \
 	docs/postmortem.md \
 	docs/profiling.md \
+	docs/python.md \
 	docs/recipes.md \
 	docs/robustness.md \
 	docs/stacks.md \
@@ -27,7 +28,8 @@ dist_doc_DATA = \
 	docs/symptoms.md
 
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy autogen.sh packaging ruff.toml scripts
+EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md autogen.sh packaging pyproject.toml \
+	ruff.toml scripts
 
 include src/local.mk
 include tools/local.mk

@@ -1,7 +1,8 @@
-"""Packs an installed tree, with the libraries that it needs, as a wheel. Run by build-wheel.
+"""Packs an installed tree and the Python module as a wheel. Run by build-wheel, it makes the
+portable one, which has the libraries that it needs too.
 
-The wheel holds no Python: pip puts the gtrace executable itself in bin/, and the rest under the
-same prefix as `make install` would.
+pip puts the gtrace executable itself in bin/, and the rest under the same prefix as `make install`
+would. With --target it leaves out lib/, so libexec/ has all that a trace needs.
 """
 
 import argparse
@@ -16,6 +17,9 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
+(VERSION,) = re.findall(r"AC_INIT\(\[gtrace\], \[(.*?)\]", (ROOT / "configure.ac").read_text())
+STEM = f"gtrace_cuda-{VERSION}"
 GLIBC = (2, 17)
 TAG = f"py3-none-manylinux_{GLIBC[0]}_{GLIBC[1]}_x86_64"
 SYSTEM_LIBRARY = re.compile(r"(libc|libdl|libm|libpthread|librt|ld-linux-x86-64)\.so\.\d")
@@ -29,15 +33,16 @@ which the LGPL also refers to, is at https://www.gnu.org/licenses/.
 These libraries are conda-forge's builds, stripped and renamed. Its recipes name their sources.
 
 """
-METADATA = """\
+METADATA = f"""\
 Metadata-Version: 2.1
-Name: gtrace
-Version: {version}
+Name: gtrace-cuda
+Version: {VERSION}
+Requires-Python: >=3.9
 Summary: Finds the CUDA kernel and the line of code that failed, and profiles GPU work
 Classifier: Environment :: GPU :: NVIDIA CUDA
 Classifier: Operating System :: POSIX :: Linux
 """
-WHEEL = f"Wheel-Version: 1.0\nGenerator: gtrace\nRoot-Is-Purelib: false\nTag: {TAG}\n"
+ENTRY_POINTS = "[pytest11]\ngtrace = gtrace._pytest_plugin\n"
 
 
 def output_of(*command: object) -> str:
@@ -56,7 +61,7 @@ class Bundle:
         self.toolchain = toolchain
         self.folder = folder
         self.sonames: set[str] = set()
-        folder.mkdir()
+        folder.mkdir(parents=True)
 
     def patchelf(self, *arguments: object) -> str:
         return output_of(self.toolchain / "bin" / "patchelf", *arguments)
@@ -115,6 +120,8 @@ def installed_files(tree: Path) -> Iterator[tuple[str, bytes]]:
         in_bin = path.parent == tree / "bin"
         name = f"scripts/{path.name}" if in_bin else f"data/{path.relative_to(tree)}"
         yield name, path.read_bytes()
+        if path.name == "libgtrace.so":
+            yield "data/libexec/libgtrace.so", path.read_bytes()
 
 
 def record_line(name: str, content: bytes) -> str:
@@ -131,11 +138,33 @@ def write_wheel(path: Path, members: dict[str, bytes], record: str) -> None:
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
 
 
+def pack(tree: Path, tag: str, licence_files: dict[str, bytes], output: Path) -> Path:
+    module = ROOT / "src/python"
+    members = {
+        str(path.relative_to(module)): path.read_bytes()
+        for path in files_below(module)
+        if path.suffix in (".py", ".typed")
+    }
+    members.update({f"{STEM}.data/{name}": content for name, content in installed_files(tree)})
+    wheel = f"Wheel-Version: 1.0\nGenerator: gtrace\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    information = {
+        **{f"licenses/{name}": content for name, content in licence_files.items()},
+        "METADATA": METADATA.encode(),
+        "WHEEL": wheel.encode(),
+        "entry_points.txt": ENTRY_POINTS.encode(),
+    }
+    members.update({f"{STEM}.dist-info/{name}": text for name, text in information.items()})
+    output.mkdir(parents=True, exist_ok=True)
+    path = output / f"{STEM}-{tag}.whl"
+    write_wheel(path, members, f"{STEM}.dist-info/RECORD")
+    return path
+
+
 def bundle_libraries(tree: Path, toolchain: Path) -> set[str]:
     library = tree / "lib" / "libgtrace.so"
-    bundle = Bundle(toolchain, tree / "lib" / "gtrace")
-    bundle.adopt(tree / "bin" / "gtrace", "$ORIGIN/../lib/gtrace")
-    bundle.adopt(library, "$ORIGIN/gtrace")
+    bundle = Bundle(toolchain, tree / "libexec" / "gtrace")
+    bundle.adopt(tree / "bin" / "gtrace", "$ORIGIN/../libexec/gtrace")
+    bundle.adopt(library, "$ORIGIN/../libexec/gtrace")
     for soname in LOADED_WITH_DLOPEN:
         if private_name(soname).encode() not in library.read_bytes():
             sys.exit(f"{library} does not load {private_name(soname)}")
@@ -147,22 +176,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tree", type=Path, required=True, help="the prefix; changed in place")
     parser.add_argument("--toolchain", type=Path, required=True, help="the conda environment")
-    parser.add_argument("--version", required=True)
     parser.add_argument("--output", type=Path, required=True, help="the folder for the wheel")
     options = parser.parse_args()
 
     bundled = bundle_libraries(options.tree, options.toolchain)
-    stem = f"gtrace-{options.version}"
-    members = {f"{stem}.data/{name}": content for name, content in installed_files(options.tree)}
-    for name, content in licences(options.toolchain, {*bundled, *LINKED_IN}):
-        members[f"{stem}.dist-info/licenses/{name}"] = content
-    members[f"{stem}.dist-info/METADATA"] = METADATA.format(version=options.version).encode()
-    members[f"{stem}.dist-info/WHEEL"] = WHEEL.encode()
-
-    options.output.mkdir(parents=True, exist_ok=True)
-    wheel = options.output / f"{stem}-{TAG}.whl"
-    write_wheel(wheel, members, f"{stem}.dist-info/RECORD")
-    print(wheel)
+    texts = dict(licences(options.toolchain, {*bundled, *LINKED_IN}))
+    print(pack(options.tree, TAG, texts, options.output))
 
 
 if __name__ == "__main__":

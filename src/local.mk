@@ -425,3 +425,5 @@ librecord_la_SOURCES = \
 	src/record/writer/collector.c src/record/writer/collector.h \
 	src/record/writer/totals.c src/record/writer/totals.h
 endif
+
+EXTRA_DIST += src/python

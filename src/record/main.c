@@ -40,6 +40,7 @@
 
 static bool is_forked_child;
 static bool is_tracing;
+static atomic_bool has_started;
 
 /* CUDA does not work in the child, and gtrace's threads are gone. */
 static void abandon(void)
@@ -155,6 +156,38 @@ int InitializeInjection(void)
     KEEP_ERRNO();
     this_thread.inside_gtrace = true;
     pthread_once(&once, start);
+    has_started = true;
     this_thread.inside_gtrace = false;
     return 1;
+}
+
+/* These three are for the Python module of the same release, and for nobody else. */
+__attribute__((visibility("default"))) uint64_t gtrace_clock(void);
+__attribute__((visibility("default"))) int gtrace_has_fault(void);
+__attribute__((visibility("default"))) const char *gtrace_flush(void);
+
+/* 0 in a process that is not traced. */
+uint64_t gtrace_clock(void)
+{
+    return has_started && !is_forked_child ? clock_now() : 0;
+}
+
+int gtrace_has_fault(void)
+{
+    return gtrace_clock() && request_was_made(REQUEST_FAULT);
+}
+
+/* Gives the trace's path, or NULL. */
+const char *gtrace_flush(void)
+{
+    if (!gtrace_clock())
+        return NULL;
+    if (is_tracing) {
+        watcher_look_again(clock_now() + LOOK_TIMEOUT_NS);
+        incident_settle();
+    }
+    uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
+    collector_flush(deadline_ns);
+    output_wait(deadline_ns);
+    return output_path();
 }

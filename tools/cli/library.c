@@ -32,7 +32,8 @@ const char *library_find(struct arena *arena)
 
     CLEANUP(buffer_deinit) struct buffer configured = {0};
     append_configured_libdir(&configured);
-    const char *places[] = {".libs", buffer_text(&configured), "../lib", "../lib64", "."};
+    const char *places[] = {".libs", buffer_text(&configured), "../lib", "../lib64", "../libexec",
+                            "."};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const char *path = words_format(arena, "%s/%s/libgtrace.so", folder, places[i]);
         if (path && realpath(path, found))

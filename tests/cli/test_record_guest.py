@@ -230,12 +230,13 @@ def test_errno_is_left_alone(doubles):
     assert doubles.scenario("keep_errno").expected == {"changed": 0, "error": gpu.ASSERT}
 
 
-def test_only_the_injection_entry_points_are_exported(doubles):
+def test_only_the_entry_points_and_the_modules_functions_are_exported(doubles):
     command = ["nm", "-D", "--defined-only", "--format=posix", doubles.build.library]
     lines = subprocess.check_output(command, text=True).splitlines()
     names = {line.split()[0].split("@")[0] for line in lines if line.split()[1] != "A"}
     assert "InitializeInjection" in names
-    assert all(name.startswith("InitializeInjection") for name in names)
+    others = {name for name in names if not name.startswith("InitializeInjection")}
+    assert others == {"gtrace_clock", "gtrace_flush", "gtrace_has_fault"}
 
 
 def test_no_nvidia_python_or_unwinding_library_is_linked(doubles):

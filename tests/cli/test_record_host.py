@@ -177,6 +177,20 @@ def test_ranks_at_one_line_share_a_row_behind_the_odd_one(doubles, gtrace):
     assert lines[2].startswith("ranks 0-1,3 ") and len(lines) <= 24
 
 
+def test_a_rank_that_times_out_outside_nccl_is_the_stuck_ranks_victim(doubles, gtrace):
+    def program():
+        gpu.launch("forward")
+        sys.stdin.read()
+        raise RuntimeError("[third_party/gloo/gloo/transport/tcp/unbound_buffer.cc:81] Timed out")
+
+    ranks = [begin(doubles, program, RANK=n, WORLD_SIZE=2, GTRACE_JOB="job") for n in range(2)]
+    await_report(gtrace, is_quiet, "trace.rank1.zst")
+    doubles.finish(ranks[0], 1)
+    text = gtrace.output("show", ".")
+    assert text.startswith("Rank 1 made no CUDA call") and "failed first" not in text
+    assert re.search(r"rank 0 +gave up", text)
+
+
 @in_each(SUPPORTED)
 def test_an_uncaught_exception_with_its_type_and_line(script, python):
     text = "def load(row):\n    return row['features']\nload({})\n"

@@ -164,7 +164,8 @@ static void report_run(struct run run, const char *output, const struct child *c
     if (may_rerun && rerun_from_capsule(loaded.chosen.diagnosis.incident, path)) {
         report_run(run, output, child, false);
     } else if (loaded.chosen.diagnosis.incident || loaded.chosen.diagnosis.rejection.kind ||
-               loaded.chosen.diagnosis.ending.quiet_ns || (loaded.report.job && loaded.job.focus) ||
+               loaded.chosen.diagnosis.ending.quiet_ns ||
+               (command_failed && loaded.report.job && loaded.job.focus) ||
                (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);
         print(&out, "\n");

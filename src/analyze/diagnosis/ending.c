@@ -10,7 +10,8 @@
 static bool is_from_peers(const struct trace_exception *exception)
 {
     return name_starts_with_any(exception->type,
-                                "DistBackendError|DistNetworkError|DistStoreError") ||
+                                "DistBackendError|DistNetworkError|DistStoreError|ChildFailedError|"
+                                "ProcessRaisedException|ProcessExitedException") ||
            name_contains_any(
                exception->message,
                "NCCL communicator|/gloo/transport/|ncclRemoteError|WorkNCCL(|monitoredBarrier");

@@ -12,7 +12,7 @@ struct ending {
     const struct trace_incident *incident;   /* that holds the exception and the stacks, or NULL */
     const struct trace_exception *exception; /* may be NULL */
     bool is_interrupt;                       /* the exception is Ctrl-C's */
-    bool is_from_peers; /* it is one that a rank gets when another is late or gone */
+    bool is_from_peers; /* it is one that a rank or a launcher gets when another is late or gone */
     uint32_t status;    /* of its exit; 0 too if that is not known */
     uint64_t time_ns;   /* of the exception, or else when it was last heard from */
 

@@ -15,8 +15,7 @@
 
 static bool has_failed(const struct job_member *member)
 {
-    return verdict_is_failure(member->verdict) || member->out_of_memory || member->raised ||
-           member->raised_from_peers;
+    return verdict_is_failure(member->verdict) || member->out_of_memory || member->raised;
 }
 
 /* Its error is one that another's failure causes. */
@@ -64,23 +63,34 @@ static uint64_t first_time_out(const member_list *members)
     return first_ns;
 }
 
+/* A rank that raises an exception after the others have given up may be the one they waited for. */
+static bool is_failure(const struct job_member *member, uint64_t time_out_ns)
+{
+    return has_failed(member) && !member->waits_for_peers &&
+           (member->verdict != VERDICT_FAILED || member->failed_unix_ns <= time_out_ns);
+}
+
 static void order_failures(struct job *job)
 {
     member_list current = job_current(job);
-    /*
-     * A rank may live through an error that is not sticky, and may exit with an error because it
-     * was told to stop. So those count only if nothing else does.
-     */
     uint64_t time_out_ns = first_time_out(&current);
-    bool is_quiet = true;
-    array_for_each(member, &current)
-        is_quiet &= !member->waits_for_peers && !has_failed(member);
+    bool has_failure = false, has_standstill = false;
+    array_for_each(member, &current) {
+        has_failure |= is_failure(member, time_out_ns);
+        has_standstill |= member->waits_for_peers || member->stand.quiet_ns;
+    }
+    /*
+     * A rank may live through an error that is not sticky, may exit with an error because it was
+     * told to stop, and may time out because another is stuck. So those count only if nothing else
+     * does.
+     */
+    bool is_all_else_well = !has_failure && !has_standstill;
     array_for_each(member, &current) {
         if (member->waits_for_peers)
             member->role = JOB_ROLE_WAITING;
-        else if (member->verdict == VERDICT_FAILED && member->failed_unix_ns > time_out_ns)
-            continue; /* it may be the one that they waited for */
-        else if (has_failed(member) || (is_quiet && (member->rejected || member->exit_status)))
+        else if (is_failure(member, time_out_ns) || (has_failure && member->raised_from_peers) ||
+                 (is_all_else_well &&
+                  (member->rejected || member->exit_status || member->raised_from_peers)))
             member->role = JOB_ROLE_FOLLOWED;
         if (member->role != JOB_ROLE_FOLLOWED)
             continue;

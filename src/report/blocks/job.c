@@ -60,7 +60,8 @@ static bool is_listed(bool full, const struct job *job, const struct job_member 
     if (member->role == JOB_ROLE_OTHER_RUN)
         return full || (member->verdict == VERDICT_FAULT &&
                         (job->cause == JOB_CAUSE_CODE || job->cause == JOB_CAUSE_CARD));
-    return full || member->role != JOB_ROLE_HEALTHY || member->stand.quiet_ns;
+    return full || member->role != JOB_ROLE_HEALTHY || member->stand.quiet_ns ||
+           member->stand.exception;
 }
 
 static bool is_guess(const struct job *job, const struct job_member *member)
@@ -74,6 +75,9 @@ static void add_rows(struct block *table, const struct job *job, const struct jo
     bool full = table->outline->full;
     if (is_guess(job, *group->members.items))
         role = "may be late";
+    else if ((*group->members.items)->raised_from_peers &&
+             (*group->members.items)->role == JOB_ROLE_HEALTHY)
+        role = "gave up";
     if (!full && ++table->count <= MAX_MEMBERS)
         add_group(
             block_add(table, BLOCK_ROW, item_priority(table->count > 2 ? table->count - 1 : 0)),

@@ -156,9 +156,9 @@ run_unit_tests() {
     make_in "$1" check-TESTS VERBOSE=1 "${@:2}"
 }
 
-# run_cli_tests FOLDER [PYTEST_OPTIONS]: leaves the results in FOLDER/pytest.xml.
+# run_cli_tests FOLDER [PYTEST_OPTIONS [NAME=VALUE]...]: leaves the results in FOLDER/pytest.xml.
 # The tests wait for half of their time, so each CPU gets two.
 run_cli_tests() {
     make_in "$1" check-cli PYTEST="$venv/bin/python -m pytest" \
-        PYTEST_FLAGS="-n $((jobs < 4 ? 2 * jobs : 8)) --junitxml=pytest.xml ${2-}"
+        PYTEST_FLAGS="-n $((jobs < 4 ? 2 * jobs : 8)) --junitxml=pytest.xml ${2-}" "${@:3}"
 }

@@ -34,16 +34,17 @@ bool python_threads_next(struct python_threads *threads)
 
 /*
  * The thread may have exited, so no pthread function can be given its pthread_t. The id is read
- * from where the calling thread's own descriptor has it. That is at the start of a word: the upper
- * half of a pointer is a number that can well equal a thread id.
+ * from where the calling thread's own descriptor has it. It fills half a word, beside nothing or,
+ * before glibc 2.25, the process's id. Either half of a pointer can well equal a thread id.
  */
 uint32_t python_threads_tid(struct python_threads *threads)
 {
     static size_t offset;
     struct safe_reader *reader = &threads->reader;
-    int32_t own = offset ? 0 : (int32_t)syscall(SYS_gettid);
+    uintptr_t own = offset ? 0 : (uintptr_t)syscall(SYS_gettid);
     for (size_t at = WORD; !offset && at < MAX_TID_OFFSET; at += WORD) {
-        if (safe_read_int(reader, (uintptr_t)pthread_self() + at) == own)
+        uintptr_t word = safe_read_word(reader, (uintptr_t)pthread_self() + at);
+        if (word == own || word == (own | (uintptr_t)getpid() << 32))
             offset = at;
     }
     uintptr_t descriptor =

@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 
 import fakecuda as gpu
 import pytest
@@ -43,7 +42,7 @@ def test_a_line_that_compiles_again_and_again(doubles, tool):
     def program():
         compiles, launches = inside(tool), inside("launcher")
         for length in range(8):
-            gpu.note("line", compiles(time.sleep, 0.15))
+            gpu.note("line", compiles(gpu.pass_time, 0.15))
             launches(
                 gpu.launch,
                 "scale_rows",
@@ -68,7 +67,7 @@ def test_steps_that_are_little_of_a_run_of_tuning_say_so(doubles):
             for _ in range(20):
                 gpu.note("line", tunes(lambda: (gpu.launch("trial", us=9000), gpu.synchronize())))
             gpu.launch("chosen")
-        time.sleep(0.03)
+        gpu.pass_time(0.03)
         for _ in range(60):
             gpu.launch("forward", us=1000)
             gpu.synchronize()
@@ -86,9 +85,9 @@ def serve(slow_seconds):
         random.seed(0)
         for request in range(60):
             if request % 10 == 3:
-                gpu.note("often", time.sleep(slow_seconds))
+                gpu.note("often", gpu.pass_time(slow_seconds))
             if request == 30:
-                gpu.note("once", time.sleep(0.3))
+                gpu.note("once", gpu.pass_time(0.3))
             for _ in range(random.randint(2, 40)):
                 gpu.launch(f"cell{random.randrange(200)}")
             gpu.synchronize()
@@ -123,7 +122,7 @@ def test_a_host_that_is_elsewhere_gets_its_line(doubles, in_loader):
     def program():
         loads = inside("loader") if in_loader else lambda body: body()
         for _ in range(40):
-            loads(lambda: gpu.note("line", time.sleep(0.025)))
+            loads(lambda: gpu.note("line", gpu.pass_time(0.025)))
             gpu.launch("forward", us=2000)
             gpu.synchronize()
 

@@ -294,7 +294,7 @@ libstack_la_SOURCES = \
 
 lib_LTLIBRARIES = libgtrace.la
 libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
-libgtrace_la_SOURCES = src/record/main.c
+libgtrace_la_SOURCES = src/record/main.c src/record/main.h src/record/module.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
 	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libwords.la libanalyze.la \

@@ -1,4 +1,6 @@
 /* The library's entry point, which wires its parts together, and starts and stops them. */
+#include "record/main.h"
+
 #include "kmd/kmd.h"
 #include "record/adapters/nccl.h"
 #include "record/adapters/python_exit.h"
@@ -161,27 +163,13 @@ int InitializeInjection(void)
     return 1;
 }
 
-/* These three are for the Python module of the same release, and for nobody else. */
-__attribute__((visibility("default"))) uint64_t gtrace_clock(void);
-__attribute__((visibility("default"))) int gtrace_has_fault(void);
-__attribute__((visibility("default"))) const char *gtrace_flush(void);
-
-/* 0 in a process that is not traced. */
-uint64_t gtrace_clock(void)
+bool library_has_started(void)
 {
-    return has_started && !is_forked_child ? clock_now() : 0;
+    return has_started && !is_forked_child;
 }
 
-int gtrace_has_fault(void)
+void library_flush(void)
 {
-    return gtrace_clock() && request_was_made(REQUEST_FAULT);
-}
-
-/* Gives the trace's path, or NULL. */
-const char *gtrace_flush(void)
-{
-    if (!gtrace_clock())
-        return NULL;
     if (is_tracing) {
         watcher_look_again(clock_now() + LOOK_TIMEOUT_NS);
         incident_settle();
@@ -189,5 +177,4 @@ const char *gtrace_flush(void)
     uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     collector_flush(deadline_ns);
     output_wait(deadline_ns);
-    return output_path();
 }

@@ -23,7 +23,7 @@ LAYERS = [
     "src/capsule",
     *(f"src/record/{name}" for name in "host cuda stack state writer progress".split()),
     *(f"src/record/{name}" for name in "postmortem incident calls profile adapters cupti".split()),
-    "src/record/main.c",
+    *(f"src/record/{name}" for name in "main.h main.c module.c".split()),
     *(f"tools/{name}" for name in "cli load doctor cmd".split()),
     "tools/main.c",
 ]

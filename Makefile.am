@@ -13,16 +13,14 @@ dist_doc_DATA = \
 	docs/attribution.md \
 	docs/findings.md \
 	docs/frameworks.md \
-	docs/graphs.md \
 	docs/install.md \
 	docs/json.md \
 	docs/performance.md \
 	docs/postmortem.md \
 	docs/profiling.md \
 	docs/python.md \
-	docs/recipes.md \
+	docs/report.png \
 	docs/robustness.md \
-	docs/stacks.md \
 	docs/steps.md \
 	docs/stuck.md \
 	docs/symptoms.md

@@ -97,6 +97,9 @@ libanalyze_la_SOURCES = \
 	src/analyze/findings/neighbours.c src/analyze/findings/neighbours.h \
 	src/analyze/findings/origin.c src/analyze/findings/origin.h \
 	src/analyze/findings/stale_graph.c src/analyze/findings/stale_graph.h \
+	src/analyze/flow/dataflow.c src/analyze/flow/dataflow.h \
+	src/analyze/flow/refill.c src/analyze/flow/refill.h \
+	src/analyze/flow/sought.c src/analyze/flow/sought.h \
 	src/analyze/incident/assertion.c src/analyze/incident/assertion.h \
 	src/analyze/incident/collectives.c src/analyze/incident/collectives.h \
 	src/analyze/incident/fault.c src/analyze/incident/fault.h \
@@ -157,6 +160,7 @@ libwords_la_SOURCES = \
 	src/report/words/job.c src/report/words/job.h \
 	src/report/words/memory.c src/report/words/memory.h \
 	src/report/words/names.c src/report/words/names.h \
+	src/report/words/origin.c src/report/words/origin.h \
 	src/report/words/postmortem.c src/report/words/postmortem.h \
 	src/report/words/rejection.c src/report/words/rejection.h \
 	src/report/words/remark.h \
@@ -175,6 +179,7 @@ libreport_la_SOURCES = \
 	src/report/blocks/job.c \
 	src/report/blocks/ending.c \
 	src/report/blocks/memory.c \
+	src/report/blocks/origin.c \
 	src/report/blocks/parts.h \
 	src/report/blocks/report.c \
 	src/report/blocks/run.c \
@@ -266,7 +271,11 @@ libreplay_la_SOURCES = \
 	src/capsule/gpu.c src/capsule/gpu.h \
 	src/capsule/helper.c src/capsule/helper.h \
 	src/capsule/job_memory.c src/capsule/job_memory.h \
+	src/capsule/pass.c src/capsule/pass.h \
+	src/capsule/replica.c src/capsule/replica.h \
+	src/capsule/rewind.c src/capsule/rewind.h \
 	src/capsule/save.c src/capsule/save.h \
+	src/capsule/session.c src/capsule/session.h \
 	src/capsule/trial.c src/capsule/trial.h
 
 noinst_LTLIBRARIES += libstack.la

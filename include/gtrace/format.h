@@ -60,7 +60,7 @@ enum gtrace_kind {
     GTRACE_KIND_LAUNCH = 1,        /* launch number */
     GTRACE_KIND_GRAPH_LAUNCH = 2,  /* launch number, graph number, replay (from 1) */
     GTRACE_KIND_COPY = 3,          /* destination, bytes, source, copies in the batch */
-    GTRACE_KIND_MEMSET = 4,        /* destination, bytes; in a graph also value, element size */
+    GTRACE_KIND_MEMSET = 4,        /* destination, bytes; in an incident also value, element size */
     GTRACE_KIND_PREFETCH = 5,      /* address, bytes */
     GTRACE_KIND_WRITE_VALUE = 6,   /* address; also a batch of stream memory operations */
     GTRACE_KIND_WAIT_VALUE = 7,    /* address */
@@ -100,8 +100,7 @@ enum gtrace_flag {
     GTRACE_FLAG_BLOCKING = 1 << 4,   /* the stream's earlier work was done when it returned */
     GTRACE_FLAG_GRAPH_NODE = 1 << 5, /* a node of a replay; the site is where it was captured */
     GTRACE_FLAG_CLUSTER = 1 << 6,
-    GTRACE_FLAG_LINEAR =
-        1 << 7, /* a graph's copy or memset of one row, which its values describe */
+    GTRACE_FLAG_LINEAR = 1 << 7, /* a copy or memset of one row, which its values describe */
     /* Of MAPPED and PHYSICAL memory: it is the handle that counts as GPU memory, and no mapping. */
     GTRACE_FLAG_COUNTS_BY_HANDLE = 1 << 8,
 };
@@ -210,6 +209,30 @@ enum gtrace_outcome {
     GTRACE_OUTCOME_PASSED = 1,
     GTRACE_OUTCOME_FAILED = 2,
     GTRACE_OUTCOME_TIMED_OUT = 3,
+};
+
+/* Where a fault's bad value came from. */
+enum gtrace_origin {
+    GTRACE_ORIGIN_NONE = 0,
+    GTRACE_ORIGIN_MADE = 1,      /* by a kernel or a memset */
+    GTRACE_ORIGIN_UPLOADED = 2,  /* from the host */
+    GTRACE_ORIGIN_UNWRITTEN = 3, /* it was left in memory that nothing wrote */
+    GTRACE_ORIGIN_REFILLED = 4,  /* the host changed a pinned buffer before its copy had run */
+    GTRACE_ORIGIN_HELD = 5,      /* it could be followed only as far as a tensor that held it */
+};
+
+/* Why a bad value could be followed no further. */
+enum gtrace_limit {
+    GTRACE_LIMIT_NONE = 0,
+    GTRACE_LIMIT_HISTORY = 1,
+    GTRACE_LIMIT_OPTIMIZER = 2,
+    GTRACE_LIMIT_COLLECTIVE = 3,
+    GTRACE_LIMIT_UNKNOWN_WORK = 4, /* the record does not say what some work touched */
+    GTRACE_LIMIT_INPUTS = 5,       /* the memory that some work read has been used again */
+    GTRACE_LIMIT_DIFFERS = 6,      /* run again, the work gave other results */
+    GTRACE_LIMIT_ROOM = 7,
+    GTRACE_LIMIT_TIME = 8,
+    GTRACE_LIMIT_FAILURE = 9, /* the work, or the process that ran it, failed */
 };
 
 /* The type of a buffer's elements. */

@@ -91,22 +91,24 @@ static bool create(struct gpu *gpu, uint64_t size, CUmemGenericAllocationHandle 
                      "hold a copy of the job's buffers");
 }
 
-static bool map(struct gpu *gpu, uint64_t address, uint64_t size,
+static bool map(struct address_space *space, uint64_t address, uint64_t size,
                 CUmemGenericAllocationHandle handle)
 {
-    return gpu_check(gpu, GPU(gpu, cuMemMap, address, size, 0, handle, 0), "map memory");
+    struct gpu *gpu = space->gpu;
+    return gpu_check(gpu, GPU(gpu, cuMemMap, address, size, 0, handle, 0), "map memory") &&
+           array_append(&space->arena, &space->mappings, (struct span){address, address + size});
 }
 
 static bool fill(struct address_space *space, uint64_t address, uint64_t end)
 {
     for (size_t i = 0; i < COUNT_OF(filler_sizes); i++) {
         for (; address + filler_sizes[i] <= end; address += filler_sizes[i]) {
-            if (!space->fillers[i].first_use) {
-                if (!create(space->gpu, filler_sizes[i], &space->fillers[i].handle))
-                    return false;
-                space->fillers[i].first_use = address;
-            }
-            if (!map(space->gpu, address, filler_sizes[i], space->fillers[i].handle))
+            if (!space->fillers[i].is_made &&
+                !create(space->gpu, filler_sizes[i], &space->fillers[i].handle))
+                return false;
+            space->fillers[i].is_made = true;
+            space->fillers[i].address = address;
+            if (!map(space, address, filler_sizes[i], space->fillers[i].handle))
                 return false;
         }
     }
@@ -124,8 +126,9 @@ static bool map_spans(struct address_space *space, const span_set *mapped, const
             struct span own = private->items[next];
             CUmemGenericAllocationHandle handle = 0;
             if (!fill(space, address, own.start) || !create(gpu, own.end - own.start, &handle) ||
-                !map(gpu, own.start, own.end - own.start, handle))
+                !map(space, own.start, own.end - own.start, handle))
                 return false;
+            GPU(gpu, cuMemRelease, handle); /* it lasts as long as its mapping */
             address = own.end;
         }
         if (!fill(space, address, span->end) ||
@@ -149,7 +152,8 @@ static void add_mapped(span_set *mapped, const struct plan *plan, uint64_t start
         spans_add(mapped, is_sound ? first->start : start, is_sound ? last->end : end, arena);
 }
 
-bool address_space_map(struct address_space *space, const struct plan *plan)
+bool address_space_reserve(struct address_space *space, const struct plan *plan,
+                           const span_set *more)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     span_set mapped = {0};
@@ -162,14 +166,27 @@ bool address_space_map(struct address_space *space, const struct plan *plan)
                 add_mapped(&mapped, plan, need->start, need->end, &arena);
         }
     }
-    span_set own = spans_rounded(&space->memory->readable, GRANULE, &arena);
-    array_for_each(span, &own)
+    array_for_each(span, more)
         spans_add(&mapped, span->start, span->end, &arena);
     span_set reserved = spans_rounded(&mapped, RESERVATION, &arena);
-    mapped = spans_rounded(&mapped, GRANULE, &arena);
-    return gpu_check(space->gpu, arena.failed ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS,
+    space->reach = spans_rounded(&mapped, GRANULE, &space->arena);
+    return gpu_check(space->gpu,
+                     arena.failed || space->arena.failed ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS,
                      "map memory") &&
-           reserve(space->gpu, &reserved) && map_spans(space, &mapped, &own);
+           reserve(space->gpu, &reserved);
+}
+
+bool address_space_map(struct address_space *space, const span_set *own)
+{
+    array_for_each(mapping, &space->mappings)
+        GPU(space->gpu, cuMemUnmap, mapping->start, mapping->end - mapping->start);
+    space->mappings.count = 0;
+    for (size_t i = 0; i < COUNT_OF(filler_sizes); i++)
+        space->fillers[i].address = 0;
+    span_set private = spans_rounded(own, GRANULE, &space->arena);
+    return gpu_check(space->gpu, space->arena.failed ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS,
+                     "map memory") &&
+           map_spans(space, &space->reach, &private);
 }
 
 void address_space_deinit(struct address_space *space)
@@ -182,8 +199,8 @@ void address_space_reset(struct address_space *space)
 {
     space->loaded.count = 0;
     for (size_t i = 0; i < COUNT_OF(filler_sizes); i++) {
-        if (space->fillers[i].first_use)
-            GPU(space->gpu, cuMemsetD8_v2, space->fillers[i].first_use, 0, filler_sizes[i]);
+        if (space->fillers[i].address)
+            GPU(space->gpu, cuMemsetD8_v2, space->fillers[i].address, 0, filler_sizes[i]);
     }
 }
 

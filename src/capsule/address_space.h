@@ -11,12 +11,15 @@
 struct address_space {
     struct gpu *gpu;
     const struct memory_source *memory;
+    span_set reach; /* all that is mapped, to filler or not */
+    ARRAY(struct span) mappings;
     span_set loaded; /* since the last reset */
     struct arena arena;
     void *buffer;
     struct {
         CUmemGenericAllocationHandle handle;
-        uint64_t first_use; /* an address, or 0 if it was not made */
+        bool is_made;
+        uint64_t address; /* of one of its mappings, or 0 */
     } fillers[2];
 };
 
@@ -26,8 +29,13 @@ struct address_space {
  */
 void address_space_avoid(const struct trace_incident *incident);
 
-/* Set the GPU and the memory first. It copies nothing yet. */
-bool address_space_map(struct address_space *space, const struct plan *plan);
+/* Set the GPU and the memory first. Takes the plan's addresses, and those in `more`. */
+bool address_space_reserve(struct address_space *space, const struct plan *plan,
+                           const span_set *more);
+
+/* Puts zeroed memory behind these reserved addresses, and filler behind the rest. May be repeated.
+ */
+bool address_space_map(struct address_space *space, const span_set *own);
 void address_space_deinit(struct address_space *space);
 
 /* Forgets what work has done to the memory. */

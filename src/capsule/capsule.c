@@ -58,6 +58,7 @@ static const struct field manifest_fields[] = {
     [6] = RECORDS(code, code),
     [7] = RECORDS(runs, run),
     [8] = RECORDS(gaps, gap),
+    [9] = RECORDS(incident.uploads, upload),
 };
 static const struct schema manifest_schema = SCHEMA(manifest_fields, NULL);
 #undef OWNER

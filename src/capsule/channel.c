@@ -21,6 +21,7 @@ static const struct field brief_fields[] = {
     [7] = NUMBER(timeout_ns),
     [8] = NUMBER(reach),
     [9] = NUMBER(only_reads),
+    [10] = RECORDS(incident.uploads, upload),
 };
 const struct schema brief_schema = SCHEMA(brief_fields, NULL);
 #undef OWNER

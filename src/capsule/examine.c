@@ -66,6 +66,13 @@ bool examination_begin(struct examination *examination)
                                         .driver = examination->driver,
                                         .deadline_ns = examination->deadline_ns,
                                         .core_dump = -1};
+    examination->rewind = (struct rewind){.capsule = capsule,
+                                          .plan = plan,
+                                          .memory = &examination->memory,
+                                          .driver = examination->driver,
+                                          .deadline_ns = examination->deadline_ns,
+                                          .fetch_code = examination->fetch_code,
+                                          .context = examination->context};
     examination->reruns = arena_alloc(arena, plan->steps.count, sizeof(*examination->reruns));
     struct trace_rerun *reruns = arena_alloc(arena, plan->suspects.count, sizeof(*reruns));
     if (arena->failed || !trial_init(&examination->trial))
@@ -128,6 +135,7 @@ void examination_prepare(struct examination *examination, uint64_t budget)
     plan_find_needs(&examination->plan, examination->capsule, &examination->memory,
                     &examination->arena);
     choose_memory(examination, budget, "was too much to copy while the job was held");
+    rewind_prepare(&examination->rewind, &examination->arena);
 }
 
 static bool can_run_alone(const struct plan_step *step)
@@ -346,6 +354,11 @@ void examination_rerun(struct examination *examination)
         done += run_until_fault(examination, streams.items + done, streams.count - done);
     run_each_alone(examination);
     examine_first(examination);
+    if (!can_go_on(examination))
+        return;
+    tell(examination);
+    rewind_prepare(&examination->rewind, &examination->arena);
+    rewind_run(&examination->rewind, &examination->arena);
 }
 
 void examination_rerun_here(struct examination *examination, const struct plan_step *step)

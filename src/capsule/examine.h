@@ -1,8 +1,9 @@
-/* All that is learned from a failed job's memory: values, reruns and the instruction, in that
- * order. */
+/* All that is learned from a failed job's memory: values, reruns, the instruction and the bad
+ * value's origin, in that order. */
 #ifndef GTRACE_CAPSULE_EXAMINE_H
 #define GTRACE_CAPSULE_EXAMINE_H
 
+#include "capsule/rewind.h"
 #include "capsule/trial.h"
 
 struct examination {
@@ -12,12 +13,14 @@ struct examination {
     const char *driver;                                         /* as in struct gpu_choice */
     uint64_t deadline_ns;                                       /* 0 for none */
     void (*on_progress)(const struct examination *examination); /* may be NULL */
+    void (*fetch_code)(uint32_t number, void *context);         /* as in struct rewind */
     void *context;
 
     struct arena arena;
     struct plan plan;
     struct memory_source chosen; /* the part that the reruns copy */
     struct trial trial;
+    struct rewind rewind;
     struct trace_rerun **reruns; /* by step; NULL for those that are no suspects */
 };
 
@@ -36,7 +39,8 @@ void examination_prepare(struct examination *examination, uint64_t budget);
 bool examination_can_run(const struct examination *examination);
 bool examination_has_material(const struct examination *examination);
 
-/* Runs the suspects again, and then the first with core dumps on. Each fault takes a child. */
+/* Runs the suspects again, then the first with core dumps on, and then the work before it. Each
+ * fault takes a child. */
 void examination_rerun(struct examination *examination);
 
 /*

@@ -22,11 +22,16 @@
     X(cuInit)                                                                                      \
     X(cuLaunchKernelEx)                                                                            \
     X(cuMemAddressReserve)                                                                         \
+    X(cuMemAlloc_v2)                                                                               \
     X(cuMemCreate)                                                                                 \
+    X(cuMemFree_v2)                                                                                \
     X(cuMemGetInfo_v2)                                                                             \
     X(cuMemMap)                                                                                    \
+    X(cuMemRelease)                                                                                \
     X(cuMemSetAccess)                                                                              \
+    X(cuMemUnmap)                                                                                  \
     X(cuMemcpyDtoD_v2)                                                                             \
+    X(cuMemcpyDtoH_v2)                                                                             \
     X(cuMemcpyHtoD_v2)                                                                             \
     X(cuMemsetD16_v2)                                                                              \
     X(cuMemsetD32_v2)                                                                              \

@@ -59,6 +59,12 @@ static void tell_progress(const struct examination *examination)
     tell_library(examination->context, TELL_PROGRESS);
 }
 
+static void fetch_code(uint32_t number, void *context)
+{
+    struct helper *helper = context;
+    job_fetch_code(&helper->job, number, &helper->capsule);
+}
+
 /* The error and the best suspect's kernel tell one failure from another. */
 static uint64_t failure_hash(const struct examination *examination)
 {
@@ -116,7 +122,7 @@ static void examine(struct helper *helper, struct examination *examination)
     const struct trace_device *device =
         incident_device(&capsule->incident, examination->plan.device);
     capsule->architecture = device ? device->architecture : 0;
-    job_fetch_code(&helper->job, &examination->plan, capsule);
+    job_fetch_plans_code(&helper->job, &examination->plan, capsule);
     examination_prepare(examination, (uint64_t)(BYTES_PER_NS * (double)time_left(helper)));
     if (!examination_has_material(examination)) {
         postmortem->unkept = "nothing in it could be shown or run";
@@ -172,6 +178,7 @@ int helper_main(void)
         .driver = brief->driver,
         .deadline_ns = helper.deadline_ns,
         .on_progress = tell_progress,
+        .fetch_code = fetch_code,
         .context = &helper,
     };
     if (strcmp(brief->gtrace_version, PACKAGE_VERSION) == 0)

@@ -182,10 +182,9 @@ static void find_variables(struct capsule_code *code, const struct cubin *cubin,
     }
 }
 
-static void fetch_code(struct job_memory *job, const struct plan_step *step,
-                       struct capsule *capsule)
+void job_fetch_code(struct job_memory *job, uint32_t number, struct capsule *capsule)
 {
-    struct capsule_code code = {.number = step->work.kernel->code};
+    struct capsule_code code = {.number = number};
     if (!code.number || capsule_code(capsule, code.number))
         return;
     CLEANUP(descriptor_close)
@@ -205,14 +204,14 @@ static void fetch_code(struct job_memory *job, const struct plan_step *step,
     (void)array_append(&capsule->arena, &capsule->code, code);
 }
 
-void job_fetch_code(struct job_memory *job, const struct plan *plan, struct capsule *capsule)
+void job_fetch_plans_code(struct job_memory *job, const struct plan *plan, struct capsule *capsule)
 {
     array_for_each(suspect, &plan->suspects) {
         if (!(*suspect)->refusal || (*suspect)->work.kernel->match == GTRACE_MATCH_SAME)
-            fetch_code(job, *suspect, capsule);
+            job_fetch_code(job, (*suspect)->work.kernel->code, capsule);
     }
     array_for_each(step, &plan->steps) {
         if (!step->refusal)
-            fetch_code(job, step, capsule);
+            job_fetch_code(job, step->work.kernel->code, capsule);
     }
 }

@@ -19,8 +19,11 @@ bool job_memory_open(struct job_memory *job, const struct brief *brief);
 
 struct memory_source job_memory_source(struct job_memory *job, struct arena *arena);
 
-/* Adds the code of the plan's steps to the capsule, the first suspect's first. */
-void job_fetch_code(struct job_memory *job, const struct plan *plan, struct capsule *capsule);
+/* Adds a cubin to the capsule, unless it is there. */
+void job_fetch_code(struct job_memory *job, uint32_t number, struct capsule *capsule);
+
+/* Adds those of the plan's steps, the first suspect's first. */
+void job_fetch_plans_code(struct job_memory *job, const struct plan *plan, struct capsule *capsule);
 
 /* Sends the results so far, and waits until the library has them. */
 void job_tell(struct job_memory *job, enum message_kind kind,

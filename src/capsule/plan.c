@@ -45,7 +45,7 @@ static const char *refusal_of(const struct plan *plan, const struct work *work)
     if (call->device != plan->device)
         return "it ran on another GPU than the first suspect";
     if (call->kind != GTRACE_KIND_LAUNCH)
-        return call->flags & GTRACE_FLAG_LINEAR ? NULL : "it is not a kernel";
+        return work->node && call->flags & GTRACE_FLAG_LINEAR ? NULL : "it is not a kernel";
     if (name_may_wait_for_peers(work->kernel->name) || uses_imported_memory(work))
         return "it may wait for other processes";
     if (work->kernel->launches_kernels)
@@ -179,6 +179,18 @@ static bool add_need(struct need_search *search, const struct argument *argument
     return true;
 }
 
+/* A pair of integers may spell an address inside a buffer, but hardly that of its start. */
+static bool is_stored_pointer(const struct work *work, uint64_t word)
+{
+    if (is_like_address(word))
+        return true;
+    if (!word || !index_range(work->index, word))
+        return false;
+    struct extent extent = extent_of(work, word);
+    return extent.tensor ? extent.tensor->address == word
+                         : extent.facts.allocation && extent.facts.allocation->address == word;
+}
+
 static void follow_pointers(struct need_search *search, struct need table,
                             const struct memory_source *memory)
 {
@@ -190,7 +202,8 @@ static void follow_pointers(struct need_search *search, struct need table,
             return;
         found = false;
         for (size_t i = 0; i < size / sizeof(*words); i++)
-            found |= is_like_address(words[i]) && add_need(search, &table.argument, words[i], true);
+            found |= is_stored_pointer(search->work, words[i]) &&
+                     add_need(search, &table.argument, words[i], true);
     }
 }
 

@@ -1,11 +1,16 @@
 #include "capsule/save.h"
 
+#include "support/clock.h"
 #include "support/map.h"
 
 #include <errno.h>
+#include <sys/param.h>
+
+#define FETCHING_NS (500 * NS_PER_MS)
 
 enum {
-    ENTRY_SIZE = 256 /* the most that a gap or a cubin adds to the manifest */
+    ENTRY_SIZE = 256,  /* the most that a gap or a cubin adds to the manifest */
+    REWINDS_SHARE = 4, /* the limit is also for the capsules of other failures */
 };
 
 static void add_gaps(struct capsule *capsule, const struct plan *plan,
@@ -25,17 +30,60 @@ static void add_gaps(struct capsule *capsule, const struct plan *plan,
     }
 }
 
+static uint64_t packed_size(const struct capsule_code *code)
+{
+    return code->packed_size + ENTRY_SIZE * (1 + code->variables.count);
+}
+
 /* Beyond the first suspect's, code may take half of the room. Gives what it took. */
 static uint64_t add_code(struct capsule *capsule, const struct capsule *whole, uint64_t room)
 {
     uint64_t taken = 0;
     array_for_each(code, &whole->code) {
-        uint64_t size = code->packed_size + ENTRY_SIZE * (1 + code->variables.count);
+        uint64_t size = packed_size(code);
         if (taken + size <= (code == whole->code.items ? room : room / 2) &&
             array_append(&capsule->arena, &capsule->code, *code))
             taken += size;
     }
     return taken;
+}
+
+/* Adds a cubin and buffers of the work, each if it fits. Gives the room that is left. */
+static uint64_t add_earlier_work(struct capsule *capsule, const struct rewind *rewind,
+                                 const struct flow_work *work, span_set *chosen, uint64_t room)
+{
+    uint32_t number = work->work.kernel->code;
+    if (rewind->fetch_code)
+        rewind->fetch_code(number, rewind->context);
+    const struct capsule_code *code = capsule_code(rewind->capsule, number);
+    if (code && !capsule_code(capsule, number) && packed_size(code) <= room &&
+        array_append(&capsule->arena, &capsule->code, *code))
+        room -= packed_size(code);
+    array_for_each(each, &work->buffers) {
+        const struct flow_buffer *buffer = &rewind->flow.buffers.items[*each];
+        uint64_t start = buffer->address / CAPSULE_PAGE * CAPSULE_PAGE;
+        uint64_t end = roundup(buffer->address + buffer->size, CAPSULE_PAGE);
+        uint64_t cost = end - start - spans_overlap(chosen, start, end);
+        if (!buffer->survived || cost > room)
+            continue;
+        room -= cost;
+        spans_for_each(part, spans_next, &rewind->memory->readable, start, end)
+            spans_add(chosen, part.start, part.end, &capsule->arena);
+    }
+    return room;
+}
+
+/* With these, a bad value can be followed later too, as it must be if the GPU is full now. */
+static void add_rewinds_inputs(struct capsule *capsule, const struct rewind *rewind,
+                               span_set *chosen, uint64_t room)
+{
+    const struct dataflow *flow = &rewind->flow;
+    uint64_t until_ns = clock_now() + FETCHING_NS;
+    for (uint32_t i = rewind->failed ? dataflow_failed(flow) : 0;
+         i-- > flow->floor && room >= CAPSULE_PAGE && clock_now() < until_ns;) {
+        if (flow->work.items[i].matters)
+            room = add_earlier_work(capsule, rewind, &flow->work.items[i], chosen, room);
+    }
 }
 
 static void add_runs(struct capsule *capsule, const struct memory_source *chosen)
@@ -81,6 +129,10 @@ bool capsule_save(struct examination *examination, uint64_t limit, int file)
     uint64_t room = limit > overhead ? limit - overhead : 0;
     room -= add_code(&capsule, whole, room);
     struct memory_source chosen = plan_choose_memory(plan, memory, room, &capsule.arena);
+    span_set pages = spans_rounded(&chosen.readable, CAPSULE_PAGE, &capsule.arena);
+    room -= MIN(room, spans_overlap(&pages, 0, UINT64_MAX));
+    add_rewinds_inputs(&capsule, &examination->rewind, &chosen.readable,
+                       MIN(room, limit / REWINDS_SHARE));
     add_runs(&capsule, &chosen);
     note_what_is_left_out(examination, &capsule);
     errno = ENOMEM;

@@ -1,12 +1,11 @@
 #include "capsule/trial.h"
 
-#include "capsule/address_space.h"
+#include "capsule/session.h"
 #include "kmd/instruction.h"
 #include "kmd/kmd.h"
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/isolate.h"
-#include "support/map.h"
 #include "trace/errors.h"
 
 #include <errno.h>
@@ -24,19 +23,9 @@
 
 enum {
     POLL_MS = 5,
-    PORTABLE_CLUSTER = 8,
     SMALL_GRID = 16,
     RESIDENT_THREADS = 1 << 18,
     BYTES_PER_THREAD = 256,
-};
-
-struct runner {
-    const struct trial *trial;
-    struct gpu gpu;
-    struct address_space space;
-    struct map modules;  /* by the code's number */
-    struct map restored; /* likewise: those whose variables are the job's */
-    struct arena images;
 };
 
 static size_t log_size(const struct trial *trial)
@@ -54,104 +43,6 @@ void trial_deinit(struct trial *trial)
 {
     if (trial->log)
         munmap(trial->log, log_size(trial));
-}
-
-static CUresult find_module(struct runner *runner, const struct capsule_code *code,
-                            CUmodule *module)
-{
-    *module = map_get_pointer(&runner->modules, code->number);
-    if (*module)
-        return CUDA_SUCCESS;
-    const void *image = capsule_unpack(code, &runner->images);
-    CUresult result =
-        image ? GPU(&runner->gpu, cuModuleLoadData, module, image) : CUDA_ERROR_INVALID_IMAGE;
-    if (result == CUDA_SUCCESS)
-        map_put_pointer(&runner->modules, code->number, *module);
-    return result;
-}
-
-static CUresult restore_variables(struct runner *runner, const struct capsule_code *code,
-                                  CUmodule module)
-{
-    if (map_get(&runner->restored, code->number))
-        return CUDA_SUCCESS;
-    array_for_each(variable, &code->variables) {
-        CUdeviceptr address;
-        size_t size;
-        CUresult result = GPU(&runner->gpu, cuModuleGetGlobal_v2, &address, &size, module,
-                              variable->path ? variable->path : "");
-        if (result != CUDA_SUCCESS)
-            return result;
-        if (size != variable->end - variable->start ||
-            !address_space_copy(&runner->space, address,
-                                (struct span){variable->start, variable->end}))
-            return CUDA_ERROR_INVALID_VALUE;
-    }
-    map_put(&runner->restored, code->number, 1);
-    return CUDA_SUCCESS;
-}
-
-static CUresult find_function(struct runner *runner, const struct trace_kernel *kernel,
-                              CUfunction *function)
-{
-    const struct capsule_code *code = capsule_code(runner->trial->capsule, kernel->code);
-    CUmodule module;
-    CUresult result = find_module(runner, code, &module);
-    result = result ? result : restore_variables(runner, code, module);
-    return result ? result
-                  : GPU(&runner->gpu, cuModuleGetFunction, function, module,
-                        kernel->name ? kernel->name : "");
-}
-
-static CUresult launch(struct runner *runner, const struct work *work)
-{
-    const struct gpu *gpu = &runner->gpu;
-    const struct trace_signature *call = work->signature;
-    CUfunction function = NULL;
-    CUresult result = find_function(runner, work->kernel, &function);
-    if (result != CUDA_SUCCESS)
-        return result;
-    CUlaunchAttribute attributes[2] = {0};
-    CUlaunchConfig config = {
-        call->grid[0],  call->grid[1],      call->grid[2], call->block[0], call->block[1],
-        call->block[2], call->shared_bytes, NULL,          attributes,     0};
-    if (call->flags & GTRACE_FLAG_COOPERATIVE)
-        attributes[config.numAttrs++] =
-            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
-    if (call->cluster[0])
-        attributes[config.numAttrs++] = (CUlaunchAttribute){
-            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-            .value.clusterDim = {call->cluster[0], call->cluster[1], call->cluster[2]}};
-    /* The job must have set these, or its launch would have been refused. */
-    if (call->shared_bytes)
-        GPU(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            (int)call->shared_bytes);
-    if (call->cluster[0] * call->cluster[1] * call->cluster[2] > PORTABLE_CLUSTER)
-        GPU(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-            1);
-    size_t size = work->arguments->count;
-    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, work->arguments->items,
-                     CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return GPU(gpu, cuLaunchKernelEx, &config, function, NULL, size ? extra : NULL);
-}
-
-static CUresult enqueue(struct runner *runner, const struct work *work)
-{
-    const struct gpu *gpu = &runner->gpu;
-    struct trace_event call;
-    memcpy(call.values, work->values, sizeof(call.values));
-    if (work->signature->kind == GTRACE_KIND_LAUNCH)
-        return launch(runner, work);
-    if (work->signature->kind == GTRACE_KIND_COPY)
-        return GPU(gpu, cuMemcpyDtoD_v2, call.memory.address, call.memory.source,
-                   call.memory.bytes);
-    if (call.fill.element_bytes == sizeof(uint32_t))
-        return GPU(gpu, cuMemsetD32_v2, call.fill.address, (uint32_t)call.fill.value,
-                   call.fill.bytes / sizeof(uint32_t));
-    if (call.fill.element_bytes == sizeof(uint16_t))
-        return GPU(gpu, cuMemsetD16_v2, call.fill.address, (uint16_t)call.fill.value,
-                   call.fill.bytes / sizeof(uint16_t));
-    return GPU(gpu, cuMemsetD8_v2, call.fill.address, (uint8_t)call.fill.value, call.fill.bytes);
 }
 
 static struct trace_attempt *attempt_of(struct trial_log *log, const struct sequence *sequence,
@@ -194,9 +85,9 @@ static bool is_same_place(const struct work *work, const struct trace_fault *own
 }
 
 /* False too where the driver's record of either fault is missing. */
-static bool failed_elsewhere(struct runner *runner, const struct work *work, CUresult error)
+static bool failed_elsewhere(struct session *session, const struct work *work, CUresult error)
 {
-    const struct trace_incident *incident = runner->trial->plan->incident;
+    const struct trace_incident *incident = work->index->incident;
     const struct trace_fault *jobs = &incident->fault;
     if (!jobs->kind || error != incident->error)
         return false;
@@ -205,10 +96,10 @@ static bool failed_elsewhere(struct runner *runner, const struct work *work, CUr
         return own.kind;
     if (!jobs->pc)
         return !is_same_place(work, &own);
-    const struct capsule_code *code = capsule_code(runner->trial->capsule, work->kernel->code);
+    const struct capsule_code *code = capsule_code(session->capsule, work->kernel->code);
     if (!jobs->kernel || !code)
         return false;
-    struct cubin cubin = cubin_open(capsule_unpack(code, &runner->images), code->size);
+    struct cubin cubin = cubin_open(capsule_unpack(code, &session->images), code->size);
     uint64_t offset = jobs->offset;
     return work->kernel->match == GTRACE_MATCH_OTHER ||
            instruction_find(&cubin, work->kernel->name, own.pc, &offset) == GTRACE_MATCH_OTHER ||
@@ -216,28 +107,28 @@ static bool failed_elsewhere(struct runner *runner, const struct work *work, CUr
 }
 
 /* False once CUDA is of no more use. */
-static bool run_sequence(struct runner *runner, const struct sequence *sequence)
+static bool run_sequence(const struct trial *trial, struct session *session,
+                         const struct sequence *sequence)
 {
-    struct trial_log *log = runner->trial->log;
-    const struct plan_step *steps = runner->trial->plan->steps.items;
-    address_space_reset(&runner->space);
-    map_deinit(&runner->restored);
+    struct trial_log *log = trial->log;
+    const struct plan_step *steps = trial->plan->steps.items;
+    session_reset(session);
     for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
         if (!steps[i].can_run)
             continue;
-        if (!address_space_load(&runner->space, &steps[i].needs)) {
+        if (!address_space_load(&session->space, &steps[i].needs)) {
             log->results[i].unread = true;
             continue;
         }
         log->step = i;
         log->step_began_ns = clock_now();
-        CUresult result = enqueue(runner, &steps[i].work);
+        CUresult result = session_enqueue(session, &steps[i].work);
         if (result == CUDA_SUCCESS)
-            result = GPU(&runner->gpu, cuStreamSynchronize, NULL);
+            result = GPU(&session->gpu, cuStreamSynchronize, NULL);
         log->step_began_ns = 0;
         if (error_info(result)->sticky) {
             *attempt_of(log, sequence, i) = (struct trace_attempt){
-                GTRACE_OUTCOME_FAILED, result, failed_elsewhere(runner, &steps[i].work, result)};
+                GTRACE_OUTCOME_FAILED, result, failed_elsewhere(session, &steps[i].work, result)};
             return false;
         }
         if (result == CUDA_SUCCESS)
@@ -270,44 +161,27 @@ static void await_core_dump(const struct gpu *gpu, int file)
     }
 }
 
-static void runner_deinit(struct runner *runner)
-{
-    address_space_deinit(&runner->space);
-    map_deinit(&runner->modules);
-    map_deinit(&runner->restored);
-    arena_deinit(&runner->images);
-}
-
-static bool set_up(struct runner *runner)
-{
-    const struct trial *trial = runner->trial;
-    const struct trace_device *device = incident_device(trial->plan->incident, trial->plan->device);
-    struct gpu_choice choice = {trial->driver, device ? device->uuid : NULL,
-                                trial->capsule->architecture};
-    if (!gpu_choose(&runner->gpu, &choice) || !gpu_make_context(&runner->gpu, device))
-        return false;
-    size_t free_bytes = 0, total_bytes;
-    GPU(&runner->gpu, cuMemGetInfo_v2, &free_bytes, &total_bytes);
-    trial->log->free_bytes = free_bytes;
-    return address_space_map(&runner->space, trial->plan);
-}
-
 void trial_run_here(const struct trial *trial, const struct sequence *sequences, size_t count)
 {
     struct trial_log *log = trial->log;
-    CLEANUP(runner_deinit) struct runner runner = {.trial = trial, .gpu.trouble = log->trouble};
-    runner.space = (struct address_space){.gpu = &runner.gpu, .memory = trial->memory};
+    CLEANUP(session_deinit)
+    struct session session = {
+        .capsule = trial->capsule, .gpu.trouble = log->trouble, .space.memory = trial->memory};
+    const span_set *copied = &trial->memory->readable;
     log->sequence = 0;
-    if (!count || !set_up(&runner)) {
-        log->lacked_room = runner.gpu.lacked_room;
+    bool is_ready = count && session_open(&session, trial->plan, trial->driver, copied) &&
+                    address_space_map(&session.space, copied);
+    log->free_bytes = session.free_bytes;
+    if (!is_ready) {
+        log->lacked_room = session.gpu.lacked_room;
         return;
     }
     if (should_narrow(trial, sequences))
-        gpu_narrow_context(&runner.gpu);
-    while (log->sequence < count && run_sequence(&runner, &sequences[log->sequence]))
+        gpu_narrow_context(&session.gpu);
+    while (log->sequence < count && run_sequence(trial, &session, &sequences[log->sequence]))
         log->sequence++;
     if (trial->core_dump >= 0)
-        await_core_dump(&runner.gpu, trial->core_dump);
+        await_core_dump(&session.gpu, trial->core_dump);
 }
 
 static void set_up_core_dump(int file)

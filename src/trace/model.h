@@ -412,6 +412,8 @@ struct trace_node {
     bool marked;              /* a marker follows it, and precedes all that follows it */
     bool reached;             /* that marker ran, in the replay replays_begun */
     bool disabled;
+    uint64_t captured_ns; /* when it was captured or added */
+    uint64_t capture_ns;  /* when that capture began, if a framework's tensors were seen */
 };
 
 /*
@@ -595,6 +597,29 @@ struct trace_rerun {
     bool exceeds_capsule; /* it needs memory that was read from the job, but not kept */
 };
 
+/* A launch, a copy or a memset on a bad value's way. */
+struct trace_link {
+    uint32_t signature; /* its own, or its node's */
+    uint64_t distance;  /* 1 for the last work before the failed kernel, and so on */
+};
+
+/* Where the failed kernel's bad value came from, as running earlier work again showed. */
+struct trace_origin {
+    uint32_t kind;      /* enum gtrace_origin */
+    uint32_t limit;     /* enum gtrace_limit */
+    uint64_t operation; /* these two name the failed kernel, as in struct trace_rerun */
+    uint32_t node;
+    /* The work that made, uploaded or last had the value; then some that computed its input. */
+    ARRAY(struct trace_link) links;
+    ARRAY(struct trace_values) inputs; /* of the first of those */
+    struct trace_values result;        /* where the value first was. Its outliers are that value */
+    uint32_t site;                     /* that made the result's tensor, and when */
+    uint64_t time_ns;
+    struct trace_values checked; /* what the failed kernel's flag was computed from */
+    uint64_t turns;              /* how often the failed kernel had run from its line since then */
+    uint64_t matched;            /* tensors that came out as they are in the job's memory */
+};
+
 struct trace_postmortem {
     const char *policy;  /* the setting that applied, in words; NULL from the first release */
     const char *trouble; /* why it did not start or did not finish, or NULL */
@@ -604,6 +629,13 @@ struct trace_postmortem {
     ARRAY(struct trace_rerun) reruns;
     struct trace_instruction instruction; /* the job's own, with its source lines */
     bool lacked_room; /* the GPU was too full for the reruns, so they may work once the job ends */
+    struct trace_origin origin;
+};
+
+/* The first bytes of a copy from the host, as they were at its call. */
+struct trace_upload {
+    uint64_t operation; /* its id */
+    trace_bytes bytes;
 };
 
 /*
@@ -654,6 +686,8 @@ struct trace_incident {
     ARRAY(struct trace_health) health;
 
     ARRAY(struct trace_tensor) tensors; /* of a fault: live, and the latest freed */
+    uint64_t tensors_since_ns;          /* none that was freed after this time is missing */
+    uint64_t captured_tensors_since_ns; /* the same for those that were made in a capture */
     trace_mappings variables;           /* of modules: those that the program looked up */
     uint64_t last_texture;              /* the highest handle of a texture or a surface */
     struct trace_postmortem postmortem;
@@ -665,6 +699,9 @@ struct trace_incident {
     uint64_t
         quiet_since_ns; /* the end of the last CUDA call; 0 while the leading thread is in one */
     struct trace_exception exception;
+
+    /* The program's own data, so they go to the helper and the capsule, and never into a trace. */
+    ARRAY(struct trace_upload) uploads;
 };
 
 #endif

@@ -403,6 +403,8 @@ static const struct field node_fields[] = {
     [8] = NUMBER(reached),
     [9] = NUMBER(disabled),
     [10] = IDS(launched_after),
+    [11] = NUMBER(captured_ns),
+    [12] = NUMBER(capture_ns),
 };
 static const struct schema node_schema = SCHEMA(node_fields, NULL);
 #undef OWNER
@@ -606,6 +608,40 @@ static const struct field rerun_fields[] = {
 static const struct schema rerun_schema = SCHEMA(rerun_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_link
+static const struct field link_fields[] = {
+    [1] = NUMBER(signature),
+    [2] = NUMBER(distance),
+};
+static const struct schema link_schema = SCHEMA(link_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_origin
+static const struct field origin_fields[] = {
+    [1] = ENUM(kind, GTRACE_ORIGIN_HELD),
+    [2] = ENUM(limit, GTRACE_LIMIT_FAILURE),
+    [3] = NUMBER(operation),
+    [4] = NUMBER(node),
+    [5] = RECORDS(links, link),
+    [6] = RECORDS(inputs, values),
+    [7] = RECORD(result, values),
+    [8] = NUMBER(site),
+    [9] = NUMBER(time_ns),
+    [10] = RECORD(checked, values),
+    [11] = NUMBER(matched),
+    [12] = NUMBER(turns),
+};
+const struct schema origin_schema = SCHEMA(origin_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_upload
+static const struct field upload_fields[] = {
+    [1] = NUMBER(operation),
+    [2] = BYTES(bytes),
+};
+const struct schema upload_schema = SCHEMA(upload_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_postmortem
 static const struct field postmortem_fields[] = {
     [1] = STRING(policy),
@@ -616,6 +652,7 @@ static const struct field postmortem_fields[] = {
     [6] = RECORDS(reruns, rerun),
     [8] = RECORD(instruction, instruction),
     [9] = NUMBER(lacked_room),
+    [10] = RECORD(origin, origin),
 };
 const struct schema postmortem_schema = SCHEMA(postmortem_fields, NULL);
 #undef OWNER
@@ -664,6 +701,8 @@ static const struct field incident_fields[] = {
     [43] = RECORDS(stacks, stack),
     [44] = NUMBER(quiet_since_ns),
     [45] = RECORD(exception, exception),
+    [46] = NUMBER(tensors_since_ns),
+    [47] = NUMBER(captured_tensors_since_ns),
 };
 const struct schema incident_schema = SCHEMA(incident_fields, finish_incident);
 const struct schema incident_head_schema = HEAD_SCHEMA(incident_fields, 3);

@@ -37,7 +37,7 @@ struct schema {
     const char *(*finish)(void *record);
 };
 
-extern const struct schema mapping_schema;
+extern const struct schema mapping_schema, origin_schema, upload_schema;
 extern const struct schema process_schema, trim_schema, batch_schema, incident_schema,
     postmortem_schema;
 

@@ -14,7 +14,7 @@ LAYERS = [
     "src/kmd",
     *(
         f"src/analyze/{name}"
-        for name in "common incident values findings blame usage steps diagnosis job".split()
+        for name in "common incident values flow findings blame usage steps diagnosis job".split()
     ),
     *(
         f"src/report/{name}"

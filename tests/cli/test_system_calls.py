@@ -25,7 +25,7 @@ ALLOWED = """
     rt_sigprocmask rt_sigreturn rt_sigtimedwait rt_tgsigqueueinfo sched_getaffinity sched_yield
     select sendmsg set_robust_list set_tid_address setpgid sigaltstack socket socketpair stat statfs
     statx sysinfo tgkill time uname unlink unlinkat utimensat vfork wait4 write writev
-    msync shutdown
+    msync process_vm_writev shutdown
 """.split()
 
 LOAD_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06

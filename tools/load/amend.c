@@ -20,6 +20,11 @@ static struct trace_postmortem merged(struct trace_postmortem old,
     struct trace_postmortem both = old;
     both.trouble = new->trouble;
     both.lacked_room = new->lacked_room;
+    /* The job's own memory took the first search at least as far as its capsule can, unless that
+     * was cut short. */
+    if (!old.origin.kind || (old.origin.kind == GTRACE_ORIGIN_HELD &&
+                             new->origin.kind &&new->origin.kind != GTRACE_ORIGIN_HELD))
+        both.origin = new->origin;
     both.reruns.count = both.reruns.capacity = 0;
     for (size_t i = 0; i < new->reruns.count; i++) {
         struct trace_rerun rerun = new->reruns.items[i];

@@ -157,6 +157,10 @@ static void diagnose_fault(struct diagnosis *diagnosis)
     const struct trace_incident *incident = diagnosis->incident;
     const struct suspect *culprit = diagnosis->culprit;
     diagnosis->error = error_info(incident->error);
+    const struct trace_origin *origin = &incident->postmortem.origin;
+    if ((origin->kind || origin->limit) && culprit && culprit->operation->id == origin->operation &&
+        suspect_node_number(culprit) == origin->node)
+        diagnosis->origin = origin;
     if (incident->fault.kind && diagnosis->blame.index)
         diagnosis->place =
             fault_place_find(diagnosis->blame.index, culprit ? &culprit->work : NULL);

@@ -65,6 +65,7 @@ struct diagnosis {
     const struct suspect *culprit; /* the first suspect if it is at least likely, or NULL */
     uint64_t occurrence;      /* which time the culprit's line launched its kernel; 0 if unknown */
     struct fault_place place; /* from the driver's record */
+    const struct trace_origin *origin; /* of the culprit's bad value, if it was sought; or NULL */
 
     /* The job's own; or, if the driver printed none there, that of the culprit's rerun. */
     const struct trace_assertion *assertion; /* may be NULL */

@@ -199,6 +199,13 @@ bool index_has_allocation_in(const struct incident_index *index, const struct tr
     return rank && index->reach[rank - 1] > range->start;
 }
 
+bool index_has_tensor_in(const struct incident_index *index,
+                         const struct trace_allocation *allocation)
+{
+    size_t rank = table_rank(&index->tensors, end_of(allocation), 0);
+    return rank && index->tensor_reach[rank - 1] > allocation->address;
+}
+
 static bool is_the_drivers(const struct incident_index *index, const struct trace_mapping *mapping)
 {
     if (name_starts_with(mapping->path, "/dev/nvidia"))

@@ -67,6 +67,10 @@ const struct trace_mapping *index_range(const struct incident_index *index, uint
 /* Whether a live or freed allocation lies in the range. */
 bool index_has_allocation_in(const struct incident_index *index, const struct trace_mapping *range);
 
+/* Whether a live or freed tensor lies in the allocation. */
+bool index_has_tensor_in(const struct incident_index *index,
+                         const struct trace_allocation *allocation);
+
 /* The framework's block that held the address at this time, or NULL. */
 const struct trace_tensor *index_tensor(const struct incident_index *index, uint64_t address,
                                         uint64_t time_ns);

@@ -20,6 +20,16 @@ bool is_like_address(uint64_t value)
     return value >= FIRST_USED_ADDRESS && value >> 56 == 0 && (uint32_t)value >= 1U << 20;
 }
 
+bool bytes_hold_pointers(const struct incident_index *index, const trace_bytes *bytes)
+{
+    for (size_t at = 0; at < bytes->count; at += sizeof(uint64_t)) {
+        uint64_t word = argument_at(bytes, at);
+        if (is_like_address(word) && index_range(index, word))
+            return true;
+    }
+    return false;
+}
+
 static const struct trace_mapping *variable_at(const struct trace_incident *incident,
                                                uint64_t address)
 {

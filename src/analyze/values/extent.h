@@ -25,6 +25,9 @@ bool may_be_untraced_pointer(const struct work *work, const struct argument *arg
 /* Two 32-bit integers side by side can spell an address, but seldom with a large one first. */
 bool is_like_address(uint64_t value);
 
+/* A kernel that is given such a table touches buffers that are not among its arguments. */
+bool bytes_hold_pointers(const struct incident_index *index, const trace_bytes *bytes);
+
 /* What the other calls say of a buffer. */
 struct buffer_bounds {
     uint64_t size;  /* from the pointer on */

@@ -28,6 +28,8 @@ struct call {
     uint8_t height_at;   /* the size in the second value is multiplied by these two */
     uint8_t element_bytes;
 
+    bool is_linear;      /* a copy or a memset of one row */
+    bool uploads;        /* its source is the host's memory */
     bool lacks_size;     /* a copy whose values do not give its size */
     bool null_stream;    /* with no stream_at, it runs on the default stream */
     bool spares_context; /* it does not count as a use of the current context */

@@ -1,5 +1,6 @@
 /* Copies, memsets and prefetches. */
 #include "record/calls/call.h"
+#include "record/calls/catalogue.h"
 #include "record/cuda/pitched_copy.h"
 
 static void describe_2d(struct call_frame *frame)
@@ -43,11 +44,18 @@ static void describe_3d_batch(struct call_frame *frame)
     frame->values[3] = batch->numOps;
 }
 
+/* The value was read together with the padding that follows it. */
+static void describe_fill(struct call_frame *frame)
+{
+    frame->fill.element_bytes = frame->entry->call->element_bytes;
+    frame->fill.value &= (1ULL << 8 * frame->fill.element_bytes) - 1;
+}
+
 #define ON_STREAM(function) .stream_at = AT(function, hStream)
 #define WAITS .null_stream = true, .flags = GTRACE_FLAG_BLOCKING
 
 #define LINEAR(function, to, from)                                                                 \
-    .value_at = {AT(function, to), AT(function, ByteCount), AT(function, from)}
+    .value_at = {AT(function, to), AT(function, ByteCount), AT(function, from)}, .is_linear = true
 #define TO_ARRAY(function, from) .value_at = {0, AT(function, ByteCount), AT(function, from)}
 #define FROM_ARRAY(function, to) .value_at = {AT(function, to), AT(function, ByteCount)}
 
@@ -58,15 +66,16 @@ static void describe_3d_batch(struct call_frame *frame)
 #define BATCH_3D(function)                                                                         \
     CALL(function, COPY, ON_STREAM(function), .before = describe_3d_batch, .lacks_size = true)
 
-#define MEMSET(function, bytes, ...)                                                               \
-    CALL(function, MEMSET, .value_at = {AT(function, dstDevice), AT(function, N)},                 \
-         .element_bytes = (bytes), __VA_ARGS__)
+#define MEMSET(function, bytes, value, ...)                                                        \
+    CALL(function, MEMSET,                                                                         \
+         .value_at = {AT(function, dstDevice), AT(function, N), AT(function, value)},              \
+         .element_bytes = (bytes), .is_linear = true, .before = describe_fill, __VA_ARGS__)
 #define MEMSET_2D(function, bytes, ...)                                                            \
     CALL(function, MEMSET, .value_at = {AT(function, dstDevice), AT(function, Width)},             \
          .height_at = AT(function, Height), .element_bytes = (bytes), __VA_ARGS__)
-#define MEMSETS(bits)                                                                              \
-    MEMSET(MemsetD##bits##_v2, (bits) / 8, .null_stream = true),                                   \
-        MEMSET(MemsetD##bits##Async, (bits) / 8, ON_STREAM(MemsetD##bits##Async)),                 \
+#define MEMSETS(bits, value)                                                                       \
+    MEMSET(MemsetD##bits##_v2, (bits) / 8, value, .null_stream = true),                            \
+        MEMSET(MemsetD##bits##Async, (bits) / 8, value, ON_STREAM(MemsetD##bits##Async)),          \
         MEMSET_2D(MemsetD2D##bits##_v2, (bits) / 8, .null_stream = true),                          \
         MEMSET_2D(MemsetD2D##bits##Async, (bits) / 8, ON_STREAM(MemsetD2D##bits##Async))
 
@@ -77,12 +86,12 @@ static void describe_3d_batch(struct call_frame *frame)
 const struct call copy_calls[] = {
     COPY(Memcpy, dst, src, .null_stream = true),
     COPY(MemcpyPeer, dstDevice, srcDevice, .null_stream = true),
-    COPY(MemcpyHtoD_v2, dstDevice, srcHost, WAITS),
+    COPY(MemcpyHtoD_v2, dstDevice, srcHost, WAITS, .uploads = true),
     COPY(MemcpyDtoH_v2, dstHost, srcDevice, WAITS),
     COPY(MemcpyDtoD_v2, dstDevice, srcDevice, .null_stream = true),
     COPY_ASYNC(MemcpyAsync, dst, src),
     COPY_ASYNC(MemcpyPeerAsync, dstDevice, srcDevice),
-    COPY_ASYNC(MemcpyHtoDAsync_v2, dstDevice, srcHost),
+    COPY(MemcpyHtoDAsync_v2, dstDevice, srcHost, ON_STREAM(MemcpyHtoDAsync_v2), .uploads = true),
     COPY_ASYNC(MemcpyDtoHAsync_v2, dstHost, srcDevice),
     COPY_ASYNC(MemcpyDtoDAsync_v2, dstDevice, srcDevice),
 
@@ -104,9 +113,9 @@ const struct call copy_calls[] = {
     DESCRIBED_ASYNC(Memcpy3DAsync_v2, describe_3d),
     DESCRIBED_ASYNC(Memcpy3DPeerAsync, describe_3d_peer),
 
-    MEMSETS(8),
-    MEMSETS(16),
-    MEMSETS(32),
+    MEMSETS(8, uc),
+    MEMSETS(16, us),
+    MEMSETS(32, ui),
 
     PREFETCH(MemPrefetchAsync),
     PREFETCH(MemPrefetchAsync_v2),

@@ -11,6 +11,7 @@
 #include "record/progress/sampler.h"
 #include "record/stack/capture.h"
 #include "record/stack/raw_key.h"
+#include "record/stack/safe_read.h"
 #include "record/state/allocations.h"
 #include "record/state/graph/version.h"
 #include "record/state/history.h"
@@ -20,6 +21,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    WHOLE_UPLOAD_BYTES = 4096,
+    UPLOAD_HEAD_BYTES = 256,
+};
 
 static alignas(CACHE_LINE) atomic_uint_fast64_t launch_count;
 static bool launches_block;
@@ -104,7 +110,7 @@ static void describe(struct thread *thread, const struct api_call *data)
     thread_begin_shape(thread, &frame->shape, frame->entry->name, frame->entered_ns);
     frame->shape.kind = (uint8_t)call->kind;
     frame->shape.memory = (uint8_t)call->memory;
-    frame->shape.flags = call->flags;
+    frame->shape.flags = call->flags | (call->is_linear ? GTRACE_FLAG_LINEAR : 0);
     read_parameters(frame, call);
     run_hook(call->before, frame);
     if (call->stream_at || call->null_stream)
@@ -177,6 +183,14 @@ COLD static void go_unrecorded(struct thread *thread, const struct operation *ca
         unrecognised_note(UNRECORDED_CALL, thread->call.context);
 }
 
+/* A small upload can be made again after a fault. The start of a larger one shows if it changed. */
+static size_t upload_bytes_kept(const struct call_frame *frame)
+{
+    if (!frame->entry->call->uploads || !settings.postmortem || !will_run(frame))
+        return 0;
+    return frame->memory.bytes <= WHOLE_UPLOAD_BYTES ? frame->memory.bytes : UPLOAD_HEAD_BYTES;
+}
+
 HOT static void begin_record(struct thread_locals *self, const struct api_call *data)
 {
     struct thread *thread = self->thread;
@@ -193,15 +207,19 @@ HOT static void begin_record(struct thread_locals *self, const struct api_call *
     if (UNLIKELY(!call.signature))
         make_signature(self, key, &call);
     const struct kernel *kernel = call.signature->kernel;
-    struct operation *record = ring_reserve(&thread->ring, kernel ? kernel->argument_bytes : 0);
+    size_t argument_bytes = kernel ? kernel->argument_bytes : upload_bytes_kept(frame);
+    struct operation *record = ring_reserve(&thread->ring, argument_bytes);
     if (UNLIKELY(!record)) {
         go_unrecorded(thread, &call);
         return;
     }
     *record = call;
-    if (kernel && kernel_pack_arguments(kernel, frame->kernel_parameters, frame->kernel_extra,
-                                        operation_arguments(record)))
-        record->argument_bytes = (uint16_t)kernel->argument_bytes;
+    uint8_t *arguments = operation_arguments(record);
+    if (kernel
+            ? kernel_pack_arguments(kernel, frame->kernel_parameters, frame->kernel_extra,
+                                    arguments)
+            : argument_bytes && safe_copy_pinned(frame->memory.source, arguments, argument_bytes))
+        record->argument_bytes = (uint16_t)argument_bytes;
     publish(thread, record);
 }
 

@@ -8,7 +8,9 @@
 #include "record/state/communicators.h"
 #include "record/state/graph/origins.h"
 #include "record/state/kernel.h"
+#include "record/state/tensors.h"
 #include "record/state/thread.h"
+#include "support/clock.h"
 
 /* Also at creation: a call between a reset and the next use makes a record of the dead context. */
 static void context_ending(const CUpti_ResourceData *data)
@@ -35,22 +37,23 @@ static void module_unloading(const CUpti_ResourceData *data)
 }
 
 /* The nodes that the driver makes for an executable graph are known only to the profile. */
-static void note_node(const CUpti_GraphData *graph, struct site *site)
+static void note_node(const CUpti_GraphData *graph, struct node_origin origin)
 {
-    if (site)
-        OBSERVER_CALL(node_created, graph->node, site);
+    if (origin.site)
+        OBSERVER_CALL(node_created, graph->node, origin.site);
     if (compile_is_open())
-        compile_note_copy(graph->graph, graph->node, site);
+        compile_note_copy(graph->graph, graph->node, origin.site);
     else
-        origin_set(graph->node, site);
-    site_release(site);
+        origin_set(graph->node, origin);
+    site_release(origin.site);
 }
 
 static void node_created(const CUpti_ResourceData *data)
 {
     const CUpti_GraphData *graph = data->resourceDescriptor;
     if (!compile_is_open())
-        note_node(graph, dispatch_node_created());
+        note_node(graph, (struct node_origin){dispatch_node_created(), clock_now(),
+                                              tensors_capture_began_ns()});
 }
 
 static void node_cloned(const CUpti_ResourceData *data)
@@ -63,7 +66,7 @@ static void node_ending(const CUpti_ResourceData *data)
 {
     const CUpti_GraphData *graph = data->resourceDescriptor;
     compile_forget_copy(graph->node);
-    origin_set(graph->node, NULL);
+    origin_forget(graph->node);
 }
 
 static void graph_ending(const CUpti_ResourceData *data)

@@ -42,6 +42,9 @@ static trace_ids sites_shown(const struct trace_incident *incident, const struct
     struct site_list list = {.dictionary = &incident->dictionary, .arena = arena};
     for (size_t i = 0; i < blame->suspects.count && i < SUSPECTS_ANNOTATED; i++)
         add_suspect(&list, &blame->suspects.items[i]);
+    array_for_each(link, &incident->postmortem.origin.links)
+        add_site_of(&list, link->signature);
+    array_append(arena, &list.ids, incident->postmortem.origin.site);
     add_site_of(&list, incident->reported_by.signature);
     array_append(arena, &list.ids, incident->signal_site);
     array_for_each(thread, &incident->threads)

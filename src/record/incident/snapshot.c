@@ -17,8 +17,9 @@
 #include "trace/lookup.h"
 
 enum {
-    MAX_REPLAYED_GRAPHS = 8,
+    MAX_REPLAYED_GRAPHS = 64,
     MAX_REPLAYS = 256,
+    MAX_REPLAYED_NODES = 1 << 14,
 };
 
 struct call_in_flight {
@@ -170,21 +171,23 @@ static void take_device_graph(struct graph_version *version, void *taking)
     take_graph(taking, version, 0);
 }
 
-/* A graph that has finished may have written to a tensor that it no longer owns. */
+/* A graph that has finished may have made the bad value, or written to a tensor not its own. */
 static void take_replayed_graphs(struct taking *taking)
 {
     struct trace_incident *incident = taking->incident;
     size_t limit = incident->graphs.count + MAX_REPLAYED_GRAPHS;
-    size_t replays = 0;
-    for (size_t i = incident->recent.count;
-         i-- > 0 && incident->graphs.count < limit && replays < MAX_REPLAYS;) {
+    size_t replays = 0, nodes = 0;
+    for (size_t i = incident->recent.count; i-- > 0 && incident->graphs.count < limit &&
+                                            replays < MAX_REPLAYS && nodes < MAX_REPLAYED_NODES;) {
         struct trace_operation *replay = &incident->recent.items[i];
         if (trace_signature(&taking->exporter->dictionary, replay->signature)->kind !=
             GTRACE_KIND_GRAPH_LAUNCH)
             continue;
         replays++;
         struct graph_version *version = graph_exec_numbered(replay->launch.graph);
+        size_t known = incident->graphs.count;
         replay->graph = take_graph(taking, version, replay->launch.replay);
+        nodes += replay->graph > known ? incident->graphs.items[known].nodes.count : 0;
         graph_version_release(version);
     }
 }
@@ -218,7 +221,7 @@ static void take_calls(struct snapshot *snapshot, enum snapshot_part parts)
     /* Only a kernel in a graph can launch a graph. */
     if (snapshot->incident.graphs.count)
         graph_exec_visit_device_launchable(take_device_graph, &taking);
-    if (parts & SNAPSHOT_REPLAYED_GRAPHS && tensors_were_freed_after_capture())
+    if (parts & SNAPSHOT_REPLAYED_GRAPHS)
         take_replayed_graphs(&taking);
 }
 

@@ -85,3 +85,14 @@ bool safe_copy(struct safe_reader *reader, uintptr_t address, void *out, size_t 
     }
     return true;
 }
+
+/* The kernel looks up the pages of the remote side, which fails for a device's, so that is `out`.
+ */
+bool safe_copy_pinned(uintptr_t address, void *out, size_t size)
+{
+    int saved = errno;
+    struct iovec from = {(void *)address, size}, to = {out, size};
+    long copied = syscall(SYS_process_vm_writev, getpid(), &from, 1L, &to, 1L, 0L);
+    errno = saved;
+    return copied == (long)size;
+}

@@ -30,6 +30,9 @@ void safe_reader_forget(struct safe_reader *reader);
 /* On failure, fills `out` with zeros and sets reader->failed. */
 bool safe_copy(struct safe_reader *reader, uintptr_t address, void *out, size_t size);
 
+/* Needs no reader, and also reads the driver's pinned memory, which a reader cannot. */
+bool safe_copy_pinned(uintptr_t address, void *out, size_t size);
+
 static inline bool safe_read(struct safe_reader *reader, uintptr_t address, void *out, size_t size)
 {
     if (reader)

@@ -127,10 +127,25 @@ struct trace_operation export_operation(struct exporter *exporter,
     return exported;
 }
 
-trace_bytes export_arguments(struct exporter *exporter, const struct operation *operation)
+static trace_bytes export_bytes(struct exporter *exporter, const struct operation *operation)
 {
     size_t count = operation->argument_bytes;
     uint8_t *copy =
         count ? arena_copy(&exporter->arena, operation_arguments(operation), count) : NULL;
     return (trace_bytes){.items = copy, .count = copy ? count : 0};
+}
+
+trace_bytes export_arguments(struct exporter *exporter, const struct operation *operation)
+{
+    bool is_launch = operation->signature->shape.kind == GTRACE_KIND_LAUNCH;
+    return is_launch ? export_bytes(exporter, operation) : (trace_bytes){0};
+}
+
+void export_upload(struct exporter *exporter, const struct operation *operation,
+                   struct trace_incident *incident)
+{
+    if (operation->signature->shape.kind != GTRACE_KIND_COPY || !operation->argument_bytes)
+        return;
+    struct trace_upload upload = {operation_id(operation), export_bytes(exporter, operation)};
+    (void)array_append(&exporter->arena, &incident->uploads, upload);
 }

@@ -36,4 +36,8 @@ struct trace_operation export_operation(struct exporter *exporter,
 /* A copy in the exporter's arena. */
 trace_bytes export_arguments(struct exporter *exporter, const struct operation *operation);
 
+/* Adds the bytes of an upload to the incident's. Does nothing for another operation. */
+void export_upload(struct exporter *exporter, const struct operation *operation,
+                   struct trace_incident *incident);
+
 #endif

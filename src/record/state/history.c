@@ -270,6 +270,7 @@ void history_export(struct history_selection *selection, struct exporter *export
         struct trace_operation exported = export_operation(exporter, record);
         exported.arguments = export_arguments(exporter, record);
         array_append(&exporter->arena, &incident->recent, exported);
+        export_upload(exporter, record, incident);
     }
     arena_deinit(&selection->arena);
     selections--;

@@ -10,7 +10,7 @@ enum operation_state {
     OPERATION_VOID,      /* it has a place in a ring, but none in the trace */
 };
 
-/* A launch's parameter bytes follow it in memory. */
+/* A launch's parameter bytes follow it in memory, or the first bytes of an upload. */
 struct operation {
     struct signature *signature;
     uint64_t entered_ns;

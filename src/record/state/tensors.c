@@ -5,6 +5,8 @@
 #include "support/clock.h"
 #include "support/map.h"
 
+#include <sys/param.h>
+
 enum {
     /* Several times what a host frees while it runs a full queue ahead of the GPU. */
     FREED_KEPT = 8192,
@@ -34,6 +36,7 @@ struct tensor {
 
 struct freed_tensors {
     uint64_t count;
+    uint64_t since_ns; /* when the latest that was displaced had been freed */
     struct tensor ring[FREED_KEPT];
 };
 
@@ -50,7 +53,7 @@ static int open_captures;
 static uint64_t last_capture_ns;
 /* Those that a graph may hold are kept apart, so that each step's temporaries do not displace them.
  */
-static struct freed_tensors freed, freed_after_capture;
+static struct freed_tensors freed, freed_after_capture, captured;
 
 /* Lets go of the lock while it makes the site. Once the table is full, new stacks have no site. */
 COLD static struct tensor_account *open_account(uint64_t key, uint32_t device,
@@ -154,9 +157,12 @@ HOT void tensors_free(uint64_t address, const struct tensor_caller *caller)
     note_change();
     tensor->freed_ns = now_ns;
     tensor->freed_by = freed_by;
-    struct freed_tensors *kept =
-        tensor->time_ns < last_capture_ns && !tensor->in_capture ? &freed_after_capture : &freed;
-    kept->ring[kept->count++ % FREED_KEPT] = *tensor;
+    struct freed_tensors *kept = tensor->in_capture                  ? &captured
+                                 : tensor->time_ns < last_capture_ns ? &freed_after_capture
+                                                                     : &freed;
+    struct tensor *slot = &kept->ring[kept->count++ % FREED_KEPT];
+    kept->since_ns = slot->freed_ns;
+    *slot = *tensor;
     give_back(tensor);
 }
 
@@ -167,18 +173,18 @@ void tensors_note_capture(bool begun)
     last_capture_ns = clock_now();
 }
 
+uint64_t tensors_capture_began_ns(void)
+{
+    HOLD(&lock);
+    return open_captures > 0 ? last_capture_ns : 0;
+}
+
 void tensors_mark_refusal(void)
 {
     HOLD(&lock);
     levels_mark_refusal(&levels);
     if (levels.peak_bytes)
         news = TENSORS_REFUSED;
-}
-
-bool tensors_were_freed_after_capture(void)
-{
-    HOLD(&lock);
-    return freed_after_capture.count;
 }
 
 typedef ARRAY(struct tensor) tensor_list;
@@ -212,6 +218,9 @@ void tensors_export(struct exporter *exporter, struct trace_incident *incident)
     mutex_lock(&lock);
     copy_freed(&copies, &freed, &scratch);
     copy_freed(&copies, &freed_after_capture, &scratch);
+    copy_freed(&copies, &captured, &scratch);
+    incident->tensors_since_ns = MAX(freed.since_ns, freed_after_capture.since_ns);
+    incident->captured_tensors_since_ns = captured.since_ns;
     map_for_each(entry, &live)
         (void)array_append(&scratch, &copies, *(const struct tensor *)entry->pointer);
     mutex_unlock(&lock);

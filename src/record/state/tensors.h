@@ -34,11 +34,11 @@ void tensors_free(uint64_t address, const struct tensor_caller *caller);
 /* A stream capture has begun or ended. */
 void tensors_note_capture(bool begun);
 
+/* When the capture that is under way began, or 0. */
+uint64_t tensors_capture_began_ns(void);
+
 /* Remembers who holds what, now that an allocation has failed. */
 void tensors_mark_refusal(void);
-
-/* Whether a graph may hold the address of one that is gone. */
-bool tensors_were_freed_after_capture(void);
 
 /* Adds those that are live, and the latest freed. */
 void tensors_export(struct exporter *exporter, struct trace_incident *incident);

@@ -5,6 +5,7 @@
 #include "analyze/values/suspicion.h"
 #include "report/words/fault.h"
 #include "report/words/names.h"
+#include "report/words/origin.h"
 #include "report/words/postmortem.h"
 #include "report/words/values.h"
 #include "support/units.h"
@@ -82,6 +83,8 @@ void add_cause(struct block *section, const struct diagnosis *diagnosis)
     uint32_t freed_site = diagnosis->place.freed_site;
     if (shown_frames(&incident->dictionary, freed_site, arena).count > 1)
         add_stack(block_indented(section, 2), &incident->dictionary, freed_site);
+    block_sentence(section, PRIORITY_ESSENTIAL, "finding",
+                   origin_checked_sentence(diagnosis, arena));
     if (diagnosis->culprit)
         add_rerun(section, diagnosis, diagnosis->culprit);
     block_sentence(section, PRIORITY_USEFUL, NULL, postmortem_remark(diagnosis, arena));

@@ -44,6 +44,9 @@ void add_blame(struct block *root, const struct diagnosis *diagnosis);
 /* The assertion, the driver's record, and what the post-mortem found of the culprit. */
 void add_cause(struct block *section, const struct diagnosis *diagnosis);
 
+/* Where the culprit's bad value came from. */
+void add_origin(struct block *root, const struct diagnosis *diagnosis);
+
 /* A suspect's values, how it fared when run again, and its instruction. */
 void add_rerun(struct block *parent, const struct diagnosis *diagnosis,
                const struct suspect *suspect);

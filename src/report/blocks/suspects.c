@@ -311,8 +311,11 @@ static void add_culprit(struct block *root, const struct diagnosis *diagnosis)
 
     struct block *cause = block_section(root, "cause");
     add_cause(cause, diagnosis);
+    add_origin(root, diagnosis);
+    /* What is known of the value's own way says more than who else had its buffer. */
+    bool is_traced = diagnosis->origin && diagnosis->origin->kind;
     add_findings(block_section(root, "findings"), cause, dictionary, culprit,
-                 MAX_BACKGROUND_FINDINGS);
+                 is_traced ? 0 : MAX_BACKGROUND_FINDINGS);
 
     struct block *others = block_section(root, "others");
     if (blame->confidence != CONFIDENCE_EXACT || root->outline->full)

@@ -7,6 +7,7 @@
 #include "analyze/values/suspicion.h"
 #include "report/words/commands.h"
 #include "report/words/fault.h"
+#include "report/words/origin.h"
 #include "report/words/postmortem.h"
 #include "report/words/values.h"
 #include "support/demangle.h"
@@ -179,7 +180,7 @@ static json_t *postmortem_json(const struct diagnosis *diagnosis)
     return object;
 }
 
-static json_t *freed_json(const struct trace_incident *incident, uint32_t site)
+static json_t *site_json(const struct trace_incident *incident, uint32_t site)
 {
     if (!site)
         return json_null();
@@ -209,7 +210,46 @@ static json_t *access_json(const struct diagnosis *diagnosis)
     json_put(object, "kernel", json_text(name_demangle(&arena, kernel)));
     json_put(object, "offset", kernel ? json_count(fault->offset) : json_null());
     json_put(object, "frames", frames_json(&incident->postmortem.instruction, &arena));
-    json_put(object, "freed", freed_json(incident, diagnosis->place.freed_site));
+    json_put(object, "freed", site_json(incident, diagnosis->place.freed_site));
+    return object;
+}
+
+static json_t *links_json(const struct trace_incident *incident, const struct trace_origin *origin)
+{
+    CLEANUP(json_source_deinit) struct json_source source = {.dictionary = &incident->dictionary};
+    json_t *links = json_array();
+    array_for_each(link, &origin->links) {
+        json_t *object = json_object();
+        json_put_work(object, &source, trace_signature(source.dictionary, link->signature));
+        json_put(object, "operations_before", json_count(link->distance));
+        json_array_append_new(links, object);
+    }
+    return links;
+}
+
+static json_t *values_or_null(const struct trace_values *values, struct arena *arena)
+{
+    return values->count ? values_json(values, false, arena) : json_null();
+}
+
+static json_t *origin_json(const struct diagnosis *diagnosis)
+{
+    const struct trace_origin *origin = diagnosis->origin;
+    if (!origin)
+        return json_null();
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    json_t *object = json_object(), *inputs = json_array();
+    array_for_each(input, &origin->inputs)
+        json_array_append_new(inputs, values_json(input, false, &arena));
+    json_put(object, "kind", json_text(origin_kind_name(origin->kind)));
+    json_put(object, "text", json_text(origin_words(diagnosis, &arena)));
+    json_put(object, "limit", json_text(origin_limit_name(origin->limit)));
+    json_put(object, "work", links_json(diagnosis->incident, origin));
+    json_put(object, "inputs", inputs);
+    json_put(object, "result", values_or_null(&origin->result, &arena));
+    json_put(object, "allocated", site_json(diagnosis->incident, origin->site));
+    json_put(object, "checked", values_or_null(&origin->checked, &arena));
+    json_put(object, "tensors_matched", json_count(origin->matched));
     return object;
 }
 
@@ -219,4 +259,5 @@ void json_put_postmortem(json_t *object, const struct diagnosis *diagnosis)
     json_put(object, "assertion",
              assertion_json(diagnosis->assertion_is_from_rerun ? NULL : diagnosis->assertion));
     json_put(object, "postmortem", postmortem_json(diagnosis));
+    json_put(object, "origin", origin_json(diagnosis));
 }

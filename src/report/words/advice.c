@@ -11,6 +11,7 @@
 #include "analyze/values/suspicion.h"
 #include "report/words/ending.h"
 #include "report/words/memory.h"
+#include "report/words/origin.h"
 #include "report/words/rejection.h"
 #include "support/words.h"
 #include "trace/lookup.h"
@@ -379,6 +380,9 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
         return NULL;
     if (diagnosis->blame.confidence == CONFIDENCE_RANGE)
         return for_range(diagnosis, arena);
+    const char *on_origin = origin_advice(diagnosis, arena);
+    if (on_origin)
+        return on_origin;
     const struct suspect *first = diagnosis->blame.suspects.items;
     const char *advice = diagnosis->verdict == VERDICT_HANG ? for_hang(incident, first)
                                                             : for_fault(diagnosis, first, arena);

@@ -106,6 +106,12 @@ STREAM_CALL(cuMemsetD8_v2, _ptds, IN_CONTEXT, (CUdeviceptr to, unsigned char val
     return fill(to, value, sizeof(value), count, NULL);
 }
 
+STREAM_CALL(cuMemsetD32_v2, _ptds, IN_CONTEXT, (CUdeviceptr to, unsigned value, size_t count), to,
+            value, count)
+{
+    return fill(to, value, sizeof(value), count, NULL);
+}
+
 STREAM_CALL(cuMemsetD8Async, _ptsz, IN_CONTEXT,
             (CUdeviceptr to, unsigned char value, size_t count, CUstream stream), to, value, count,
             stream)

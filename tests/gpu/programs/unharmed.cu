@@ -170,7 +170,7 @@ static void node_order()
     CHECK(cudaGraphLaunch(exec, nullptr));
     print_cells(cells);
 
-    /* A graph that was marked cannot become a child that is updated: see docs/graphs.md. */
+    /* A graph that was marked cannot become a child that is updated: see docs/attribution.md. */
     if (has_option("marked"))
         return;
     CHECK(cudaGraphCreate(&parent, 0));

@@ -3,21 +3,41 @@
 #include "record/host/locks.h"
 #include "support/map.h"
 
-static struct mutex lock = MUTEX_INIT(RANK_LEAF);
-static struct map sites, children;
+#include <stdlib.h>
 
-void origin_set(CUgraphNode node, struct site *site)
+static struct mutex lock = MUTEX_INIT(RANK_LEAF);
+static struct map origins, children;
+
+void origin_forget(CUgraphNode node)
 {
     HOLD(&lock);
-    site_release(map_remove(&sites, (uintptr_t)node));
-    if (site && map_put_pointer(&sites, (uintptr_t)node, site))
-        site_retain(site);
+    struct node_origin *origin = map_remove(&origins, (uintptr_t)node);
+    if (origin)
+        site_release(origin->site);
+    free(origin);
 }
 
-struct site *origin_get(CUgraphNode node)
+void origin_set(CUgraphNode node, struct node_origin origin)
+{
+    origin_forget(node);
+    HOLD(&lock);
+    struct node_origin *kept = malloc(sizeof(*kept));
+    if (!kept || !map_put_pointer(&origins, (uintptr_t)node, kept)) {
+        free(kept);
+        return;
+    }
+    *kept = origin;
+    site_retain(origin.site);
+}
+
+struct node_origin origin_get(CUgraphNode node)
 {
     HOLD(&lock);
-    return site_retain(map_get_pointer(&sites, (uintptr_t)node));
+    const struct node_origin *origin = map_get_pointer(&origins, (uintptr_t)node);
+    if (!origin)
+        return (struct node_origin){0};
+    site_retain(origin->site);
+    return *origin;
 }
 
 void origin_set_child(CUgraph graph, bool is_child)

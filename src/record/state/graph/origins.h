@@ -6,11 +6,18 @@
 
 #include <cuda.h>
 
-/* The site that captured or added it. Keeps a reference of its own. NULL forgets the node. */
-void origin_set(CUgraphNode node, struct site *site);
+struct node_origin {
+    struct site *site;    /* that captured or added it; may be NULL */
+    uint64_t captured_ns; /* these two as in struct trace_node */
+    uint64_t capture_ns;
+};
 
-/* Gives a reference, or NULL. */
-struct site *origin_get(CUgraphNode node);
+/* Keeps a reference of its own to the site. */
+void origin_set(CUgraphNode node, struct node_origin origin);
+void origin_forget(CUgraphNode node);
+
+/* Gives a reference to the site. All zeros for an unknown node. */
+struct node_origin origin_get(CUgraphNode node);
 
 /* Whether a graph has been given to a child node of another, or got from one. */
 void origin_set_child(CUgraph graph, bool is_child);

@@ -96,6 +96,8 @@ static struct trace_node export_node(const struct graph_link *link, const struct
         .beside = copy_ids(&link->beside, &exporter->arena),
         .launched_after = copy_ids(&link->launched_after, &exporter->arena),
         .disabled = work->disabled,
+        .captured_ns = work->captured_ns,
+        .capture_ns = work->capture_ns,
     };
     memcpy(node.values, work->operation.values, sizeof(node.values));
     return node;

@@ -19,6 +19,8 @@ static struct graph_work *derive_as(const struct graph_work *from, struct signat
     }
     work->references = 1;
     work->disabled = from->disabled;
+    work->captured_ns = from->captured_ns;
+    work->capture_ns = from->capture_ns;
     work->operation.signature = signature;
     memcpy(work->operation.values, from->operation.values, sizeof(work->operation.values));
     return work;
@@ -129,11 +131,13 @@ struct graph_work *graph_work_read(const struct graph_link *link, const struct c
     };
     if (link->type == CU_GRAPH_NODE_TYPE_KERNEL)
         read_attributes(link->handle, &shape);
-    struct site *site = origin_get(link->handle);
-    struct graph_work bare = {.operation.signature = signature_create(&shape, site, NULL)};
+    struct node_origin origin = origin_get(link->handle);
+    struct graph_work bare = {.captured_ns = origin.captured_ns,
+                              .capture_ns = origin.capture_ns,
+                              .operation.signature = signature_create(&shape, origin.site, NULL)};
     struct graph_work *work = ask_driver(link, &bare);
     signature_release(bare.operation.signature);
-    site_release(site);
+    site_release(origin.site);
     return work;
 }
 

@@ -8,6 +8,8 @@
 struct graph_work {
     atomic_uint references;
     bool disabled;
+    uint64_t captured_ns; /* these two as in struct trace_node */
+    uint64_t capture_ns;
     struct operation operation; /* last, since its arguments follow */
 };
 

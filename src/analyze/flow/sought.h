@@ -1,0 +1,40 @@
+/* The bad value that is followed back, and how to find it in a buffer's bytes. Thread-safe. */
+#ifndef GTRACE_ANALYZE_FLOW_SOUGHT_H
+#define GTRACE_ANALYZE_FLOW_SOUGHT_H
+
+#include "trace/model.h"
+
+/* One integer; or else any NaN or positive infinity, since masks are full of the negative one. */
+struct sought {
+    bool is_integer;
+    int64_t integer;
+};
+
+/* Whether a buffer with these elements can hold it. Each function below needs one that can. */
+bool sought_fits(const struct sought *sought, uint32_t element);
+
+/* The type to read a buffer of unknown type as, so that no occurrence is missed. */
+uint32_t sought_element(const struct sought *sought, uint32_t otherwise);
+
+/* How many of the elements are it. */
+uint64_t sought_count(const struct sought *sought, uint32_t element, const uint8_t *bytes,
+                      size_t size);
+
+/* How many different stand-ins there are. */
+unsigned sought_stand_ins(const struct sought *sought);
+
+/* Puts a harmless stand-in in its place. */
+void sought_replace(const struct sought *sought, unsigned stand_in, uint32_t element,
+                    uint8_t *bytes, size_t size);
+
+/* Sets every element to it. */
+void sought_fill(const struct sought *sought, uint32_t element, uint8_t *bytes, size_t size);
+
+/*
+ * Adds the next bytes of a buffer to its values, whose element is set and may be any. With a sought
+ * value, that is the outliers and the range is of the rest. With NULL there are none.
+ */
+void sought_describe(const struct sought *sought, struct trace_values *values, const uint8_t *bytes,
+                     size_t size, struct arena *arena);
+
+#endif

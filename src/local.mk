@@ -294,7 +294,8 @@ libstack_la_SOURCES = \
 
 lib_LTLIBRARIES = libgtrace.la
 libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
-libgtrace_la_SOURCES = src/record/main.c src/record/main.h src/record/module.c
+libgtrace_la_SOURCES = src/record/main.c src/record/main.h src/record/module.c \
+	src/record/rescue_doubts.c src/record/rescue_memory.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
 	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libwords.la libanalyze.la \

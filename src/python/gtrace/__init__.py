@@ -15,8 +15,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
+from ._arrays import HostArray
+from ._rescue import RescueWarning, rescue
 
-__all__ = ["Report", "enable", "report"]
+__all__ = ["HostArray", "Report", "RescueWarning", "enable", "report", "rescue"]
 
 
 @dataclass(frozen=True, repr=False)

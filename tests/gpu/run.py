@@ -15,6 +15,7 @@ from pathlib import Path
 import comparisons
 import hosts
 import machine
+import rescue
 import scenarios
 import sharing
 import steps
@@ -22,6 +23,7 @@ from schedule import Schedule
 from trial import AS_NOBODY, Setup
 
 HERE = Path(__file__).resolve().parent
+MODULE = HERE.parent.parent / "src/python/gtrace"
 EXAMPLES = """examples:
   run.py --gtrace ~/.local/bin/gtrace --jobs 8 --keep results
   run.py cases 'graphs/long*' --repeat 5
@@ -73,6 +75,7 @@ def select(options):
         *sharing.CHECKS,
         *steps.CHECKS,
         *hosts.CHECKS,
+        *rescue.CHECKS,
         *scenarios.checks(),
     ]
     named = [check for name in options.names for check in matching(checks, name)]
@@ -131,6 +134,9 @@ def prepare(checks, workspace, options):
     programs.mkdir()
     for script in HERE.glob("*/*.py"):
         shutil.copy(script, programs)
+    # `make install` leaves the module out.
+    if not machine.has_module("gtrace") and MODULE.is_dir():
+        shutil.copytree(MODULE, programs / "gtrace")
     if options.prebuilt:
         for source in compiled_sources(checks):
             name = source.stem + (".so" if source.suffix == ".c" else "")

@@ -7,6 +7,7 @@ caller only waits, which keeps Ctrl-C working.
 from __future__ import annotations
 
 import ctypes
+import mmap
 import queue
 import threading
 from collections import deque
@@ -21,6 +22,7 @@ THREADS = 4
 PIECE_BYTES = 4 << 20
 TICK_SECONDS = 0.1
 PATIENCE_SECONDS = 20.0
+MADV_HUGEPAGE = 14  # a Python that was built on an old system lacks the name
 
 TROUBLES = {
     "capturing": "a CUDA graph is being captured, and waiting for the GPU would break that",
@@ -124,8 +126,19 @@ def finish_work() -> str | None:
     return "stopped" if trouble else None
 
 
+def ask_for_huge_pages(region: Region) -> None:
+    """Faulting small ones in can take as long as the reading. A refusal costs only that time."""
+    skipped = -region.target % mmap.PAGESIZE
+    size = (region.size - skipped) // mmap.PAGESIZE * mmap.PAGESIZE
+    start = ctypes.c_void_p(region.target + skipped)
+    ctypes.CDLL(None).madvise(start, ctypes.c_size_t(size), MADV_HUGEPAGE)
+
+
 def read(regions: Sequence[Region]) -> None:
     function = library().gtrace_read
+    for region in regions:
+        if region.size >= PIECE_BYTES:
+            ask_for_huge_pages(region)
 
     def read_piece(region: Region, offset: int) -> None:
         address, size = region.address + offset, min(PIECE_BYTES, region.size - offset)

@@ -73,13 +73,13 @@ static void take_from_job(struct pass *pass, uint32_t buffer, uint32_t work)
         notes->is_loaded = false;
         return;
     }
-    if (!notes->is_loaded) {
+    if (!notes->is_loaded || work != FLOW_NONE) {
         replica_load(pass->replica, buffer);
         if (buffer_at(pass, buffer)->element)
             notes->jobs = replica_digest(pass->replica, buffer);
     }
-    /* A change to one of no known type would go unseen. */
-    notes->is_loaded = buffer_at(pass, buffer)->element;
+    /* A change to one of no known type would go unseen, and a new one shares its memory. */
+    notes->is_loaded = buffer_at(pass, buffer)->element && work == FLOW_NONE;
     state->digest = notes->jobs;
     if (state->digest.hits)
         state->trail = (struct trail){GTRACE_ORIGIN_HELD, work, buffer};
@@ -402,8 +402,10 @@ static bool run_kernel(struct pass *pass, uint32_t number)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     const struct flow_work *work = &pass->replica->flow->work.items[number];
-    struct turn turn = {.pass = pass, .number = number, .work = work, .before = 
-                        arena_alloc(&arena, work->buffers.count, sizeof(*turn.before))};
+    struct turn turn = {.pass = pass,
+                        .number = number,
+                        .work = work,
+                        .before = arena_alloc(&arena, work->buffers.count, sizeof(*turn.before))};
     for (size_t i = 0; turn.before && i < work->buffers.count; i++)
         turn.before[i] = pass->states[work->buffers.items[i]];
     replica_save(pass->replica, work, BEFORE_WORK);

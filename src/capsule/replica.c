@@ -15,7 +15,7 @@ enum {
     TABLE_HEAD = 4096,
 };
 
-struct piece {
+struct buffer_piece {
     uint64_t address;
     size_t size;
 };
@@ -48,7 +48,7 @@ static struct span span_of(const struct replica *replica, uint32_t number)
 }
 
 /* Start from all zeros. It only moves on, and reads nothing. */
-static bool next_piece(struct replica *replica, struct span span, struct piece *piece)
+static bool next_piece(struct replica *replica, struct span span, struct buffer_piece *piece)
 {
     piece->address = piece->size ? piece->address + piece->size : span.start;
     piece->size = MIN(span.end - piece->address, PIECE_SIZE);
@@ -57,13 +57,13 @@ static bool next_piece(struct replica *replica, struct span span, struct piece *
     return piece->size && check(replica, replica->piece ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-static bool read_piece(struct replica *replica, struct span span, struct piece *piece)
+static bool read_piece(struct replica *replica, struct span span, struct buffer_piece *piece)
 {
     return next_piece(replica, span, piece) &&
            CALL(replica, cuMemcpyDtoH_v2, replica->piece, piece->address, piece->size);
 }
 
-static bool read_jobs(struct replica *replica, struct piece piece, uint8_t *out)
+static bool read_jobs(struct replica *replica, struct buffer_piece piece, uint8_t *out)
 {
     const struct memory_source *memory = replica->session->space.memory;
     return check(replica, source_read(memory, piece.address, out, piece.size) ? CUDA_SUCCESS
@@ -131,7 +131,7 @@ void replica_fill(struct replica *replica, uint32_t buffer, enum filling filling
                    howmany(span.end - span.start, sizeof(uint32_t)));
         return;
     }
-    for (struct piece piece = {0}; next_piece(replica, span, &piece);) {
+    for (struct buffer_piece piece = {0}; next_piece(replica, span, &piece);) {
         sought_fill(&replica->sought, buffer_at(replica, buffer)->element, replica->piece,
                     piece.size);
         (void)CALL(replica, cuMemcpyHtoD_v2, piece.address, replica->piece, piece.size);
@@ -140,7 +140,7 @@ void replica_fill(struct replica *replica, uint32_t buffer, enum filling filling
 
 void replica_replace(struct replica *replica, uint32_t buffer, uint32_t element, unsigned stand_in)
 {
-    for (struct piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
+    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
         sought_replace(&replica->sought, stand_in, element, replica->piece, piece.size);
         (void)CALL(replica, cuMemcpyHtoD_v2, piece.address, replica->piece, piece.size);
     }
@@ -189,7 +189,7 @@ struct digest replica_digest(struct replica *replica, uint32_t buffer)
     uint32_t element = buffer_at(replica, buffer)->element;
     bool fits = sought_fits(sought, element);
     struct digest digest = {0};
-    for (struct piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
+    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
         uint64_t hash = hash_bytes(0, replica->piece, piece.size);
         uint64_t hits = fits ? sought_count(sought, element, replica->piece, piece.size) : 0;
         digest.hash = hash_mix(digest.hash, hash);
@@ -209,7 +209,7 @@ uint64_t replica_hits(struct replica *replica, uint32_t buffer, struct span part
     uint64_t hits = 0;
     part.start -= (part.start - whole.start) % element_type(element)->size;
     part.end = MIN(part.end, whole.end);
-    for (struct piece piece = {0}; part.start < part.end && read_piece(replica, part, &piece);)
+    for (struct buffer_piece piece = {0}; part.start < part.end && read_piece(replica, part, &piece);)
         hits += sought_count(&replica->sought, element, replica->piece, piece.size);
     return hits;
 }
@@ -226,7 +226,7 @@ static bool is_blank(const uint8_t *bytes, size_t at, size_t size, uint32_t blan
 bool replica_has_gaps(struct replica *replica, uint32_t buffer)
 {
     uint32_t blank = blank_of(replica, buffer);
-    for (struct piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
+    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
         if (memmem(replica->piece, piece.size, &blank, MIN(piece.size, sizeof(blank))))
             return true;
     }
@@ -237,7 +237,7 @@ bool replica_holds_pointers(struct replica *replica, uint32_t buffer)
 {
     struct span head = span_of(replica, buffer);
     head.end = MIN(head.end, head.start + TABLE_HEAD);
-    struct piece piece = {0};
+    struct buffer_piece piece = {0};
     return read_piece(replica, head, &piece) &&
            bytes_hold_pointers(replica->flow->work.items->work.index,
                                &(trace_bytes){.items = replica->piece, .count = piece.size});
@@ -267,7 +267,7 @@ static bool piece_matches(const struct replica *replica, uint32_t buffer, size_t
 
 bool replica_matches_job(struct replica *replica, uint32_t buffer, unsigned leniency)
 {
-    for (struct piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
+    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
         if (!read_jobs(replica, piece, replica->piece + PIECE_SIZE) ||
             !piece_matches(replica, buffer, piece.size, leniency))
             return false;
@@ -285,7 +285,7 @@ struct trace_values replica_values(struct replica *replica, uint32_t buffer, boo
     if (own->tensor)
         values.layout = own->tensor->layout;
     struct span span = span_of(replica, buffer);
-    for (struct piece piece = {0};
+    for (struct buffer_piece piece = {0};
          own->element &&
          (in_job ? next_piece(replica, span, &piece) && read_jobs(replica, piece, replica->piece)
                  : read_piece(replica, span, &piece));) {

@@ -54,18 +54,6 @@ static struct trace_origin empty_origin(const struct rewind *rewind, enum gtrace
                                  .node = rewind->failed->node};
 }
 
-static bool choose_sought(struct rewind *rewind, const struct trace_values *guilty)
-{
-    const struct element_type *type = element_type(guilty->element);
-    rewind->sought = (struct sought){.is_integer = !type->is_float};
-    if (type->is_float)
-        return guilty->nans || guilty->infinities;
-    if (!guilty->outliers.count || guilty->element_is_guess)
-        return false;
-    rewind->sought.integer = (int64_t)guilty->outliers.items[0].value;
-    return true;
-}
-
 /* An assert on a tensor's values is often given only a flag that earlier kernels computed. */
 static uint32_t flag_of(const struct dataflow *flow)
 {
@@ -75,6 +63,23 @@ static uint32_t flag_of(const struct dataflow *flow)
     return only && only->element && element_type(only->element)->size == 1 &&
                    only->size <= MAX_FLAG_BYTES
                ? buffers->items[0]
+               : FLOW_NONE;
+}
+
+static uint32_t choose_goal(struct rewind *rewind, const struct trace_values *guilty)
+{
+    const struct dataflow *flow = &rewind->flow;
+    rewind->sought = (struct sought){0};
+    if (!guilty)
+        return rewind->plan->incident->error == ERROR_ASSERT ? flag_of(flow) : FLOW_NONE;
+    bool is_float = element_type(guilty->element)->is_float;
+    if (is_float ? !guilty->nans && !guilty->infinities : !guilty->outliers.count)
+        return FLOW_NONE;
+    if (!is_float)
+        rewind->sought = (struct sought){true, (int64_t)guilty->outliers.items[0].value};
+    uint32_t goal = dataflow_argument(flow, guilty->address);
+    return goal != FLOW_NONE && sought_fits(&rewind->sought, flow->buffers.items[goal].element)
+               ? goal
                : FLOW_NONE;
 }
 
@@ -96,26 +101,17 @@ void rewind_prepare(struct rewind *rewind, struct arena *arena)
     struct blame blame;
     blame_incident(&blame, incident, rewind->capsule->markers, &scratch);
     const struct suspect *first = blame.suspects.items;
-    rewind->failed = NULL;
+    rewind->goal = FLOW_NONE;
     rewind->capsule->incident.postmortem.origin = (struct trace_origin){0};
     /* What a race or an overrun left in memory does not come out of the work before it. */
     if (blame.confidence < CONFIDENCE_LIKELY || !first->rerun || suspect_accusation(first) ||
         first->signature->kind != GTRACE_KIND_LAUNCH)
         return;
-    const struct plan_step *failed = plan_find(rewind->plan, first);
-    const struct trace_values *guilty = values_most_guilty(first->rerun, incident->error);
-    rewind->sought = (struct sought){0};
-    if (!failed || (guilty ? !choose_sought(rewind, guilty) : incident->error != ERROR_ASSERT) ||
-        !dataflow_build(&rewind->flow, &failed->work, arena))
+    rewind->failed = plan_find(rewind->plan, first);
+    if (!rewind->failed || !dataflow_build(&rewind->flow, &rewind->failed->work, arena))
         return;
-    rewind->goal =
-        guilty ? dataflow_argument(&rewind->flow, guilty->address) : flag_of(&rewind->flow);
-    if (rewind->goal == FLOW_NONE)
-        return;
+    rewind->goal = choose_goal(rewind, values_most_guilty(first->rerun, incident->error));
     dataflow_slice(&rewind->flow, rewind->goal, arena);
-    if (guilty && !sought_fits(&rewind->sought, rewind->flow.buffers.items[rewind->goal].element))
-        return;
-    rewind->failed = failed;
     note_refill(rewind, arena);
 }
 
@@ -175,6 +171,7 @@ static void keep(struct search *search, struct trail trail)
     origin->result = pass->description.result;
     origin->site = buffer->site;
     origin->time_ns = buffer->time_ns;
+    origin->is_optimizers = buffer->is_optimizers;
     origin->matched = pass->matched;
     origin->turns = turns_since(&search->rewind->flow,
                                 trail.work == FLOW_NONE ? buffer->first_use : trail.work);
@@ -311,7 +308,8 @@ static void search_here(const struct rewind *rewind, int socket)
     CLEANUP(session_deinit)
     struct session session = {
         .capsule = rewind->capsule, .gpu.trouble = trouble, .space.memory = rewind->memory};
-    CLEANUP(replica_deinit) struct replica replica = {&session, flow, rewind->sought};
+    CLEANUP(replica_deinit)
+    struct replica replica = {.session = &session, .flow = flow, .sought = rewind->sought};
     struct search search = {
         .rewind = rewind,
         .pass = {.replica = &replica,
@@ -338,7 +336,7 @@ void rewind_run(const struct rewind *rewind, struct arena *arena)
 {
     struct trace_origin *origin = &rewind->capsule->incident.postmortem.origin;
     int ends[2];
-    if (!rewind->failed || origin->kind ||
+    if (rewind->goal == FLOW_NONE || origin->kind ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) != 0)
         return;
     uint64_t now_ns = clock_now(),

@@ -16,10 +16,10 @@ struct rewind {
     void (*fetch_code)(uint32_t number, void *context); /* into the capsule; may be NULL */
     void *context;
 
-    const struct plan_step *failed; /* NULL if there is nothing to follow */
+    const struct plan_step *failed;
     struct dataflow flow;
     struct sought sought;
-    uint32_t goal; /* the buffer with the bad value, or a flag that may stand for one */
+    uint32_t goal; /* the buffer with the bad value, a flag that may stand for one, or FLOW_NONE */
 };
 
 /*

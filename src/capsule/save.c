@@ -79,7 +79,7 @@ static void add_rewinds_inputs(struct capsule *capsule, const struct rewind *rew
 {
     const struct dataflow *flow = &rewind->flow;
     uint64_t until_ns = clock_now() + FETCHING_NS;
-    for (uint32_t i = rewind->failed ? dataflow_failed(flow) : 0;
+    for (uint32_t i = rewind->goal != FLOW_NONE ? dataflow_failed(flow) : 0;
          i-- > flow->floor && room >= CAPSULE_PAGE && clock_now() < until_ns;) {
         if (flow->work.items[i].matters)
             room = add_earlier_work(capsule, rewind, &flow->work.items[i], chosen, room);

@@ -630,6 +630,7 @@ static const struct field origin_fields[] = {
     [10] = RECORD(checked, values),
     [11] = NUMBER(matched),
     [12] = NUMBER(turns),
+    [13] = NUMBER(is_optimizers),
 };
 const struct schema origin_schema = SCHEMA(origin_fields, NULL);
 #undef OWNER

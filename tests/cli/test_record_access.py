@@ -268,7 +268,7 @@ def test_a_live_pointer_is_not_accused_of_a_fault_at_null(doubles):
 
 
 @pytest.mark.parametrize(
-    ("bad", "advice"), [(math.nan, "first made the NaN"), (3.5, "with_logits")]
+    ("bad", "advice"), [(math.nan, "how the NaN got into the data"), (3.5, "with_logits")]
 )
 def test_advice_on_a_loss_follows_its_values(doubles, bad, advice):
     def program():

@@ -236,7 +236,14 @@ def test_only_the_entry_points_and_the_modules_functions_are_exported(doubles):
     names = {line.split()[0].split("@")[0] for line in lines if line.split()[1] != "A"}
     assert "InitializeInjection" in names
     others = {name for name in names if not name.startswith("InitializeInjection")}
-    assert others == {"gtrace_clock", "gtrace_flush", "gtrace_has_fault"}
+    assert others == {
+        "gtrace_clock",
+        "gtrace_finish_work",
+        "gtrace_flush",
+        "gtrace_has_fault",
+        "gtrace_list_doubts",
+        "gtrace_read",
+    }
 
 
 def test_no_nvidia_python_or_unwinding_library_is_linked(doubles):

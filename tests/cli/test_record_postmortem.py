@@ -212,6 +212,18 @@ def test_pointers_are_followed_and_only_a_bad_address_faults(doubles):
     assert run.report["postmortem"]["capsule_bytes"] < 1 << 20
 
 
+def test_a_pointer_whose_low_half_is_zero_is_followed(doubles):
+    def program():
+        size = 2 << 20
+        target = (gpu.new.MemAddressReserve(5 << 30, 0, 0, 0) | (1 << 32) - 1) + 1
+        gpu.cu.MemMap(target, size, 0, gpu.physical_memory(size), 0)
+        table = gpu.upload([gpu.upload([WILD], target)])
+        gpu.Module().use("follow", table, 2, culprit=True)
+        gpu.synchronize()
+
+    assert outcome(first(exactly(doubles.call(program)))) == "reproduced"
+
+
 def test_a_word_that_points_to_nothing_mapped_is_only_data(doubles):
     def program():
         ids = gpu.new.MemAlloc_v2(16)

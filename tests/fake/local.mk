@@ -21,7 +21,7 @@ check_LTLIBRARIES += tests/fake/libcuda.la
 tests_fake_libcuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_libcuda_la_CFLAGS = $(FAKE_CFLAGS)
 tests_fake_libcuda_la_LDFLAGS = $(FAKE_LDFLAGS) -version-number 1
-tests_fake_libcuda_la_LIBADD = tests/fake/libhost.la -ldl
+tests_fake_libcuda_la_LIBADD = tests/fake/libhost.la -ldl -lm
 tests_fake_libcuda_la_SOURCES = \
 	src/symbols/cubin.c src/symbols/elf_image.c src/symbols/imports.c \
 	tests/fake/fake.h tests/fake/locked.h \
@@ -38,6 +38,7 @@ tests_fake_libcuda_la_SOURCES = \
 	tests/fake/driver/graph_editing.c \
 	tests/fake/driver/graph_exec.c \
 	tests/fake/driver/kernels.c \
+	tests/fake/driver/operators.c \
 	tests/fake/driver/kmd.c tests/fake/driver/kmd.h \
 	tests/fake/driver/launch.c \
 	tests/fake/driver/list.c tests/fake/driver/list.h \

@@ -68,7 +68,7 @@ static uint32_t tensor_buffer(struct builder *builder, const struct work *work, 
         node ? index_tensor(builder->index, address, node->captured_ns) : NULL;
     if (!tensor || !tensor->in_capture)
         tensor = index_tensor(builder->index, address, now_ns);
-    else if (node->capture_ns && tensor->time_ns >= node->capture_ns)
+    else if (tensor == work_graphs_tensor(work, address))
         reborn_ns = now_ns;
     if (!tensor)
         return FLOW_NONE;
@@ -363,7 +363,8 @@ bool dataflow_build(struct dataflow *flow, const struct work *failed, struct are
 {
     const struct trace_incident *incident = failed->index->incident;
     CLEANUP(builder_deinit)
-    struct builder builder = {flow, failed, failed->index, arena};
+    struct builder builder = {
+        .flow = flow, .failed = failed, .index = failed->index, .arena = arena};
     *flow = (struct dataflow){.limit = GTRACE_LIMIT_HISTORY};
     array_for_each(upload, &incident->uploads)
         map_put_pointer(&builder.uploads, upload->operation, &upload->bytes);
@@ -428,7 +429,8 @@ void dataflow_slice(struct dataflow *flow, uint32_t buffer, struct arena *arena)
     bool *is_needed = arena_alloc(arena, flow->buffers.count, sizeof(*is_needed));
     if (!is_needed)
         return;
-    is_needed[buffer] = true;
+    array_for_each(number, &flow->work.items[dataflow_failed(flow)].buffers)
+        is_needed[*number] = buffer == FLOW_NONE || buffer == *number;
     sweep_back(flow, is_needed);
     /* The second adds work that may have changed those buffers after they were read. */
     sweep_back(flow, is_needed);

@@ -45,7 +45,8 @@ bool dataflow_build(struct dataflow *flow, const struct work *failed, struct are
 /* The failed kernel's buffer at this address, or FLOW_NONE. */
 uint32_t dataflow_argument(const struct dataflow *flow, uint64_t address);
 
-/* Finds the work that matters to a buffer of the failed kernel. An optimizer raises the floor. */
+/* Finds the work that matters to a buffer of the failed kernel, or to all for FLOW_NONE. An
+ * optimizer raises the floor. */
 void dataflow_slice(struct dataflow *flow, uint32_t buffer, struct arena *arena);
 
 /* The last work before this one that was given the buffer, or FLOW_NONE. */

@@ -80,17 +80,29 @@ struct address_facts work_address(const struct work *work, const struct argument
     return index_address(work->index, argument->value, work->operation->entered_ns);
 }
 
+const struct trace_tensor *work_graphs_tensor(const struct work *work, uint64_t address)
+{
+    const struct trace_node *node = work->node;
+    const struct trace_tensor *tensor =
+        node && node->capture_ns ? index_tensor(work->index, address, node->captured_ns) : NULL;
+    return tensor && tensor->time_ns >= node->capture_ns ? tensor : NULL;
+}
+
 const struct trace_tensor *work_tensor(const struct work *work, uint64_t address)
 {
     const struct trace_operation *operation = work->operation;
-    const struct trace_tensor *tensor = index_tensor(work->index, address, operation->entered_ns);
+    const struct trace_tensor *tensor = work_graphs_tensor(work, address);
+    if (tensor)
+        return tensor;
+    tensor = index_tensor(work->index, address, operation->entered_ns);
     if (!tensor || !work->node || !operation->graph)
         return tensor;
     const struct trace_graph *graph = &work->index->incident->graphs.items[operation->graph - 1];
     return tensor->time_ns <= graph->built_ns ? tensor : NULL;
 }
 
-/* A capture hands one block to many temporaries, and a node does not say which was its own. */
+/* A capture hands one block to many temporaries, and an older trace does not say which was a
+ * node's. */
 static bool had_other_tenants(const struct trace_incident *incident,
                               const struct trace_tensor *tensor, uint64_t address)
 {
@@ -105,7 +117,8 @@ const struct trace_layout *work_layout(const struct work *work, uint64_t address
 {
     static const struct trace_layout unknown;
     const struct trace_tensor *tensor = work_tensor(work, address);
-    if (!tensor || (work->node && had_other_tenants(work->index->incident, tensor, address)))
+    if (!tensor || (work->node && !work_graphs_tensor(work, address) &&
+                    had_other_tenants(work->index->incident, tensor, address)))
         return &unknown;
     return &tensor->layout;
 }

@@ -41,6 +41,9 @@ bool work_next_argument(const struct work *work, struct argument *argument);
 /* What the argument pointed to when the work was enqueued. */
 struct address_facts work_address(const struct work *work, const struct argument *argument);
 
+/* For a node: the tensor at the address, if it was made in the node's own capture. Or NULL. */
+const struct trace_tensor *work_graphs_tensor(const struct work *work, uint64_t address);
+
 /* The tensor that held the address then, or NULL. For a node, it must be as old as the graph. */
 const struct trace_tensor *work_tensor(const struct work *work, uint64_t address);
 

@@ -120,11 +120,12 @@ struct extent extent_of(const struct work *work, uint64_t address)
     bool is_chunk = is_mapped_chunk(index, extent.facts);
     const struct trace_tensor *tensor = index_tensor(index, address, work->operation->entered_ns);
     /* A graph's temporaries were freed in its capture, and a later tensor may lie over one. */
-    if (tensor && (!work->node || tensor->address == address))
+    extent.tensor = work_graphs_tensor(work, address);
+    if (!extent.tensor && tensor && (!work->node || tensor->address == address))
         extent.tensor = tensor;
     if (extent.tensor && (!work->node || is_chunk)) {
-        extent.start = tensor->address;
-        extent.end = tensor->address + tensor->size;
+        extent.start = extent.tensor->address;
+        extent.end = extent.tensor->address + extent.tensor->size;
         return extent;
     }
     extent.start = allocation->size < SMALLEST_POOL ? allocation->address : address;

@@ -220,7 +220,7 @@ static json_t *links_json(const struct trace_incident *incident, const struct tr
     json_t *links = json_array();
     array_for_each(link, &origin->links) {
         json_t *object = json_object();
-        json_put_work(object, &source, trace_signature(source.dictionary, link->signature));
+        json_put_call(object, &source, link->signature);
         json_put(object, "operations_before", json_count(link->distance));
         json_array_append_new(links, object);
     }

@@ -195,7 +195,7 @@ static const char *held_words(const struct diagnosis *diagnosis, const char *val
     const struct trace_origin *origin = diagnosis->origin;
     const char *tensor = tensor_words(&origin->result, arena);
     uint64_t failed_ns = diagnosis->incident->time_ns;
-    if (origin->limit == GTRACE_LIMIT_OPTIMIZER && !is_index(diagnosis))
+    if (origin->is_optimizers)
         return words_format(
             arena,
             "%s was already in the weights or the optimizer's state, in %s that was made here",

@@ -175,7 +175,8 @@ const struct fake_kernel *kernel_named(const char *name)
         if (strcmp(kernel->name, name) == 0)
             return kernel;
     }
-    return &general_kernel;
+    const struct fake_kernel *computing = operator_named(name);
+    return computing ? computing : &general_kernel;
 }
 
 size_t kernel_parameter_count(const struct fake_kernel *kernel)

@@ -25,6 +25,7 @@ CUdeviceptr module_variable(CUfunction function);
 extern CUfunction starting_function;
 
 const struct fake_kernel *kernel_named(const char *name);
+const struct fake_kernel *operator_named(const char *name); /* or NULL */
 size_t kernel_parameter_count(const struct fake_kernel *kernel);
 
 #endif

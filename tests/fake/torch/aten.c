@@ -5,7 +5,7 @@
 static void *allocate(CUdeviceptr *result, const int64_t *sizes, size_t rank,
                       CUdeviceptr (*allocator)(size_t), int8_t type)
 {
-    static const size_t element_sizes[] = {[3] = 4, [4] = 8, [6] = 4, [15] = 2};
+    static const size_t element_sizes[] = {[3] = 4, [4] = 8, [6] = 4, [11] = 1, [15] = 2};
     size_t size = element_sizes[type];
     for (size_t i = 0; i < rank; i++)
         size *= (size_t)sizes[i];

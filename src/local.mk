@@ -160,6 +160,7 @@ libwords_la_SOURCES = \
 	src/report/words/job.c src/report/words/job.h \
 	src/report/words/memory.c src/report/words/memory.h \
 	src/report/words/names.c src/report/words/names.h \
+	src/report/words/nans.c src/report/words/nans.h \
 	src/report/words/origin.c src/report/words/origin.h \
 	src/report/words/postmortem.c src/report/words/postmortem.h \
 	src/report/words/rejection.c src/report/words/rejection.h \
@@ -179,6 +180,7 @@ libreport_la_SOURCES = \
 	src/report/blocks/job.c \
 	src/report/blocks/ending.c \
 	src/report/blocks/memory.c \
+	src/report/blocks/nans.c \
 	src/report/blocks/origin.c \
 	src/report/blocks/parts.h \
 	src/report/blocks/report.c \
@@ -387,6 +389,10 @@ librecord_la_SOURCES = \
 	src/record/incident/requests.c src/record/incident/requests.h \
 	src/record/incident/signals.c src/record/incident/signals.h \
 	src/record/incident/snapshot.c src/record/incident/snapshot.h \
+	src/record/nan/check_code.c src/record/nan/check_code.h \
+	src/record/nan/readback.c src/record/nan/readback.h \
+	src/record/nan/trails.c src/record/nan/trails.h \
+	src/record/nan/watch.c src/record/nan/watch.h \
 	src/record/postmortem/answers.c src/record/postmortem/answers.h \
 	src/record/postmortem/launcher.c src/record/postmortem/launcher.h \
 	src/record/postmortem/postmortem.c src/record/postmortem/postmortem.h \
@@ -421,6 +427,7 @@ librecord_la_SOURCES = \
 	src/record/state/graph/work.c src/record/state/graph/work.h \
 	src/record/state/history.c src/record/state/history.h \
 	src/record/state/kernel.c src/record/state/kernel.h \
+	src/record/state/nans.c src/record/state/nans.h \
 	src/record/state/operation.h \
 	src/record/state/profile_window.c src/record/state/profile_window.h \
 	src/record/state/queue.c src/record/state/queue.h \

@@ -235,6 +235,14 @@ enum gtrace_limit {
     GTRACE_LIMIT_FAILURE = 9, /* the work, or the process that ran it, failed */
 };
 
+/* Where a NaN that the watch followed came to matter. */
+enum gtrace_harm {
+    GTRACE_HARM_NONE = 0,
+    GTRACE_HARM_READ = 1,      /* the program read it back */
+    GTRACE_HARM_OPTIMIZER = 2, /* the optimizer wrote it into its tensors */
+    GTRACE_HARM_ASSERT = 3,
+};
+
 /* The type of a buffer's elements. */
 enum gtrace_element {
     GTRACE_ELEMENT_UNKNOWN = 0,

@@ -16,6 +16,7 @@
 #include "record/host/stops.h"
 #include "record/incident/incident.h"
 #include "record/incident/signals.h"
+#include "record/nan/watch.h"
 #include "record/postmortem/postmortem.h"
 #include "record/profile/profile.h"
 #include "record/progress/watcher.h"
@@ -60,6 +61,8 @@ static void stop_tracing(void)
     if (!crashing)
         watcher_drain(NULL);
     incident_settle();
+    if (!crashing)
+        watch_settle();
     uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     watcher_stop(deadline_ns);
     incident_stop(crashing, deadline_ns);

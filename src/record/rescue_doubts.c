@@ -28,25 +28,6 @@ struct doubting {
     struct arena *arena;
 };
 
-/* The innermost frame decides, since a step may run the model itself, through a closure. */
-static bool is_in_optimizer_step(const struct trace_dictionary *dictionary, uint32_t site)
-{
-    array_for_each(id, &trace_site(dictionary, site)->python) {
-        const struct trace_frame *frame = trace_frame(dictionary, *id);
-        const char *function = frame->function ? frame->function : "";
-        if (name_contains_any(function, "closure") || name_contains_any(frame->source, "closure("))
-            return false;
-        /* PyTorch wraps the step of every subclass of its Optimizer. */
-        if (strcmp(function, "wrapper") == 0 &&
-            name_contains_any(frame->file, "/torch/optim/optimizer.py"))
-            return true;
-        if (strcmp(function, "step") == 0 &&
-            name_contains_any(frame->file, "/optim/|/optimizer/|/optimizers/|/optimizer.py"))
-            return true;
-    }
-    return false;
-}
-
 /* Only the operator that the user called counts: many are built on another's out= form. */
 static bool was_given_output(const struct trace_dictionary *dictionary, uint32_t site)
 {
@@ -82,7 +63,7 @@ static const char *name_of(const struct doubting *doubts, const struct work *wor
 static void doubt_stopped_work(const struct doubting *doubts, const struct work *work)
 {
     const char *name = name_of(doubts, work);
-    if (is_in_optimizer_step(doubts->index->dictionary, work->signature->site))
+    if (site_is_optimizers(doubts->index->dictionary, work->signature->site))
         doubts->note("optimizer", 0, name);
     if (only_reads_inputs(doubts, work->signature->site))
         return;
@@ -151,7 +132,7 @@ static bool step_was_cut_short(const struct incident_index *index)
     const struct trace_incident *incident = index->incident;
     const struct trace_signature *reporter =
         trace_signature(index->dictionary, incident->reported_by.signature);
-    if (!is_in_optimizer_step(index->dictionary, reporter->site))
+    if (!site_is_optimizers(index->dictionary, reporter->site))
         return false;
     for (size_t i = incident->recent.count; i-- > 0;) {
         const struct trace_operation *operation = &incident->recent.items[i];
@@ -159,7 +140,7 @@ static bool step_was_cut_short(const struct incident_index *index)
             trace_signature(index->dictionary, operation->signature);
         if (call->thread != reporter->thread || !trace_kind(call->kind)->can_fault)
             continue;
-        if (!is_in_optimizer_step(index->dictionary, call->site))
+        if (!site_is_optimizers(index->dictionary, call->site))
             return false;
         if (!index_is_pending(index, operation))
             return true;

@@ -38,6 +38,7 @@ struct trace_batch {
     struct trace_census census;
     trace_communicators communicators;              /* all or none */
     ARRAY(struct trace_error_detail) error_details; /* as the notes */
+    struct trace_nans nans; /* if they changed, and at the start of a segment */
     struct trace_columns events;
 };
 

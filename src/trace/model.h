@@ -293,6 +293,31 @@ struct trace_error_detail {
     uint32_t needed_architecture; /* 90 for sm_90 */
 };
 
+/* A line that read a float scalar back from the GPU, and got NaN. */
+struct trace_nan_read {
+    uint32_t signature; /* of the copy */
+    uint64_t first;     /* which of its reads was the first to be NaN, from 1 */
+    uint64_t first_ns;
+    uint64_t reads;
+    uint64_t nans;
+};
+
+/* The launch, copy or memset behind which the watch first saw the NaN that came to matter. */
+struct trace_nan_origin {
+    uint32_t harm; /* enum gtrace_harm; 0 if there is none */
+    uint32_t signature;
+    uint64_t turn;    /* of its kernel from its stack, from 1 */
+    uint64_t step;    /* of the optimizer, from 1; 0 if none had been seen */
+    bool is_doubtful; /* it may have been given the NaN, by work that was not checked */
+};
+
+/* All that is known of NaNs so far. The last one in a trace is the one that counts. */
+struct trace_nans {
+    ARRAY(struct trace_nan_read) reads; /* the earliest first */
+    struct trace_nan_origin origin;
+    bool was_watched;
+};
+
 /* The tensors that a framework's own allocator gave to one site on one device. */
 struct trace_tensor_total {
     uint32_t site; /* 0 for those with no stack, and those that did not fit in the table */
@@ -362,6 +387,7 @@ struct trace_status {
     uint64_t unfinished; /* operations never seen to finish: at exit, or as their context ended */
     struct trace_membership world; /* in the first of its largest communicators */
     uint32_t exit_status;          /* plus one */
+    uint64_t nan_ns;               /* when the first NaN that matters was seen */
 };
 
 /* An operation in an incident, with full times. */

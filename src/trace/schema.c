@@ -196,6 +196,37 @@ static const struct field error_detail_fields[] = {
 static const struct schema error_detail_schema = SCHEMA(error_detail_fields, NULL);
 #undef OWNER
 
+#define OWNER struct trace_nan_read
+static const struct field nan_read_fields[] = {
+    [1] = NUMBER(signature),
+    [2] = NUMBER(first),
+    [3] = NUMBER(first_ns),
+    [4] = NUMBER(reads),
+    [5] = NUMBER(nans),
+};
+static const struct schema nan_read_schema = SCHEMA(nan_read_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_nan_origin
+static const struct field nan_origin_fields[] = {
+    [1] = ENUM(harm, GTRACE_HARM_ASSERT),
+    [2] = NUMBER(signature),
+    [3] = NUMBER(turn),
+    [4] = NUMBER(step),
+    [5] = NUMBER(is_doubtful),
+};
+static const struct schema nan_origin_schema = SCHEMA(nan_origin_fields, NULL);
+#undef OWNER
+
+#define OWNER struct trace_nans
+static const struct field nans_fields[] = {
+    [1] = RECORDS(reads, nan_read),
+    [2] = RECORD(origin, nan_origin),
+    [3] = NUMBER(was_watched),
+};
+static const struct schema nans_schema = SCHEMA(nans_fields, NULL);
+#undef OWNER
+
 #define OWNER struct trace_note
 static const struct field note_fields[] = {
     [1] = ENUM(kind, GTRACE_NOTE_PROFILE),
@@ -359,6 +390,7 @@ static const struct field status_fields[] = {
     [7] = NUMBER(unfinished),
     [8] = RECORD(world, membership),
     [9] = NUMBER(exit_status),
+    [10] = NUMBER(nan_ns),
 };
 static const struct schema status_schema = SCHEMA(status_fields, NULL);
 #undef OWNER
@@ -746,6 +778,7 @@ static const struct field batch_fields[] = {
     [10] = RECORD(census, census),
     [11] = RECORDS(communicators, communicator),
     [12] = RECORDS(error_details, error_detail),
+    [13] = RECORD(nans, nans),
 };
 const struct schema batch_schema = SCHEMA(batch_fields, NULL);
 const struct schema batch_head_schema = HEAD_SCHEMA(batch_fields, 3);

@@ -21,7 +21,7 @@ LAYERS = [
         for name in "common words blocks text json log profile html timeline".split()
     ),
     "src/capsule",
-    *(f"src/record/{name}" for name in "host cuda stack state writer progress".split()),
+    *(f"src/record/{name}" for name in "host cuda stack state writer progress nan".split()),
     *(f"src/record/{name}" for name in "postmortem incident calls profile adapters cupti".split()),
     *(f"src/record/{name}" for name in "main.h main.c module.c".split()),
     *(f"src/record/{name}" for name in "rescue_doubts.c rescue_memory.c".split()),

@@ -11,7 +11,7 @@ import subprocess
 import fakecuda as gpu
 import faketensor as ft
 import pytest
-from faketensor import apply
+from faketensor import apply, spread
 from verdicts import describe, user_line
 
 NUMBERS = [1.0 + i for i in range(64)]
@@ -47,12 +47,6 @@ def made_by(run, kernel, kind="made"):
     return origin
 
 
-def spread(x, times=3):
-    for _ in range(times):
-        x = apply("add", apply("multiply", x, 1.0), x)
-    return x
-
-
 def fail_on(x):
     ft.check_numbers(x)
     gpu.synchronize()
@@ -62,11 +56,6 @@ def long_ago():
     """Pushes all earlier calls out of the history."""
     for _ in range(8300):
         gpu.cu.StreamSynchronize(0)
-
-
-def in_optimizer(body):
-    code = compile("body()", "/lib/site-packages/torch/optim/adam.py", "exec")
-    exec(code, {"body": body})
 
 
 def nan_made_early():
@@ -263,12 +252,13 @@ def test_weights_that_held_nan_are_named_and_no_origin_is(doubles):
             loss = spread(apply("multiply", ft.of(NUMBERS), weights))
             ft.check_numbers(loss)
             gradient = apply("root", loss, 1000.0 if step == 2 else 0.0)
-            in_optimizer(lambda: apply("add", weights, gradient, out=weights))  # noqa: B023
+            ft.optimizer_step(apply, "add", weights, gradient, out=weights)
         gpu.synchronize()
 
     run = doubles.call(program)
     assert user_line(origin_of(run, "held", "optimizer")["allocated"]) == run.expected["made"]
     assert "The NaN was already in the weights or the optimizer's state" in prose(run.text)
+    assert "GTRACE_NAN=1" in run.report["advice"]
 
 
 def test_work_that_gives_other_results_when_run_again_proves_no_origin(doubles):
@@ -373,20 +363,13 @@ def test_a_collective_is_never_run_again(doubles):
     origin_of(doubles.call(program), "held", "collective")
 
 
-@contextlib.contextmanager
-def captured():
-    ft.Current.stream = gpu.stream()
-    with gpu.capture(ft.Current.stream) as graph:
-        yield graph
-
-
 @pytest.mark.parametrize("checked_in_graph", [False, True])
 def test_a_value_is_followed_through_a_graphs_replays(doubles, checked_in_graph):
     def program():
         x = ft.of(NUMBERS)
         ft.check_numbers(spread(apply("root", x)))
         gpu.synchronize()
-        with captured() as graph:
+        with ft.captured() as graph:
             y = spread(gpu.note("origin", apply("root", spread(x))), 30)
             if checked_in_graph:
                 ft.check_numbers(y)

@@ -13,7 +13,7 @@
 
 enum {
     FAKE_MAX_PARAMETERS = 8,
-    FAKE_MAX_ARGUMENT_BYTES = 128, /* a kernel's function does not see parameters beyond these */
+    FAKE_MAX_ARGUMENT_BYTES = 512, /* a kernel's function does not see parameters beyond these */
     FAKE_GATE_COUNT = 64,
     /* Stands for a call that a newer driver added. */
     FAKE_CBID_FUTURE_LAUNCH = CUPTI_DRIVER_TRACE_CBID_SIZE,

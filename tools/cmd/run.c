@@ -159,12 +159,14 @@ static void report_run(struct run run, const char *output, const struct child *c
 
     const char *path = loaded_job_choose(&loaded, NULL);
     bool command_failed = child->status != 0;
-    if ((!loaded.job.focus && !command_failed) || !loaded_job_finish(&loaded, path, 0))
+    if ((!loaded.job.focus && !command_failed && !job_first_nan(&loaded.job)) ||
+        !loaded_job_finish(&loaded, path, 0))
         return;
     if (may_rerun && rerun_from_capsule(loaded.chosen.diagnosis.incident, path)) {
         report_run(run, output, child, false);
     } else if (loaded.chosen.diagnosis.incident || loaded.chosen.diagnosis.rejection.kind ||
                loaded.chosen.diagnosis.ending.quiet_ns ||
+               loaded.chosen.diagnosis.facts.status.nan_ns ||
                (command_failed && loaded.report.job && loaded.job.focus) ||
                (command_failed && has_errors(&loaded.chosen.summary))) {
         struct printer out = printer_for(stderr);

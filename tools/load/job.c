@@ -169,6 +169,9 @@ const char *loaded_job_choose(struct loaded_job *loaded, const char *anchor)
         return job->focus->path;
     if (job->stuck)
         return job->stuck->members.items[0]->path;
+    const struct job_member *first_nan = job_first_nan(job);
+    if (first_nan && !job_member_at(job, anchor))
+        return first_nan->path;
     compare_paces(loaded);
     if (job->straggler)
         return job->straggler->path;

@@ -77,6 +77,21 @@ bool name_may_wait_for_peers(const char *kernel)
                                                           "all_gather|reduce_scatter|all_to_all");
 }
 
+enum step_sign name_step_sign(const char *file, const char *function, const char *source)
+{
+    function = function ? function : "";
+    if (name_contains_any(function, "closure") || name_contains_any(source, "closure(") ||
+        name_contains_any(file, "/torch/nn/modules/|/torch/autograd/|/grad_scaler.py"))
+        return STEP_OTHER_WORK;
+    /* PyTorch wraps the step of every subclass of its Optimizer. */
+    bool is_step =
+        strcmp(function, "wrapper") == 0
+            ? name_contains_any(file, "/torch/optim/optimizer.py")
+            : strcmp(function, "step") == 0 &&
+                  name_contains_any(file, "/optim/|/optimizer/|/optimizers/|/optimizer.py");
+    return is_step ? STEP_UPDATES : STEP_NO_SIGN;
+}
+
 const char *name_of_file(const char *path)
 {
     if (!path)

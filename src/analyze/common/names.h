@@ -27,6 +27,16 @@ bool name_waits_for_peers(const char *kernel);
 /* The same, or merely named like one. */
 bool name_may_wait_for_peers(const char *kernel);
 
+/* An optimizer's step may run the model itself, through a closure, so the innermost sign counts. */
+enum step_sign {
+    STEP_NO_SIGN,
+    STEP_OTHER_WORK,
+    STEP_UPDATES,
+};
+
+/* What one Python frame says. */
+enum step_sign name_step_sign(const char *file, const char *function, const char *source);
+
 /* The last part of a path. */
 const char *name_of_file(const char *path);
 

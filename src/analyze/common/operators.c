@@ -105,6 +105,17 @@ static bool is_outside_frameworks(const struct trace_frame *frame)
     return !python_is_framework(frame);
 }
 
+bool site_is_optimizers(const struct trace_dictionary *dictionary, uint32_t site)
+{
+    array_for_each(id, &trace_site(dictionary, site)->python) {
+        const struct trace_frame *frame = trace_frame(dictionary, *id);
+        enum step_sign sign = name_step_sign(frame->file, frame->function, frame->source);
+        if (sign)
+            return sign == STEP_UPDATES;
+    }
+    return false;
+}
+
 uint32_t site_forward(const struct trace_dictionary *dictionary, uint32_t site)
 {
     uint32_t forward = trace_site(dictionary, site)->forward;

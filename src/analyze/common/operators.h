@@ -17,6 +17,9 @@ const char *site_operator_name(const struct trace_dictionary *dictionary, uint32
 const char *site_autograd_node(const struct trace_dictionary *dictionary, uint32_t site,
                                struct arena *arena);
 
+/* Whether the work is part of an optimizer's update. */
+bool site_is_optimizers(const struct trace_dictionary *dictionary, uint32_t site);
+
 /* For backward work, the site that made its autograd node, or 0. That site has none itself. */
 uint32_t site_forward(const struct trace_dictionary *dictionary, uint32_t site);
 

@@ -43,6 +43,19 @@ bool rejection_is_headline(const struct diagnosis *diagnosis)
            diagnosis->out_of_memory != OUT_OF_MEMORY_YES;
 }
 
+bool nan_is_headline(const struct diagnosis *diagnosis)
+{
+    return diagnosis->facts.status.nan_ns && !diagnosis->incident && !diagnosis->rejection.kind &&
+           diagnosis->verdict != VERDICT_FAILED && diagnosis->gap != GAP_LOST_FAULT &&
+           !diagnosis->ending.quiet_ns && diagnosis->out_of_memory != OUT_OF_MEMORY_YES;
+}
+
+const struct trace_nans *diagnosis_nans(const struct diagnosis *diagnosis)
+{
+    static const struct trace_nans none;
+    return diagnosis->facts.summary ? &diagnosis->facts.summary->nans : &none;
+}
+
 static const struct trace_error_total *first_sticky_error(const struct summary *summary)
 {
     for (size_t i = 0; summary && i < summary->errors.count; i++) {

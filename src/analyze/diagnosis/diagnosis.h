@@ -99,6 +99,12 @@ bool tracing_had_stopped(const struct trace_facts *facts);
 /* Whether there is a rejection, and no other failure to go before it. */
 bool rejection_is_headline(const struct diagnosis *diagnosis);
 
+/* The same for a NaN that failed nothing. */
+bool nan_is_headline(const struct diagnosis *diagnosis);
+
+/* Never NULL. */
+const struct trace_nans *diagnosis_nans(const struct diagnosis *diagnosis);
+
 /* Whether the refusal was PyTorch's own, and not the driver's. */
 bool allocator_refused(const struct summary *summary);
 

@@ -7,8 +7,8 @@
  */
 #include "analyze/flow/dataflow.h"
 
-#include "analyze/common/frames.h"
 #include "analyze/common/names.h"
+#include "analyze/common/operators.h"
 #include "analyze/common/pools.h"
 #include "analyze/values/extent.h"
 #include "support/map.h"
@@ -140,7 +140,7 @@ static void add_buffer(struct builder *builder, struct flow_work *work, uint32_t
 
 static bool is_optimizers(const struct work *work)
 {
-    return site_has_file(work->index->dictionary, work->signature->site, "/torch/optim/");
+    return site_is_optimizers(work->index->dictionary, work->signature->site);
 }
 
 static void read_kernel(struct builder *builder, struct flow_work *kernel)

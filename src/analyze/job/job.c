@@ -98,6 +98,7 @@ struct job_member job_member_of(const char *path, const struct diagnosis *diagno
         .confidence = diagnosis->blame.confidence,
         .out_of_memory = diagnosis->out_of_memory == OUT_OF_MEMORY_YES,
         .rejected = rejection_is_headline(diagnosis),
+        .nan_unix_ns = facts->status.nan_ns ? process->started_unix_ns + facts->status.nan_ns : 0,
         .ended = facts->status.ended,
         .running = facts->running,
         .cut_off = facts->cut_off,
@@ -178,4 +179,15 @@ const char *job_cause_name(enum job_cause cause)
         [JOB_CAUSE_CARD] = "card",
     };
     return names[cause];
+}
+
+const struct job_member *job_first_nan(const struct job *job)
+{
+    const struct job_member *first = NULL;
+    for (size_t i = 0; i < job->current_count; i++) {
+        const struct job_member *member = &job->members.items[i];
+        if (member->nan_unix_ns && (!first || member->nan_unix_ns < first->nan_unix_ns))
+            first = member;
+    }
+    return first;
 }

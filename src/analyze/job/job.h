@@ -105,4 +105,7 @@ const char *job_role_name(enum job_role role);
 /* "too-little", "code" or "card"; NULL when unasked. */
 const char *job_cause_name(enum job_cause cause);
 
+/* The member of this run that first saw a NaN that matters, or NULL. */
+const struct job_member *job_first_nan(const struct job *job);
+
 #endif

@@ -53,6 +53,7 @@ struct job_member {
     uint64_t started_unix_ns;
     uint64_t last_unix_ns;   /* the latest moment that the trace covers */
     uint64_t failed_unix_ns; /* 0 without a failure; for a hang, when the stall began */
+    uint64_t nan_unix_ns;    /* when it first saw a NaN that matters, or 0 */
     uint64_t clock_error_ns;
     enum verdict verdict;
     enum confidence confidence;

@@ -264,6 +264,22 @@ static void add_error_detail(struct summary *summary, struct trace_error_detail 
     (void)array_append(&summary->arena, &summary->error_details, detail);
 }
 
+static void take_nans(struct summary *summary, const struct trace_nans *nans)
+{
+    struct dictionary_merge *merge = &summary->state->merge;
+    struct trace_nans *kept = &summary->nans;
+    kept->was_watched = nans->was_watched;
+    kept->origin = nans->origin;
+    if (nans->origin.harm)
+        kept->origin.signature = dictionary_merge_signature(merge, nans->origin.signature);
+    kept->reads.count = 0;
+    array_for_each(line, &nans->reads) {
+        struct trace_nan_read merged = *line;
+        merged.signature = dictionary_merge_signature(merge, line->signature);
+        (void)array_append(&summary->arena, &kept->reads, merged);
+    }
+}
+
 void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
 {
     struct summary_state *state = summary->state;
@@ -274,6 +290,8 @@ void summary_end_batch(struct summary *summary, const struct trace_batch *batch)
         take_census(summary, batch);
     if (batch->communicators.count)
         take_communicators(summary, &batch->communicators);
+    if (batch->nans.reads.count || batch->nans.origin.harm)
+        take_nans(summary, &batch->nans);
     array_for_each(detail, &batch->error_details)
         add_error_detail(summary, *detail);
     if (state->last_call)

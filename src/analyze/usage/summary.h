@@ -52,6 +52,7 @@ struct summary {
     /* The rest is valid after summary_finish(). */
     ARRAY(struct trace_error_total) errors; /* in order of first appearance */
     ARRAY(struct trace_error_detail) error_details;
+    struct trace_nans nans;
     struct memory_refusal refusal;
     ARRAY(struct memory_holder) holders; /* at the end or at the peak; biggest now first */
     uint64_t device_bytes;               /* live at the end, on all devices */

@@ -2,6 +2,7 @@
 #include "record/calls/call.h"
 #include "record/calls/catalogue.h"
 #include "record/cuda/pitched_copy.h"
+#include "record/nan/readback.h"
 
 static void describe_2d(struct call_frame *frame)
 {
@@ -87,12 +88,13 @@ const struct call copy_calls[] = {
     COPY(Memcpy, dst, src, .null_stream = true),
     COPY(MemcpyPeer, dstDevice, srcDevice, .null_stream = true),
     COPY(MemcpyHtoD_v2, dstDevice, srcHost, WAITS, .uploads = true),
-    COPY(MemcpyDtoH_v2, dstHost, srcDevice, WAITS),
+    COPY(MemcpyDtoH_v2, dstHost, srcDevice, WAITS, .after = readback_copied),
     COPY(MemcpyDtoD_v2, dstDevice, srcDevice, .null_stream = true),
     COPY_ASYNC(MemcpyAsync, dst, src),
     COPY_ASYNC(MemcpyPeerAsync, dstDevice, srcDevice),
     COPY(MemcpyHtoDAsync_v2, dstDevice, srcHost, ON_STREAM(MemcpyHtoDAsync_v2), .uploads = true),
-    COPY_ASYNC(MemcpyDtoHAsync_v2, dstHost, srcDevice),
+    COPY(MemcpyDtoHAsync_v2, dstHost, srcDevice, ON_STREAM(MemcpyDtoHAsync_v2),
+         .after = readback_copied),
     COPY_ASYNC(MemcpyDtoDAsync_v2, dstDevice, srcDevice),
 
     CALL(MemcpyHtoA_v2, COPY, TO_ARRAY(MemcpyHtoA_v2, srcHost), WAITS),

@@ -7,6 +7,7 @@
 #include "record/host/mode.h"
 #include "record/host/observer.h"
 #include "record/host/settings.h"
+#include "record/nan/watch.h"
 #include "record/progress/mark.h"
 #include "record/progress/sampler.h"
 #include "record/stack/capture.h"
@@ -15,6 +16,7 @@
 #include "record/state/allocations.h"
 #include "record/state/graph/version.h"
 #include "record/state/history.h"
+#include "record/state/nans.h"
 #include "record/state/unrecognised.h"
 #include "support/clock.h"
 #include "trace/lookup.h"
@@ -74,9 +76,9 @@ static void run_hook(void (*hook)(struct call_frame *), struct call_frame *frame
 /* A capturing stream is not looked up, because some questions about it would end the capture. */
 static void resolve_stream(struct thread *thread, struct call_frame *frame)
 {
+    if (!frame->stream_handle)
+        frame->stream_handle = frame->entry->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     CUstream handle = frame->stream_handle;
-    if (!handle)
-        handle = frame->entry->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     if (capture_includes(handle)) {
         frame->shape.flags |= GTRACE_FLAG_CAPTURED;
         return;
@@ -152,6 +154,7 @@ COLD static void make_signature(struct thread_locals *self, uint64_t key, struct
                                 ? kernel_for_function(frame->function, frame->data->symbol)
                                 : NULL;
     record->signature = signature_create(&frame->shape, site, kernel);
+    nans_look_for_scaler(record->signature);
     record->holds_signature =
         !signature_cache_add(&thread->signatures, &thread->ring, key, record->signature);
     if (kernel && will_run(frame))
@@ -252,6 +255,8 @@ HOT void dispatch_enter(struct thread_locals *self, uint32_t callback_id,
     if (!entry->call || entry->is_query)
         return;
     begin_record(self, data);
+    if (UNLIKELY(settings.watch_nans))
+        watch_before(frame);
     frame->observed = observer.call_enters && will_run(frame) && frame->context;
     if (UNLIKELY(frame->observed))
         tell_observer_of_entry(frame);
@@ -395,6 +400,8 @@ static void leave_traced(struct thread *thread, const struct api_call *data)
     } else {
         if (exit_changed_call(frame))
             amend_record(thread);
+        if (UNLIKELY(settings.watch_nans))
+            watch_after(frame);
         if (gets_mark(thread))
             record_enqueued(thread);
         else

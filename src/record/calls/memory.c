@@ -4,6 +4,7 @@
 #include "record/cuda/driver.h"
 #include "record/host/adapter.h"
 #include "record/host/settings.h"
+#include "record/nan/watch.h"
 #include "record/progress/marker_code.h"
 #include "record/state/allocations.h"
 
@@ -24,6 +25,7 @@ static void allocated(struct call_frame *frame)
     if (!frame->succeeded)
         return;
     marker_code_load(frame->context);
+    watch_prepare(frame->context);
     ADAPTERS_CALL(memory_allocated, frame->record->signature->site);
 }
 

@@ -1,5 +1,6 @@
 /* Calls that order work: synchronisations, events, waits and host functions. */
 #include "record/calls/call.h"
+#include "record/nan/readback.h"
 
 /* Newer than some of the headers that gtrace is built with. */
 enum {
@@ -47,7 +48,8 @@ static void describe_context(struct call_frame *frame)
 const struct call ordering_calls[] = {
     CALL(CtxSynchronize, SYNC_CONTEXT, ),
     CALL(CtxSynchronize_v2, SYNC_CONTEXT, .before = describe_context),
-    ON_STREAM(StreamSynchronize, SYNC_STREAM, ),
+    ON_STREAM(StreamSynchronize, SYNC_STREAM, .before = readback_awaiting,
+              .after = readback_awaited),
     ON_STREAM(StreamQuery, SYNC_STREAM, .flags = GTRACE_FLAG_QUERY),
     CALL(EventSynchronize, SYNC_EVENT, EVENT(EventSynchronize, 1)),
     CALL(EventQuery, SYNC_EVENT, EVENT(EventQuery, 1), .flags = GTRACE_FLAG_QUERY),

@@ -53,13 +53,17 @@ CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned fl
     X(cuKernelGetAttribute)                                                                        \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
+    X(cuLaunchKernel)                                                                              \
     X(cuLibraryGetGlobal)                                                                          \
     X(cuLibraryGetKernelCount)                                                                     \
     X(cuLibraryGetModule)                                                                          \
+    X(cuMemAlloc_v2)                                                                               \
     X(cuMemGetAddressRange_v2)                                                                     \
     X(cuMemGetInfo_v2)                                                                             \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemHostGetDevicePointer_v2)                                                                \
+    X(cuMemHostRegister_v2)                                                                        \
+    X(cuMemcpyHtoD_v2)                                                                             \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleGetGlobal_v2)                                                                        \
     X(cuModuleLoadData)                                                                            \

@@ -26,6 +26,7 @@ enum lock_rank {
     RANK_DEVICES,
     RANK_XID_SETUP,
     RANK_OUTPUT,
+    RANK_NAN_WATCH,
     RANK_LEAF, /* no lock is taken under any of these */
 };
 

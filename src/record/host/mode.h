@@ -33,4 +33,9 @@ static inline bool mode_asks_driver(void)
     return mode_marks_streams();
 }
 
+static inline bool mode_watches_nans(void)
+{
+    return settings.watch_nans && mode_asks_driver();
+}
+
 #endif

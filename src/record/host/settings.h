@@ -40,6 +40,8 @@
       "hold a failed job this long at most for that (10)") \
     X(CAPSULE_SIZE, capsule_size, SIZE_OR_OFF, NULL, "capsule-size", 0, "SIZE", \
       "save at most this much of a fault (256M); off to keep no capsule") \
+    X(NAN, watch_nans, SWITCH, NULL, "nan", 0, NULL, \
+      "check PyTorch's tensors behind each launch, to find where a NaN is made") \
     X(AUDIT, audit, SWITCH, NULL, "audit", 0, NULL, \
       "check the pointer arguments of every launch; slow") \
     X(PROFILE, tier, CHOICE, SETTING_CHOICES("sampled", "timing", "counters"), "profile", 0, \
@@ -66,7 +68,7 @@ struct settings {
     uint64_t profile_delay_ns, profile_length_ns, counters_limit;
     enum gtrace_markers markers; /* ask host/mode.h what it means */
     enum gtrace_tier tier;
-    bool postmortem, audit, profile_on_request, hand_over;
+    bool postmortem, watch_nans, audit, profile_on_request, hand_over;
     bool max_size_given; /* otherwise it is the default, which a job's ranks share */
 };
 

@@ -2,6 +2,7 @@
 
 #include "record/host/settings.h"
 #include "record/incident/announce.h"
+#include "record/nan/watch.h"
 #include "record/writer/collector.h"
 #include "record/writer/output.h"
 #include "support/clock.h"
@@ -72,6 +73,9 @@ static void prepare_report(struct snapshot *snapshot, announcer *announce_blame)
     struct arena arena CLEANUP(arena_deinit) = {0};
     struct blame blame;
     blame_incident(&blame, incident, settings.markers, &arena);
+    if (settings.watch_nans && incident->error == CUDA_ERROR_ASSERT &&
+        blame.confidence >= CONFIDENCE_LIKELY && blame.suspects.items->work.arguments)
+        watch_note_assert(blame.suspects.items->work.arguments);
     trace_ids sites = sites_shown(incident, &blame, &arena);
     annotate(snapshot, &sites);
     if (announce_blame)

@@ -3,11 +3,12 @@
 #include "record/cuda/driver.h"
 #include "record/host/mode.h"
 #include "record/host/settings.h"
+#include "record/state/kernel.h"
 #include "record/state/unrecognised.h"
 #include "record/state/watched.h"
 
-#define MARK_NODE MARKER_KERNEL_PREFIX "_node"
-#define MARK_REPLAY MARKER_KERNEL_PREFIX "_replay"
+#define MARK_NODE OWN_KERNEL_PREFIX "_node"
+#define MARK_REPLAY OWN_KERNEL_PREFIX "_replay"
 
 /* PTX, so that building needs no nvcc and any later GPU can run it. */
 static const char code[] =

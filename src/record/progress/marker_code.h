@@ -4,9 +4,6 @@
 
 #include "record/state/context.h"
 
-/* The names of the marker kernels start with this. */
-#define MARKER_KERNEL_PREFIX "gtrace_mark"
-
 /*
  * mark_node(uint8_t *flag) sets its flag.
  * mark_replay(uint32_t *counter, uint8_t *flags, uint32_t count) opens a replay. It adds one to the

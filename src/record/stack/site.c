@@ -52,6 +52,22 @@ uint64_t site_id(const struct site *site)
     return site ? site->id : 0;
 }
 
+bool site_has_python_file(const struct site *site, const char *part)
+{
+    for (size_t i = 0; site && i < site->python_depth; i++) {
+        if (site->frames[i]->path && strstr(site->frames[i]->path, part))
+            return true;
+    }
+    return false;
+}
+
+bool site_is_same_line(const struct site *site, const struct site *other)
+{
+    return site && other && site->python_depth && site->python_depth == other->python_depth &&
+           site->forward == other->forward &&
+           memcmp(site->frames, other->frames, site->python_depth * sizeof(*site->frames)) == 0;
+}
+
 bool site_has_module(const struct site *site, const char *name)
 {
     for (size_t i = site ? site->python_depth : 0; site && i < site->depth; i++) {

@@ -46,6 +46,12 @@ uint64_t site_id(const struct site *site);
 /* Whether a native frame is in a module whose file name starts like this. Takes NULL. */
 bool site_has_module(const struct site *site, const char *name);
 
+/* Whether a Python frame is in a file whose path holds this text. Takes NULL. */
+bool site_has_python_file(const struct site *site, const char *part);
+
+/* Whether the two have the same Python frames, and some. Takes NULL. */
+bool site_is_same_line(const struct site *site, const struct site *other);
+
 /* A reference to the site last stored under this key, or NULL. Takes no lock. */
 struct site *site_table_find(uint64_t raw_key);
 

@@ -21,6 +21,8 @@ struct context {
     _Atomic(CUfunction) mark_node; /* NULL until the marker code is loaded; set last */
     CUfunction mark_replay;
     atomic_bool tried_marker_code;
+    struct nan_watch *_Atomic nan_watch; /* NULL until it is set up */
+    atomic_bool tried_nan_watch;
     CUevent sentinel; /* the watcher's own, when there are no marks */
     uint64_t sentinel_queried_ns;
     _Atomic(CUevent) legacy_mark;     /* see progress/mark.c */

@@ -7,6 +7,9 @@
 #include <cuda.h>
 #include <stdatomic.h>
 
+/* The names of gtrace's own kernels start with this. */
+#define OWN_KERNEL_PREFIX "gtrace_mark"
+
 /* The driver's limit on a kernel's parameters. */
 enum {
     MAX_ARGUMENT_BYTES = 32768

@@ -2,9 +2,11 @@
 
 #include "analyze/usage/levels.h"
 #include "record/host/locks.h"
+#include "record/host/mode.h"
 #include "support/clock.h"
 #include "support/map.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -31,6 +33,8 @@ struct tensor {
         struct tensor *next_spare;
     };
     bool in_capture;
+    uint32_t uses; /* these two as in struct given_tensor */
+    uint32_t stamp;
     struct tensor_layout layout;
 };
 
@@ -47,6 +51,7 @@ static struct map freeing;  /* sites, by stack; each is held for good */
 static struct levels levels;
 static struct arena storage;
 static struct tensor *spares;
+static ARRAY(struct tensor *) in_order; /* the live ones by address, if NaNs are watched */
 static _Atomic enum tensor_news news;
 
 static int open_captures;
@@ -118,6 +123,31 @@ static void give_back(struct tensor *tensor)
     spares = tensor;
 }
 
+static size_t count_up_to(uint64_t address)
+{
+    return array_partition_point(each, &in_order, (*each)->address <= address);
+}
+
+COLD static void put_in_order(struct tensor *tensor)
+{
+    size_t place = count_up_to(tensor->address);
+    if (place && in_order.items[place - 1]->address == tensor->address) {
+        in_order.items[place - 1] = tensor;
+    } else if (array_push(&storage, &in_order)) {
+        memmove(in_order.items + place + 1, in_order.items + place,
+                (in_order.count - 1 - place) * sizeof(*in_order.items));
+        in_order.items[place] = tensor;
+    }
+}
+
+COLD static void take_out_of_order(const struct tensor *tensor)
+{
+    size_t next = count_up_to(tensor->address);
+    if (next && in_order.items[next - 1] == tensor)
+        memmove(in_order.items + next - 1, in_order.items + next,
+                (in_order.count-- - next) * sizeof(*in_order.items));
+}
+
 /* Only allocations tick, so that a program's final clean-up does not hide its leak. */
 HOT void tensors_add(uint64_t address, uint64_t size, uint32_t device,
                      const struct tensor_layout *layout, const struct tensor_caller *caller)
@@ -139,6 +169,8 @@ HOT void tensors_add(uint64_t address, uint64_t size, uint32_t device,
         give_back(tensor);
         return;
     }
+    if (UNLIKELY(mode_watches_nans()))
+        put_in_order(tensor);
     levels_raise(&levels, &account->level, size);
     levels_tick(&levels, now_ns);
     note_change();
@@ -152,6 +184,8 @@ HOT void tensors_free(uint64_t address, const struct tensor_caller *caller)
     struct tensor *tensor = map_remove(&live, address);
     if (!tensor)
         return;
+    if (UNLIKELY(mode_watches_nans()))
+        take_out_of_order(tensor);
     levels_lower(&levels, &tensor->account->level, tensor->size);
     levels_note_floor(&levels, &tensor->account->level);
     note_change();
@@ -164,6 +198,45 @@ HOT void tensors_free(uint64_t address, const struct tensor_caller *caller)
     kept->since_ns = slot->freed_ns;
     *slot = *tensor;
     give_back(tensor);
+}
+
+enum gtrace_element tensors_scalar_type(uint64_t address, uint64_t bytes)
+{
+    HOLD(&lock);
+    const struct tensor *tensor = map_get_pointer(&live, address);
+    const struct tensor_type *type = tensor ? tensor->layout.type : NULL;
+    return type && type->size == bytes ? type->element : GTRACE_ELEMENT_UNKNOWN;
+}
+
+static struct tensor *tensor_around(uint64_t address)
+{
+    if (!in_order.count || address < in_order.items[0]->address)
+        return NULL;
+    struct tensor *tensor = in_order.items[count_up_to(address) - 1];
+    return address - tensor->address < tensor->size ? tensor : NULL;
+}
+
+size_t tensors_note_use(const void *words, size_t count, uint32_t stamp, struct given_tensor *given,
+                        size_t most)
+{
+    HOLD(&lock);
+    size_t found = 0;
+    for (size_t i = 0; i < count && found < most; i++) {
+        uint64_t word;
+        memcpy(&word, (const uint8_t *)words + i * sizeof(word), sizeof(word));
+        struct tensor *tensor = tensor_around(word);
+        size_t known = 0;
+        while (tensor && known < found && given[known].address != tensor->address)
+            known++;
+        if (!tensor || known < found)
+            continue;
+        given[found++] =
+            (struct given_tensor){tensor->address, MIN(tensor->layout.bytes, tensor->size),
+                                  tensor->layout.type, tensor->uses, tensor->stamp};
+        tensor->uses += tensor->uses < UINT32_MAX;
+        tensor->stamp = stamp;
+    }
+    return found;
 }
 
 void tensors_note_capture(bool begun)

@@ -31,6 +31,25 @@ void tensors_add(uint64_t address, uint64_t size, uint32_t device,
                  const struct tensor_layout *layout, const struct tensor_caller *caller);
 void tensors_free(uint64_t address, const struct tensor_caller *caller);
 
+/* The type of the live tensor that starts here, if it is one element of this size. Else unknown. */
+enum gtrace_element tensors_scalar_type(uint64_t address, uint64_t bytes);
+
+/* A live tensor that some work was given. */
+struct given_tensor {
+    uint64_t address;
+    uint64_t bytes;
+    const struct tensor_type *type; /* may be NULL */
+    uint32_t uses;                  /* by earlier work */
+    uint32_t stamp;                 /* of the last of those */
+};
+
+/*
+ * Finds the tensors that the words point into, each once, and counts this use. Gives how many, up
+ * to `most`. Only for the NaN watch, since only then are tensors kept in order of address.
+ */
+size_t tensors_note_use(const void *words, size_t count, uint32_t stamp, struct given_tensor *given,
+                        size_t most);
+
 /* A stream capture has begun or ended. */
 void tensors_note_capture(bool begun);
 

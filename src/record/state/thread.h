@@ -26,7 +26,7 @@ struct call_frame {
     struct operation_shape shape;
     uint32_t flags_at_entry;
     TRACE_VALUES;
-    CUstream stream_handle; /* as the application gave it */
+    CUstream stream_handle; /* as the application gave it, and from the lookup on never NULL */
     CUfunction function;    /* of a launch, with its parameters in one of the driver's two ways */
     void **kernel_parameters;
     void **kernel_extra;

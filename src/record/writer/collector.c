@@ -10,6 +10,7 @@
 #include "record/state/error_details.h"
 #include "record/state/forks.h"
 #include "record/state/history.h"
+#include "record/state/nans.h"
 #include "record/state/profile_window.h"
 #include "record/state/tensors.h"
 #include "record/state/watched.h"
@@ -55,6 +56,7 @@ static struct {
     size_t checkpoint_bytes;
     size_t notes;
     size_t error_details;
+    uint64_t nans_revision;
     uint64_t devices_revision;
 } segment;
 
@@ -153,6 +155,7 @@ static void gather_status(bool ended)
         .exit_status = ended ? exit_status : 0,
         .world = communicators_world(),
         .unfinished = ended ? watched_never_finished() : 0,
+        .nan_ns = nans_first_ns(),
     };
     batch.status.counts.events += measurements;
     batch.status.counts.errors += childrens_errors;
@@ -170,6 +173,7 @@ static void write_batch(bool ended)
 {
     segment.error_details =
         error_details_export(&exporter, &batch, &batch_arena, segment.error_details);
+    segment.nans_revision = nans_export(&exporter, &batch, &batch_arena, segment.nans_revision);
     struct trace_table_sizes defined = take_definitions();
     ADAPTERS_CALL(frames_seen, &batch.definitions);
     segment.notes = notice_export(&batch, &batch_arena, segment.notes);
@@ -281,7 +285,7 @@ static bool has_news(void)
     uint64_t now_ns = clock_now();
     if (batch.events.count || batch.starts_segment || batch.notes.count ||
         batch.census.peak_bytes || batch.communicators.count ||
-        devices_revision() != segment.devices_revision)
+        nans_first_ns() != batch.status.nan_ns || devices_revision() != segment.devices_revision)
         news_ns = now_ns;
     return atomic_exchange(&must_show_life, false) || news_ns == now_ns ||
            now_ns - batch.status.time_ns >=

@@ -36,7 +36,10 @@ static void add_group(struct block *row, const struct job_group *group, const ch
     block_cell(row, -15, role);
     if (is_alone)
         block_append(row, STYLE_PLAIN, "%s%s", member->path,
-                     member->verdict == VERDICT_CLEAN && !member->waits_for_peers ? "" : "  ");
+                     member->verdict == VERDICT_CLEAN && !member->waits_for_peers &&
+                             !member->nan_unix_ns
+                         ? ""
+                         : "  ");
     const struct job_call *awaited = job_awaited_call(member);
     const char *location = awaited && awaited->location ? awaited->location : member->location;
     if (awaited && awaited->facts.name) {
@@ -49,6 +52,8 @@ static void add_group(struct block *row, const struct job_group *group, const ch
         location = member->stand.location;
     } else if (member->verdict != VERDICT_CLEAN) {
         block_append(row, STYLE_PLAIN, "%s", verdict_name(member->verdict));
+    } else if (member->nan_unix_ns && is_alone) {
+        block_append(row, STYLE_PLAIN, "NaN");
     }
     if (location)
         block_append(row, STYLE_PLACE, " at %s", location);

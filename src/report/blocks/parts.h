@@ -31,6 +31,11 @@ void add_stack(struct block *parent, const struct trace_dictionary *dictionary, 
 void add_operator_stack(struct block *parent, const struct trace_dictionary *dictionary,
                         uint32_t site);
 
+/* One line that defines the work: the model's, for backward or compiled work. In a full report,
+ * every frame. */
+void add_defining_line(struct block *parent, const struct trace_dictionary *dictionary,
+                       uint32_t site);
+
 /* One line with the lines that the site's kernel was compiled from. */
 void add_compiled_lines(struct block *parent, const struct trace_dictionary *dictionary,
                         uint32_t site);
@@ -50,6 +55,9 @@ void add_origin(struct block *root, const struct diagnosis *diagnosis);
 /* A suspect's values, how it fared when run again, and its instruction. */
 void add_rerun(struct block *parent, const struct diagnosis *diagnosis,
                const struct suspect *suspect);
+
+/* The lines that read a NaN back, and the origin that the watch found. */
+void add_nans(struct block *root, const struct diagnosis *diagnosis);
 
 void add_remarks(struct block *parent, const remark_list *remarks);
 

@@ -39,10 +39,13 @@ static void add_headline(struct block *section, const struct diagnosis *diagnosi
     const struct trace_facts *facts = &diagnosis->facts;
     enum style style = diagnosis->verdict == VERDICT_CLEAN ? STYLE_GOOD : STYLE_WARNING;
     if (verdict_is_failure(diagnosis->verdict) || diagnosis->out_of_memory == OUT_OF_MEMORY_YES ||
-        diagnosis->rejection.kind || diagnosis->verdict == VERDICT_FAILED)
+        diagnosis->rejection.kind || diagnosis->verdict == VERDICT_FAILED ||
+        nan_is_headline(diagnosis))
         style = STYLE_BAD;
     struct block *headline = block_add(section, BLOCK_HEADLINE, PRIORITY_ESSENTIAL);
-    headline->name = rejection_is_headline(diagnosis) ? "error" : verdict_name(diagnosis->verdict);
+    headline->name = rejection_is_headline(diagnosis) || nan_is_headline(diagnosis)
+                         ? "error"
+                         : verdict_name(diagnosis->verdict);
     block_append(headline, style, "%s", diagnosis_headline(diagnosis, arena));
     if (diagnosis->device) {
         struct block *line =
@@ -224,7 +227,7 @@ static bool is_healthy(const struct diagnosis *diagnosis)
 {
     return !diagnosis->incident && diagnosis->out_of_memory != OUT_OF_MEMORY_YES &&
            !diagnosis->rejection.kind && diagnosis->verdict != VERDICT_FAILED &&
-           !diagnosis->ending.quiet_ns;
+           !diagnosis->ending.quiet_ns && !nan_is_headline(diagnosis);
 }
 
 bool report_is_urgent(const struct report *report)
@@ -268,6 +271,7 @@ void add_report(struct block *root, const struct report *report, bool with_profi
         add_stacks(root, &diagnosis->ending);
     if (diagnosis->rejection.kind && (is_rejection || is_crash || is_hosts || full))
         add_rejection(root, diagnosis);
+    add_nans(root, diagnosis);
     if (tells_of_run && with_profile)
         add_time(root, report->steps);
 
@@ -277,7 +281,7 @@ void add_report(struct block *root, const struct report *report, bool with_profi
         add_counts(section, diagnosis);
     remark_list remarks = diagnosis_remarks(diagnosis, arena);
     add_remarks(section, &remarks);
-    if ((!is_rejection && !is_hosts) || full)
+    if ((!is_rejection && !is_hosts && !nan_is_headline(diagnosis)) || full)
         add_circumstances(section, diagnosis);
 
     if (diagnosis->out_of_memory == OUT_OF_MEMORY_YES || full)

@@ -158,6 +158,20 @@ void add_stack(struct block *parent, const struct trace_dictionary *dictionary, 
                    site_operator(dictionary, site, parent->outline->arena));
 }
 
+void add_defining_line(struct block *parent, const struct trace_dictionary *dictionary,
+                       uint32_t site)
+{
+    uint32_t source = site_source(dictionary, site);
+    if (parent->outline->full)
+        add_stack(parent, dictionary, site);
+    else if (site_compiled_from(dictionary, site).count)
+        add_compiled_lines(parent, dictionary, site);
+    else
+        append_place(
+            block_text(parent, PRIORITY_ESSENTIAL, "%s", source == site ? "" : "the backward of "),
+            dictionary, source);
+}
+
 void add_operator_stack(struct block *parent, const struct trace_dictionary *dictionary,
                         uint32_t site)
 {

@@ -10,6 +10,7 @@
 #include "report/words/job.h"
 #include "report/words/memory.h"
 #include "report/words/names.h"
+#include "report/words/nans.h"
 #include "report/words/rejection.h"
 #include "report/words/verdict.h"
 #include "support/demangle.h"
@@ -40,6 +41,42 @@ static json_t *errors_json(const struct summary *summary)
         json_array_append_new(list, object);
     }
     return list;
+}
+
+static json_t *nan_origin_json(const struct diagnosis *diagnosis, struct json_source *source)
+{
+    const struct trace_nan_origin *origin = &diagnosis_nans(diagnosis)->origin;
+    if (!origin->harm)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "text", json_text(nan_origin_words(diagnosis, &source->arena)));
+    json_put(object, "reached", json_text(harm_name(origin->harm)));
+    json_put_call(object, source, origin->signature);
+    json_put(object, "turn", json_count(origin->turn));
+    json_put(object, "step", json_count_or_null(origin->step));
+    json_put(object, "doubtful", json_boolean(origin->is_doubtful));
+    return object;
+}
+
+static json_t *nan_json(const struct diagnosis *diagnosis)
+{
+    if (!diagnosis->facts.status.nan_ns || !diagnosis->facts.summary)
+        return json_null();
+    CLEANUP(json_source_deinit)
+    struct json_source source = {.dictionary = &diagnosis->facts.summary->dictionary};
+    json_t *object = json_object(), *reads = json_array();
+    array_for_each(line, &diagnosis_nans(diagnosis)->reads) {
+        json_t *entry = json_object();
+        json_put_call(entry, &source, line->signature);
+        json_put(entry, "first", json_count(line->first));
+        json_put(entry, "time", json_seconds(line->first_ns));
+        json_put(entry, "reads", json_count(line->reads));
+        json_put(entry, "nans", json_count(line->nans));
+        json_array_append_new(reads, entry);
+    }
+    json_put(object, "reads", reads);
+    json_put(object, "origin", nan_origin_json(diagnosis, &source));
+    return object;
 }
 
 static json_t *rejection_json(const struct diagnosis *diagnosis)
@@ -316,6 +353,7 @@ json_t *report_json(const struct report *report)
     json_put(object, "memory", memory_json(diagnosis, &arena));
     json_put(object, "errors", errors_json(facts->summary));
     json_put(object, "rejection", rejection_json(diagnosis));
+    json_put(object, "nan", nan_json(diagnosis));
     json_put(object, "remarks", remarks_json(diagnosis_remarks(diagnosis, &arena)));
     json_put(object, "hardware", remarks_json(hardware_remarks(diagnosis, &arena)));
     json_put(object, "advice", json_text(report_advice(report, &arena)));

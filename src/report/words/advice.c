@@ -11,6 +11,7 @@
 #include "analyze/values/suspicion.h"
 #include "report/words/ending.h"
 #include "report/words/memory.h"
+#include "report/words/nans.h"
 #include "report/words/origin.h"
 #include "report/words/rejection.h"
 #include "support/words.h"
@@ -358,6 +359,8 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
         return stuck_advice(ending->lead->wait, "the thread",
                             site_at(arena, &ending->incident->dictionary, ending->lead->site),
                             arena);
+    if (nan_is_headline(diagnosis))
+        return nan_advice(diagnosis, arena);
     if (!verdict_is_failure(diagnosis->verdict))
         return incident || diagnosis->verdict == VERDICT_FAILED ? NULL : on_rejection;
     if (diagnosis->blames_hardware)

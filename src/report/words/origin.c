@@ -4,6 +4,7 @@
 #include "analyze/common/operators.h"
 #include "analyze/values/element.h"
 #include "analyze/values/suspicion.h"
+#include "report/words/nans.h"
 #include "report/words/things.h"
 #include "support/words.h"
 #include "trace/lookup.h"
@@ -147,17 +148,10 @@ static const char *inputs_words(const struct trace_origin *origin, struct arena 
     return count ? words_format(arena, ", from %s", list) : "";
 }
 
-/* "clamp", or "div in SqrtBackward0". */
 static const char *operator_words(const struct diagnosis *diagnosis, size_t link,
                                   struct arena *arena)
 {
-    const struct trace_dictionary *dictionary = &diagnosis->incident->dictionary;
-    const struct trace_signature *call = call_of(diagnosis, link);
-    const char *called =
-        call->kind == GTRACE_KIND_LAUNCH ? site_operator_name(dictionary, call->site, arena) : NULL;
-    const char *node = site_autograd_node(dictionary, call->site, arena);
-    return words_format(arena, "%s%s%s", called ? called : words_work(arena, dictionary, call),
-                        node ? " in " : "", node ? node : "");
+    return words_operator(arena, &diagnosis->incident->dictionary, call_of(diagnosis, link));
 }
 
 static const char *at_line(const struct diagnosis *diagnosis, uint32_t site, struct arena *arena)
@@ -258,7 +252,7 @@ const char *origin_lead_up_sentence(const struct diagnosis *diagnosis, struct ar
 const char *origin_proof_sentence(const struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_origin *origin = diagnosis->origin;
-    if (!origin)
+    if (!origin || (origin->limit == GTRACE_LIMIT_OPTIMIZER && origin->is_optimizers))
         return NULL;
     if (origin->limit && origin->limit < COUNT_OF(limits))
         return words_format(
@@ -300,6 +294,8 @@ const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena
                             "written again. Or give each copy a buffer of its own.",
                             line);
     default:
-        return NULL;
+        return origin && !is_index(diagnosis) && (origin->kind || guilty_of(diagnosis))
+                   ? nan_advice(diagnosis, arena)
+                   : NULL;
     }
 }

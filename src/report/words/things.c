@@ -32,6 +32,16 @@ const char *words_work(struct arena *arena, const struct trace_dictionary *dicti
     return signature->call ? signature->call : "an operation";
 }
 
+const char *words_operator(struct arena *arena, const struct trace_dictionary *dictionary,
+                           const struct trace_signature *call)
+{
+    const char *called =
+        call->kind == GTRACE_KIND_LAUNCH ? site_operator_name(dictionary, call->site, arena) : NULL;
+    const char *node = site_autograd_node(dictionary, call->site, arena);
+    return words_format(arena, "%s%s%s", called ? called : words_work(arena, dictionary, call),
+                        node ? " in " : "", node ? node : "");
+}
+
 const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,
                          uint32_t id)
 {

@@ -8,6 +8,10 @@
 const char *words_work(struct arena *arena, const struct trace_dictionary *dictionary,
                        const struct trace_signature *signature);
 
+/* The same, but a framework's kernel goes by its operator: "clamp", or "div in SqrtBackward0". */
+const char *words_operator(struct arena *arena, const struct trace_dictionary *dictionary,
+                           const struct trace_signature *call);
+
 /* `thread 4121 "python"`. */
 const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,
                          uint32_t thread);

@@ -93,6 +93,8 @@ static const char *contents_words(const struct trace_values *values, struct aren
         return whole_words(values, arena);
     if (!values->outliers.count)
         return range_words(values, arena);
+    if (values->nans >= values->count)
+        return "only NaN";
     if (values->outlier_count >= values->count)
         return words_format(arena, "%s and %s", words_counted(arena, values->nans, "NaN", "NaNs"),
                             words_counted(arena, values->infinities, "infinity", "infinities"));

@@ -4,6 +4,7 @@
 #include "analyze/incident/collectives.h"
 #include "analyze/incident/timing.h"
 #include "report/words/ending.h"
+#include "report/words/nans.h"
 #include "report/words/rejection.h"
 #include "report/words/things.h"
 #include "support/words.h"
@@ -72,6 +73,8 @@ const char *diagnosis_headline(const struct diagnosis *diagnosis, struct arena *
     const struct trace_incident *incident = diagnosis->incident;
     if (rejection_is_headline(diagnosis))
         return rejection_words_of(diagnosis, arena).headline;
+    if (nan_is_headline(diagnosis))
+        return nan_headline(diagnosis, arena);
     const char *ending =
         verdict_is_failure(diagnosis->verdict) ? NULL : ending_headline(diagnosis, arena);
     if (ending)
@@ -170,7 +173,7 @@ static void remark_on_failure(remark_list *remarks, const struct diagnosis *diag
     if (diagnosis->blame.rests_on_freeze &&
         !freeze_is_calibrated(diagnosis->device ? diagnosis->device->name : NULL))
         remark_fact(remarks,
-                    "This is exact only if a fault freezes the GPU for 1.25 ms before it shows, "
+                    "This is exact only if a fault stops the GPU for 1.25 ms before it shows, "
                     "which was measured on an H100 and an H200. gtrace doctor --measure-freeze "
                     "checks it on this GPU.",
                     arena);
@@ -203,7 +206,7 @@ remark_list diagnosis_remarks(const struct diagnosis *diagnosis, struct arena *a
                                  words_counted(arena, facts->status.unfinished, "operation was",
                                                "operations were")),
                     arena);
-    if (diagnosis->gap && rejection_is_headline(diagnosis))
+    if (diagnosis->gap && (rejection_is_headline(diagnosis) || nan_is_headline(diagnosis)))
         remark_fact(&remarks, words_format(arena, "%s.", gap_headline(diagnosis, arena)), arena);
     return remarks;
 }

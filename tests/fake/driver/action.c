@@ -105,7 +105,8 @@ static struct fake_outcome transfer(const struct action *action)
 static struct fake_outcome write_value(const struct action *action, CUcontext context)
 {
     CUresult error = fake_check_access(context, (void *)action->destination);
-    _Atomic uint32_t *word = memory_on_host(action->destination);
+    size_t size = sizeof(uint32_t);
+    _Atomic uint32_t *word = (void *)memory_bytes(action->destination, &size);
     if (word && !error)
         *word = action->value;
     return (struct fake_outcome){.error = error};

@@ -2,7 +2,9 @@
 #include "context.h"
 #include "memory.h"
 #include "module.h"
+#include "record/nan/check_code.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -140,6 +142,46 @@ static struct fake_outcome run_mark_replay(const void *bytes, CUcontext context)
     return (struct fake_outcome){.duration_ns = NS_PER_US};
 }
 
+static bool holds_nan(const struct checked_tensor *tensor, CUcontext context)
+{
+    size_t size = tensor->bytes;
+    const uint8_t *bytes = fake_check_access(context, (void *)tensor->address)
+                               ? NULL
+                               : memory_bytes(tensor->address, &size);
+    if (!bytes || tensor->exponents != 0x7f8000007f800000)
+        misuse("the NaN check was given memory that is no float32 tensor");
+    for (size_t at = 0; at < size; at += sizeof(float)) {
+        float value;
+        memcpy(&value, bytes + at, sizeof(value));
+        if (isnan(value) || value == INFINITY)
+            return true;
+    }
+    return false;
+}
+
+static void give_result(const struct check *check, size_t index, bool found)
+{
+    size_t size = sizeof(uint32_t);
+    uint32_t base = check->base_at ? *(uint32_t *)memory_bytes(check->base_at, &size) : 0;
+    uint32_t position = (uint32_t)check->tensors[index].position + base;
+    _Atomic uint8_t *result = (void *)(check->results + position % CHECK_POSITIONS);
+    check_marker_memory((void *)result);
+    *result = (uint8_t)(position >> CHECK_POSITION_BITS << CHECK_LAP_SHIFT |
+                        (found ? CHECK_FOUND : 0) | CHECK_DONE);
+}
+
+static struct fake_outcome run_check(const void *bytes, CUcontext context)
+{
+    const struct check *check = bytes;
+    for (size_t i = 0; i < check->always; i++) {
+        bool found = holds_nan(&check->tensors[i], context);
+        for (size_t other = check->always; found && other < check->count; other++)
+            give_result(check, other, holds_nan(&check->tensors[other], context));
+        give_result(check, i, found);
+    }
+    return (struct fake_outcome){.duration_ns = NS_PER_US};
+}
+
 static struct fake_outcome run_doctors_fault(const void *bytes, CUcontext context)
 {
     **(_Atomic uint32_t *const *)bytes = 1;
@@ -155,6 +197,7 @@ static const struct fake_kernel built_in_kernels[] = {
     {"_Z4deepPiii", run_deep, {{0, 8}, {8, 4}, {12, 4}}},
     {"gtrace_mark_node", run_mark_node, {{0, 8}}},
     {"gtrace_mark_replay", run_mark_replay, {{0, 8}, {8, 8}, {16, 4}}},
+    {CHECK_KERNEL, run_check, {{0, sizeof(struct check)}}},
     {"gtrace_fail", run_doctors_fault, {{0, 8}, {8, 4}}},
 };
 

@@ -3,7 +3,7 @@
 #include "analyze/common/names.h"
 #include "record/cupti/subscriber.h"
 #include "record/host/own_thread.h"
-#include "record/progress/marker_code.h"
+#include "record/state/kernel.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -67,8 +67,7 @@ bool own_records_include(const CUpti_Activity *record)
     switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_KERNEL:
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        return name_starts_with(((const CUpti_ActivityKernel9 *)record)->name,
-                                MARKER_KERNEL_PREFIX);
+        return name_starts_with(((const CUpti_ActivityKernel9 *)record)->name, OWN_KERNEL_PREFIX);
     case CUPTI_ACTIVITY_KIND_CUDA_EVENT:
         return calls &&
                holds(calls->marks, ((const CUpti_ActivityCudaEvent *)record)->correlationId);

@@ -5,7 +5,6 @@
 #include "record/profile/timing/activity.h"
 #include "record/profile/timing/occupancy.h"
 #include "record/profile/timing/origins.h"
-#include "record/progress/marker_code.h"
 #include "record/stack/site.h"
 #include "record/state/kernel.h"
 #include "record/writer/collector.h"
@@ -142,7 +141,7 @@ static void settle(const struct reported_work *work)
 static void take(const struct gpu_record *record)
 {
     const char *name = record->name;
-    if (name_starts_with(name, MARKER_KERNEL_PREFIX))
+    if (name_starts_with(name, OWN_KERNEL_PREFIX))
         return;
     settle(&(struct reported_work){*record, name ? kernel_for_name(name) : NULL, clock_now()});
 }

@@ -1,5 +1,6 @@
 #include "record/state/graph/work.h"
 
+#include "analyze/common/names.h"
 #include "record/cuda/driver.h"
 #include "record/cuda/pitched_copy.h"
 #include "record/state/graph/origins.h"
@@ -39,6 +40,9 @@ struct graph_work *graph_work_with_kernel(const struct graph_work *from,
     const struct signature *before = from->operation.signature;
     struct operation_shape shape = before->shape;
     SHAPE_SET_DIMENSIONS(&shape, node);
+    /* The NaN watch's checks were captured with the program's work, but are none of it. */
+    if (kernel && name_starts_with(kernel->name, OWN_KERNEL_PREFIX))
+        shape.kind = GTRACE_KIND_ORDERING;
     struct graph_work *work =
         kernel ? derive_as(from, signature_create(&shape, before->site, kernel)) : NULL;
     if (work && work->operation.signature->kernel &&

@@ -15,6 +15,7 @@ dist_doc_DATA = \
 	docs/frameworks.md \
 	docs/install.md \
 	docs/json.md \
+	docs/origins.md \
 	docs/performance.md \
 	docs/postmortem.md \
 	docs/profiling.md \

@@ -44,9 +44,11 @@ CONFIGURATIONS = [
     Configuration("memory", "memory markers", {"GTRACE_MARKERS": "memory"}, traced=True),
     Configuration("marked", "graph markers", {"GTRACE_GRAPH_STRIDE": "1"}, traced=True),
     Configuration("off", "no markers", {"GTRACE_MARKERS": "off"}, traced=True),
+    Configuration("nan", "`--nan`", {"GTRACE_NAN": "1"}, traced=True, workers=("torch",)),
     Configuration("cupti", "CUPTI alone", workers=("cuda",)),
     Configuration("blocking", "CUDA_LAUNCH_BLOCKING", {"CUDA_LAUNCH_BLOCKING": "1"}),
     Configuration("profiler", "torch.profiler", workers=("torch",), max_rounds=3),
+    Configuration("anomaly", "anomaly mode", workers=("torch",), max_rounds=3),
     Configuration("sanitizer", "compute-sanitizer", max_rounds=2),
 ]
 

@@ -1,6 +1,7 @@
 """The benchmark's PyTorch worker. It speaks worker.cu's protocol, and answers in seconds.
 
-With the argument "profile", each round runs under torch.profiler with stacks.
+With the argument "profile", each round runs under torch.profiler with stacks. With "anomaly",
+autograd's anomaly mode is on.
 """
 
 from __future__ import annotations
@@ -119,6 +120,7 @@ class Workload:
 def main() -> None:
     # The first optimizer imports much of torch, which must not happen in another worker's turn.
     torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
+    torch.set_anomaly_enabled("anomaly" in sys.argv)
     workloads: dict[str, Workload] = {}
     with open("requests") as requests, open("replies", "w") as replies:
         for request in requests:

@@ -64,7 +64,11 @@ class Worker:
             command = [str(self.tools.cuda_worker), mode]
         if name == "sanitizer":
             return [str(machine.tool("compute-sanitizer")), *command]
-        return command + {"profiler": ["profile"], "cupti": [str(find_cupti())]}.get(name, [])
+        return command + {
+            "profiler": ["profile"],
+            "anomaly": ["anomaly"],
+            "cupti": [str(find_cupti())],
+        }.get(name, [])
 
     def spawn(self, mode: str, trace: str) -> subprocess.Popen[bytes]:
         environment = {**machine.plain_environment(), **self.configuration.settings}

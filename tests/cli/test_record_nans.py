@@ -299,4 +299,5 @@ def test_a_jobs_report_is_of_the_rank_that_read_a_nan(doubles, tmp_path):
         settings = {"RANK": rank, "WORLD_SIZE": 3, "GTRACE_JOB": "job", "GTRACE_OUTPUT": "ranks/"}
         doubles.call(reading([loss]), env=settings)
     text = doubles.gtrace.output("show", tmp_path / "ranks")
+    assert text.startswith("NaN, first seen by rank 1")
     assert "was NaN the 1st time" in text and len(text.splitlines()) <= 24, text

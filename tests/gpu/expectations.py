@@ -28,6 +28,7 @@ SETTINGS = {
     "timing": {"GTRACE_PROFILE": "timing"},
     "unexamined": {"GTRACE_POSTMORTEM": "off"},
     "unmarked": {"GTRACE_GRAPH_STRIDE": None},
+    "watched": {"GTRACE_NAN": "1"},
 }
 
 # The words that an "expect" line may have in place of fields.

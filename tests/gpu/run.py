@@ -15,6 +15,7 @@ from pathlib import Path
 import comparisons
 import hosts
 import machine
+import origins
 import rescue
 import scenarios
 import sharing
@@ -75,6 +76,7 @@ def select(options):
         *sharing.CHECKS,
         *steps.CHECKS,
         *hosts.CHECKS,
+        *origins.CHECKS,
         *rescue.CHECKS,
         *scenarios.checks(),
     ]
@@ -118,7 +120,9 @@ def missing_for(check, options):
         tools.append("setpriv")
     text = "".join(source.read_text() for source in check.sources)
     modules = re.findall(
-        r"^import (torch|triton|cupy|jax|flax|numba|lightning|transformers)\b", text, re.MULTILINE
+        r"^(?:import|from) (torch(?:_geometric)?|triton|cupy|jax|flax|numba|lightning|transformers)\b",
+        text,
+        re.MULTILINE,
     )
     missing = [name for name in tools if not machine.tool(name)]
     missing += [name for name in modules if not machine.has_module(name)]

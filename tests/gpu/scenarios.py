@@ -151,6 +151,7 @@ def healthy(trial, expected):
     require(len(own_lines(traced)) <= GREETING_LINES, "gtrace printed more than one line")
     report = trial.report(".")
     blame.judge_clean(report)
+    require(not report["nan"], f"the headline is {report['headline']}")
     launches = report["counts"]["launches"]
     wanted = int(expected.fields.get("launches", launches))
     require(launches == wanted, f"{launches} launches, not {wanted}")

@@ -99,7 +99,7 @@ const struct command export_command = {
     .description =
         "Converts TRACE (trace.zst by default, - for stdin). The perfetto format is a JSON "
         "timeline of threads, streams, memory, NVTX ranges and the fault, which ui.perfetto.dev "
-        "opens. It takes a few hundred bytes a launch, so give a window for a long run. The "
+        "opens. It takes 400 to 900 bytes a launch, so give a window for a long run. The "
         "folded format has one stack a line, with its GPU time in nanoseconds.",
     .examples = "gtrace export --from 60 --to 62 -o timeline.json\n"
                 "gtrace export --format folded trace.zst | flamegraph.pl > gpu.svg",

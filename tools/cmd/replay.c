@@ -213,7 +213,8 @@ const struct command replay_command = {
     .max_operands = 1,
     .description =
         "Runs a fault's suspects again from the memory that was saved, on any GPU of the same "
-        "architecture, and reports their values, which of them fail, and at what instruction. "
+        "architecture, and reports their values, which of them fail, at what instruction, and "
+        "where the bad value was made. "
         "CAPSULE may also be a trace that names one, or a folder; it is the newest in this folder "
         "unless given. It faults the GPU on purpose, and refuses to under MPS. A capsule holds GPU "
         "code, so run only those that you trust. Under "

@@ -311,6 +311,12 @@ static bool was_stopped(const struct job_member *member)
 
 static void describe_the_rest(struct job_words *words, struct arena *arena)
 {
+    const struct job_member *nan = job_first_nan(words->job);
+    if (!words->headline && nan)
+        words->headline =
+            words_format(arena, "NaN, first seen by %s %u; no failure is recorded in %s",
+                         nan->ranked ? "rank" : "pid", nan->ranked ? nan->rank : nan->pid,
+                         words_counted(arena, words->job->current_count, "trace", "traces"));
     if (!words->headline)
         words->headline =
             words_format(arena, "No failure is recorded in %s",

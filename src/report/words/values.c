@@ -115,6 +115,8 @@ static const char *name_words(const struct trace_values *values, struct arena *a
     if (values->in_struct)
         return words_format(arena, "The buffer at offset %" PRIu32 " of parameter %" PRIu32 " (%s)",
                             values->offset, values->parameter, size_words(values, arena));
+    if (!values->parameter)
+        return words_format(arena, "The buffer (%s)", size_words(values, arena));
     return words_format(arena, "Parameter %" PRIu32 " (%s)", values->parameter,
                         size_words(values, arena));
 }

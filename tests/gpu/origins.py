@@ -1,0 +1,45 @@
+"""Checks that a planted NaN is followed to its line, after the fault and by the watch."""
+
+import functools
+from pathlib import Path
+
+from expectations import SETTINGS
+from trial import Check, require
+
+PLANTED = Path(__file__).resolve().parent / "programs/planted_nan.py"
+MODES = ("eager", "compiled", "graph")
+SEEDS = 30
+
+
+def lines_of(place):
+    """A fused kernel has the lines of all that it was compiled from."""
+    return {each["location"] for each in [place, *place["compiled_from"]]}
+
+
+def planted(trial, seed, watched):
+    """Rewinding may fail to reach the origin, but must not name another."""
+    settings = {**SETTINGS["provenance"], **(SETTINGS["watched"] if watched else {})}
+    process = trial.start_traced(trial.program(PLANTED, MODES[seed % 3], seed), **settings)
+    process.wait()
+    wanted, report = f"{PLANTED.name}:{int(process.stdout)}", trial.report()
+    require(report["verdict"] == "fault", f"verdict {report['verdict']}")
+    rewound = report["origin"] or {}
+    found = rewound.get("kind") not in (None, "held")
+    if found:
+        require(wanted in lines_of(rewound["work"][0]), f"not {wanted}: {rewound['text']}")
+    if watched:
+        seen = (report["nan"] or {}).get("origin")
+        require(seen and wanted in lines_of(seen), f"the watch missed {wanted}")
+    return "rewinding found it" if found else f"rewinding stopped: {rewound.get('limit')}"
+
+
+CHECKS = [
+    Check(
+        f"origins/{MODES[seed % 3]}{seed}{'+watched' if watched else ''}",
+        functools.partial(planted, seed=seed, watched=watched),
+        [PLANTED],
+        unprivileged=True,
+    )
+    for watched in (False, True)
+    for seed in range(SEEDS)
+]

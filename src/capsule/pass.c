@@ -147,6 +147,8 @@ static void pass_over(struct pass *pass, uint32_t number)
         bool is_result = !flow_is_kernel(work) ? buffer == work->buffers.items
                          : reads_others        ? is_blank(pass, *buffer)
                                                : state->content == CONTENT_REBUILT;
+        if (!reads_others && flow_is_kernel(work) && state->trail.kind == GTRACE_ORIGIN_UPLOADED)
+            state->trail = (struct trail){GTRACE_ORIGIN_HELD, number, *buffer};
         if (is_result && !can_take(pass, *buffer, number))
             *state = (struct buffer_state){.content = CONTENT_LOST, .writer = number};
         if (!is_result || !can_take(pass, *buffer, number))

@@ -172,6 +172,8 @@ static void keep(struct search *search, struct trail trail)
     origin->site = buffer->site;
     origin->time_ns = buffer->time_ns;
     origin->is_optimizers = buffer->is_optimizers;
+    origin->is_inferred = trail.kind == GTRACE_ORIGIN_UPLOADED &&
+                          search->rewind->flow.work.items[trail.work].is_opaque;
     origin->matched = pass->matched;
     origin->turns = turns_since(&search->rewind->flow,
                                 trail.work == FLOW_NONE ? buffer->first_use : trail.work);

@@ -642,9 +642,10 @@ struct trace_origin {
     uint32_t site;                     /* that made the result's tensor, and when */
     uint64_t time_ns;
     struct trace_values checked; /* what the failed kernel's flag was computed from */
-    bool is_optimizers;          /* an optimizer updates that tensor */
-    uint64_t turns;              /* how often the failed kernel had run from its line since then */
-    uint64_t matched;            /* tensors that came out as they are in the job's memory */
+    bool is_inferred;   /* an upload's bytes were not kept, and its tensor's stand for them */
+    bool is_optimizers; /* an optimizer updates that tensor */
+    uint64_t turns;     /* how often the failed kernel had run from its line since then */
+    uint64_t matched;   /* tensors that came out as they are in the job's memory */
 };
 
 struct trace_postmortem {

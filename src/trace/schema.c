@@ -663,6 +663,7 @@ static const struct field origin_fields[] = {
     [11] = NUMBER(matched),
     [12] = NUMBER(turns),
     [13] = NUMBER(is_optimizers),
+    [14] = NUMBER(is_inferred),
 };
 const struct schema origin_schema = SCHEMA(origin_fields, NULL);
 #undef OWNER

@@ -182,7 +182,8 @@ def test_an_index_from_the_host_names_its_upload(doubles, repeats):
 
     run = doubles.call(program)
     made_by(run, "copy", kind="uploaded")
-    assert "24 came from the host, in a copy 2 operations earlier, at [41]" in prose(run.text)
+    came = "came" if repeats == 1 else "seems to have come"
+    assert f"24 {came} from the host, in a copy 2 operations earlier, at [41]" in prose(run.text)
 
 
 @pytest.mark.parametrize(("operator", "number"), [("clamp", 24), ("add", 1)])
@@ -194,6 +195,32 @@ def test_an_upload_is_not_blamed_for_what_later_work_did_in_place(doubles, opera
 
     origin = origin_of(doubles.call(program), "held", "inputs")
     assert origin["work"][0]["kernel"].startswith(operator)
+
+
+def test_an_upload_is_not_blamed_for_work_in_place_that_cannot_be_run_again(doubles):
+    def program():
+        offsets = ft.of([1] * 1000, "int64")
+        long_ago()
+        ids = ft.of([23] + [i % 22 for i in range(999)], "int64")
+        apply("add", ids, offsets, out=ids)
+        del offsets
+        ft.of([0] * 1000, "int64")
+        ft.look_up(ids, 24)
+        gpu.synchronize()
+
+    assert origin_of(doubles.call(program), "held", "inputs")["work"][0]["kernel"].startswith("add")
+
+
+def test_the_advice_for_an_index_still_says_what_is_wrong_with_it(doubles):
+    def program():
+        ids = apply("copy", ft.of(IDS, "int64"))
+        function = gpu.new.ModuleGetFunction(ft.module().handle, b"_Z6gatherPlii")
+        gpu.launch("gather", function=function, data=ids.address, us=24, error=gpu.ASSERT)
+        gpu.synchronize()
+
+    advice = doubles.call(program).report["advice"]
+    assert advice.startswith("An index is probably outside its table. Check the indices passed at")
+    assert "Find how 24 got into the data" in advice
 
 
 def test_a_memset_can_be_the_origin(doubles):

@@ -2,6 +2,7 @@
  */
 #include "input.h"
 
+#include "analyze/flow/refill.h"
 #include "analyze/values/buffers.h"
 #include "capsule/core_dump.h"
 #include "capsule/plan.h"
@@ -65,6 +66,12 @@ static void examine(const struct capsule *capsule, struct arena *arena)
         buffers_summarize(&rerun, &step->work, &memory, MAX_CONTENTS, arena);
         array_for_each(values, &rerun.values)
             assert(values->outlier_count <= values->count && values_sentence(values, arena));
+        struct dataflow flow;
+        if (step->work.signature->kind == GTRACE_KIND_LAUNCH &&
+            dataflow_build(&flow, &step->work, arena)) {
+            dataflow_slice(&flow, FLOW_NONE, arena);
+            refill_find(&flow, &memory);
+        }
     }
     array_for_each(code, &capsule->code) {
         if (code->size <= MAX_CONTENTS)

@@ -25,6 +25,7 @@ from trial import AS_NOBODY, Setup
 
 HERE = Path(__file__).resolve().parent
 MODULE = HERE.parent.parent / "src/python/gtrace"
+PACKAGES = "torch|torch_geometric|triton|cupy|jax|flax|numba|lightning|transformers"
 EXAMPLES = """examples:
   run.py --gtrace ~/.local/bin/gtrace --jobs 8 --keep results
   run.py cases 'graphs/long*' --repeat 5
@@ -119,11 +120,7 @@ def missing_for(check, options):
     if os.geteuid() == 0 and (check.unprivileged or options.unprivileged):
         tools.append("setpriv")
     text = "".join(source.read_text() for source in check.sources)
-    modules = re.findall(
-        r"^(?:import|from) (torch(?:_geometric)?|triton|cupy|jax|flax|numba|lightning|transformers)\b",
-        text,
-        re.MULTILINE,
-    )
+    modules = re.findall(rf"^(?:import|from) ({PACKAGES})\b", text, re.MULTILINE)
     missing = [name for name in tools if not machine.tool(name)]
     missing += [name for name in modules if not machine.has_module(name)]
     return f"no {missing[0]}" if missing else None

@@ -23,6 +23,7 @@
 #include "record/state/watched.h"
 #include "support/text.h"
 #include "support/words.h"
+#include "trace/errors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +68,7 @@ struct nan_watch {
 };
 
 static struct mutex lock = MUTEX_INIT(RANK_NAN_WATCH);
-static atomic_bool has_reported;
+static atomic_bool has_stopped;
 static _Atomic uint32_t unchecked_work; /* counts what may write tensors that it does not name */
 
 static bool set_up(struct nan_watch *watch)
@@ -109,8 +110,9 @@ void watch_prepare(struct context *context)
 
 static void report(struct nan_trail trail, enum gtrace_harm harm)
 {
-    if (!trail.call || atomic_exchange(&has_reported, true))
+    if (!trail.call || atomic_exchange(&has_stopped, true))
         return;
+    NO_CANCELLATION();
     trail.facts.harm = harm;
     nans_set_origin(trail.call, trail.facts);
     CLEANUP(exporter_deinit) struct exporter exporter = {0};
@@ -273,9 +275,16 @@ static void launch_check(const struct nan_watch *watch, struct check *check, CUs
         largest = MAX(largest, check->tensors[i].bytes);
     uint64_t blocks =
         howmany(largest, (uint64_t)CHECK_THREADS * CHECK_LOAD_BYTES * LOADS_PER_THREAD);
-    if (check->always)
-        DRIVER(cuLaunchKernel, watch->kernel, (unsigned)MIN(blocks, MAX_BLOCKS), check->always, 1,
-               CHECK_THREADS, 1, 1, 0, stream, (void *[]){check}, NULL);
+    CUresult result =
+        check->always
+            ? DRIVER(cuLaunchKernel, watch->kernel, (unsigned)MIN(blocks, MAX_BLOCKS),
+                     check->always, 1, CHECK_THREADS, 1, 1, 0, stream, (void *[]){check}, NULL)
+            : CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS && !error_info(result)->sticky &&
+        !atomic_exchange(&has_stopped, true))
+        notice(GTRACE_NOTE_GENERAL,
+               "GTRACE_NAN: the checks have stopped, since the driver refused one: %s",
+               error_info(result)->words);
     check->always = check->count = 0;
 }
 
@@ -316,7 +325,7 @@ static size_t find_given(const struct call_frame *frame, struct given_tensor *gi
 
 static struct nan_watch *watch_of(const struct call_frame *frame)
 {
-    return frame->context && !has_reported ? frame->context->nan_watch : NULL;
+    return frame->context && !has_stopped ? frame->context->nan_watch : NULL;
 }
 
 void watch_after(const struct call_frame *frame)
@@ -392,7 +401,7 @@ void watch_before(const struct call_frame *frame)
 static void settle(struct context *context, uint32_t most)
 {
     struct nan_watch *watch = context->nan_watch;
-    if (!watch || has_reported)
+    if (!watch || has_stopped)
         return;
     mutex_lock(&lock);
     struct nan_trail taken_on = take_results(watch, most);

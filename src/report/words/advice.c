@@ -337,6 +337,19 @@ static const char *for_range(const struct diagnosis *diagnosis, struct arena *ar
     return fill(advice, " at the suspects' lines", diagnosis, arena);
 }
 
+/* An index may be as it was meant and its table too small, so then both lines need a look. */
+static const char *with_origin(const char *advice, const struct diagnosis *diagnosis,
+                               struct arena *arena)
+{
+    const char *on_origin = origin_advice(diagnosis, arena);
+    if (!on_origin)
+        return advice;
+    uint32_t kind = diagnosis->origin->kind;
+    bool may_be_meant = (kind == GTRACE_ORIGIN_MADE || kind == GTRACE_ORIGIN_UPLOADED) &&
+                        origin_is_of_index(diagnosis);
+    return advice && may_be_meant ? words_format(arena, "%s %s", advice, on_origin) : on_origin;
+}
+
 static const char *for_crash(const struct trace_incident *incident)
 {
     if (incident->signal == SIGABRT)
@@ -383,11 +396,8 @@ const char *advice_for(const struct diagnosis *diagnosis, struct arena *arena)
         return NULL;
     if (diagnosis->blame.confidence == CONFIDENCE_RANGE)
         return for_range(diagnosis, arena);
-    const char *on_origin = origin_advice(diagnosis, arena);
-    if (on_origin)
-        return on_origin;
     const struct suspect *first = diagnosis->blame.suspects.items;
     const char *advice = diagnosis->verdict == VERDICT_HANG ? for_hang(incident, first)
                                                             : for_fault(diagnosis, first, arena);
-    return advice ? fill(advice, NULL, diagnosis, arena) : NULL;
+    return with_origin(advice ? fill(advice, NULL, diagnosis, arena) : NULL, diagnosis, arena);
 }

@@ -66,7 +66,7 @@ static const struct trace_values *guilty_of(const struct diagnosis *diagnosis)
     return rerun ? values_most_guilty(rerun, diagnosis->incident->error) : NULL;
 }
 
-static bool is_index(const struct diagnosis *diagnosis)
+bool origin_is_of_index(const struct diagnosis *diagnosis)
 {
     const struct trace_values *guilty = guilty_of(diagnosis);
     return guilty && guilty->outliers.count && !element_type(guilty->element)->is_float;
@@ -76,7 +76,7 @@ static bool is_index(const struct diagnosis *diagnosis)
 static const char *value_words(const struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_values *result = &diagnosis->origin->result, *guilty = guilty_of(diagnosis);
-    if (is_index(diagnosis))
+    if (origin_is_of_index(diagnosis))
         return element_words(guilty->element, guilty->outliers.items->value, arena);
     if (!result->outliers.count && guilty)
         return guilty->nans ? "the NaN" : "the infinity";
@@ -215,7 +215,8 @@ static const char *claim_words(const struct diagnosis *diagnosis, struct arena *
                             place_words(&origin->result, arena), inputs_words(origin, arena),
                             kept_words(origin, arena));
     case GTRACE_ORIGIN_UPLOADED:
-        return words_format(arena, "%s came from the host, in a copy %s%s%s", value,
+        return words_format(arena, "%s %s from the host, in a copy %s%s%s", value,
+                            origin->is_inferred ? "seems to have come" : "came",
                             earlier_words(origin, arena), place_words(&origin->result, arena),
                             kept_words(origin, arena));
     case GTRACE_ORIGIN_UNWRITTEN:
@@ -259,6 +260,8 @@ const char *origin_proof_sentence(const struct diagnosis *diagnosis, struct aren
             arena, "%s %s: %s.", words_capital(arena, value_words(diagnosis, arena)),
             origin->kind ? "could be followed no further" : "could not be followed back",
             limits[origin->limit].reason);
+    if (origin->is_inferred)
+        return "That copy's bytes were not kept, but no other recorded work wrote them.";
     if (origin->kind == GTRACE_ORIGIN_UNWRITTEN)
         return "Run again with other leftovers, the result changes with them.";
     return origin->matched ? "Run again from there, the results match the job's memory." : NULL;
@@ -294,7 +297,7 @@ const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena
                             "written again. Or give each copy a buffer of its own.",
                             line);
     default:
-        return origin && !is_index(diagnosis) && (origin->kind || guilty_of(diagnosis))
+        return origin && !origin_is_of_index(diagnosis) && (origin->kind || guilty_of(diagnosis))
                    ? nan_advice(diagnosis, arena)
                    : NULL;
     }

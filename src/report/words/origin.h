@@ -8,6 +8,9 @@
 const char *origin_kind_name(uint32_t kind);
 const char *origin_limit_name(uint32_t limit);
 
+/* Whether the culprit's bad value is an integer. There must be a culprit. */
+bool origin_is_of_index(const struct diagnosis *diagnosis);
+
 /* The line that the sentence below leads to, or 0. */
 uint32_t origin_site(const struct diagnosis *diagnosis);
 

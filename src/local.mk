@@ -278,6 +278,7 @@ libreplay_la_SOURCES = \
 	src/capsule/rewind.c src/capsule/rewind.h \
 	src/capsule/save.c src/capsule/save.h \
 	src/capsule/session.c src/capsule/session.h \
+	src/capsule/trail.c src/capsule/trail.h \
 	src/capsule/trial.c src/capsule/trial.h
 
 noinst_LTLIBRARIES += libstack.la

@@ -138,8 +138,9 @@ void replica_fill(struct replica *replica, uint32_t buffer, enum filling filling
     }
 }
 
-void replica_replace(struct replica *replica, uint32_t buffer, uint32_t element, unsigned stand_in)
+void replica_replace(struct replica *replica, uint32_t buffer, unsigned stand_in)
 {
+    uint32_t element = buffer_at(replica, buffer)->element;
     for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
         sought_replace(&replica->sought, stand_in, element, replica->piece, piece.size);
         (void)CALL(replica, cuMemcpyHtoD_v2, piece.address, replica->piece, piece.size);
@@ -187,7 +188,7 @@ struct digest replica_digest(struct replica *replica, uint32_t buffer)
 {
     const struct sought *sought = &replica->sought;
     uint32_t element = buffer_at(replica, buffer)->element;
-    bool fits = sought_fits(sought, element);
+    bool fits = !element || sought_fits(sought, element);
     struct digest digest = {0};
     for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
         uint64_t hash = hash_bytes(0, replica->piece, piece.size);
@@ -203,13 +204,15 @@ struct digest replica_digest(struct replica *replica, uint32_t buffer)
     return digest;
 }
 
-uint64_t replica_hits(struct replica *replica, uint32_t buffer, struct span part, uint32_t element)
+uint64_t replica_hits(struct replica *replica, uint32_t buffer, struct span part)
 {
+    uint32_t element = buffer_at(replica, buffer)->element;
     struct span whole = span_of(replica, buffer);
     uint64_t hits = 0;
     part.start -= (part.start - whole.start) % element_type(element)->size;
     part.end = MIN(part.end, whole.end);
-    for (struct buffer_piece piece = {0}; part.start < part.end && read_piece(replica, part, &piece);)
+    for (struct buffer_piece piece = {0};
+         part.start < part.end && read_piece(replica, part, &piece);)
         hits += sought_count(&replica->sought, element, replica->piece, piece.size);
     return hits;
 }

@@ -39,8 +39,8 @@ enum filling {
 
 void replica_fill(struct replica *replica, uint32_t buffer, enum filling filling);
 
-/* Puts stand-ins for the sought value in a buffer, which is read as having these elements. */
-void replica_replace(struct replica *replica, uint32_t buffer, uint32_t element, unsigned stand_in);
+/* Puts stand-ins for the sought value in a buffer. */
+void replica_replace(struct replica *replica, uint32_t buffer, unsigned stand_in);
 
 /* The buffers of one work can be saved as they were before it, and after it. */
 enum moment {
@@ -59,8 +59,8 @@ struct digest {
 
 struct digest replica_digest(struct replica *replica, uint32_t buffer);
 
-/* The sought value's count in a part of a buffer, which is read as having these elements. */
-uint64_t replica_hits(struct replica *replica, uint32_t buffer, struct span part, uint32_t element);
+/* The sought value's count in a part of a buffer. */
+uint64_t replica_hits(struct replica *replica, uint32_t buffer, struct span part);
 
 /* Whether some of it is still blank; and whether it is a table of pointers. */
 bool replica_has_gaps(struct replica *replica, uint32_t buffer);

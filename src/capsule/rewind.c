@@ -57,13 +57,21 @@ static struct trace_origin empty_origin(const struct rewind *rewind, enum gtrace
 /* An assert on a tensor's values is often given only a flag that earlier kernels computed. */
 static uint32_t flag_of(const struct dataflow *flow)
 {
-    const trace_ids *buffers = &flow->work.items[dataflow_failed(flow)].buffers;
-    const struct flow_buffer *only =
-        buffers->count == 1 ? &flow->buffers.items[buffers->items[0]] : NULL;
-    return only && only->element && element_type(only->element)->size == 1 &&
-                   only->size <= MAX_FLAG_BYTES
-               ? buffers->items[0]
-               : FLOW_NONE;
+    const struct work *failed = &flow->work.items[dataflow_failed(flow)].work;
+    uint32_t flag = FLOW_NONE;
+    for (struct argument argument = {0}; work_next_argument(failed, &argument);) {
+        uint32_t number = argument_is_surely_pointer(&argument)
+                              ? dataflow_argument(flow, argument.value)
+                              : FLOW_NONE;
+        if (number == FLOW_NONE)
+            continue;
+        const struct flow_buffer *buffer = &flow->buffers.items[number];
+        if (!buffer->element || element_type(buffer->element)->size != 1 ||
+            buffer->size > MAX_FLAG_BYTES)
+            return FLOW_NONE;
+        flag = number;
+    }
+    return flag;
 }
 
 static uint32_t choose_goal(struct rewind *rewind, const struct trace_values *guilty)
@@ -76,7 +84,8 @@ static uint32_t choose_goal(struct rewind *rewind, const struct trace_values *gu
     if (is_float ? !guilty->nans && !guilty->infinities : !guilty->outliers.count)
         return FLOW_NONE;
     if (!is_float)
-        rewind->sought = (struct sought){true, (int64_t)guilty->outliers.items[0].value};
+        rewind->sought =
+            (struct sought){true, (int64_t)guilty->outliers.items[0].value, guilty->element};
     uint32_t goal = dataflow_argument(flow, guilty->address);
     return goal != FLOW_NONE && sought_fits(&rewind->sought, flow->buffers.items[goal].element)
                ? goal
@@ -224,7 +233,7 @@ static bool confirm(struct search *search, struct trail trail)
     return true;
 }
 
-/* A kernel may have written the gaps by way of a table of pointers. */
+/* A kernel may have written the gaps by way of a table, or a pointer in another form. */
 static bool blame_gaps(struct search *search)
 {
     struct pass *pass = &search->pass;
@@ -232,7 +241,8 @@ static bool blame_gaps(struct search *search)
     for (size_t i = 0; i < search->rewind->flow.buffers.count; i++)
         has_gaps |= pass->notes[i].has_gaps;
     struct trail trail = has_gaps ? run(search, PASS_POISONED, FLOW_NONE) : (struct trail){0};
-    if (trail.kind != GTRACE_ORIGIN_UNWRITTEN || !is_sound(pass) || pass->saw_pointers)
+    if (trail.kind != GTRACE_ORIGIN_UNWRITTEN || !is_sound(pass) || pass->saw_pointers ||
+        dataflow_may_miss_writer(&search->rewind->flow, trail.buffer))
         return false;
     keep(search, trail);
     return true;
@@ -253,7 +263,9 @@ static enum gtrace_limit dead_end(const struct search *search, struct trail trai
     const struct flow_buffer *buffer = &flow->buffers.items[trail.buffer];
     if (buffer->is_optimizers)
         return GTRACE_LIMIT_OPTIMIZER;
-    if (!buffer->element)
+    bool was_run = trail.work != FLOW_NONE && trail.work >= search->pass.from &&
+                   search->pass.works[trail.work].ran;
+    if (!buffer->element && was_run)
         return GTRACE_LIMIT_UNKNOWN_WORK;
     if (trail.work != FLOW_NONE)
         return flow->work.items[trail.work].is_opaque || search->pass.from == flow->floor

@@ -11,7 +11,7 @@ import subprocess
 import fakecuda as gpu
 import faketensor as ft
 import pytest
-from faketensor import apply, spread
+from faketensor import apply, spread, untyped
 from verdicts import describe, user_line
 
 NUMBERS = [1.0 + i for i in range(64)]
@@ -272,6 +272,15 @@ def test_an_element_that_nothing_wrote_is_said_to_be_a_leftover(doubles, dtype):
     assert "no recorded work wrote that part of it" in prose(run.text)
 
 
+def test_a_result_that_its_kernel_reaches_by_an_unseen_pointer_is_no_leftover(doubles):
+    def program():
+        x = ft.of(NUMBERS)
+        result = ft.write_unseen("root", x, 3.0)
+        fail_on(apply("add", result, x))
+
+    assert doubles.call(program).report["origin"]["kind"] != "unwritten"
+
+
 def test_weights_that_held_nan_are_named_and_no_origin_is(doubles):
     def program():
         weights = gpu.note("made", ft.of(NUMBERS))
@@ -353,18 +362,47 @@ def test_an_origin_whose_input_is_gone_is_not_claimed(doubles):
     assert origin_of(run, "held", "inputs")["work"][0]["kernel"].startswith("root")
 
 
-def test_a_buffer_of_no_known_type_does_not_count_as_clean(doubles):
+def test_a_result_of_no_known_type_can_be_the_origin(doubles):
     def program():
-        untyped = apply("root", ft.of(NUMBERS), 3.0, out=ft.Tensor((64,), typed=False))
-        fail_on(spread(apply("add", untyped, 1.0)))
+        x = gpu.note("origin", untyped("root", ft.of(NUMBERS), 3.0))
+        fail_on(spread(apply("add", x, 1.0)))
 
-    run = doubles.call(program)
-    assert origin_of(run, "held", "unknown-work")["work"][0]["kernel"].startswith("root")
+    made_by(doubles.call(program), "root")
+
+
+@pytest.mark.parametrize("also_typed", [False, True])
+def test_a_nan_is_followed_through_a_result_of_no_known_type(doubles, also_typed):
+    def program():
+        x = gpu.note("origin", apply("root", ft.of(NUMBERS), 3.0))
+        moved = untyped("copy", x)
+        fail_on(spread(apply("add", moved, x if also_typed else 1.0)))
+
+    made_by(doubles.call(program), "root")
+
+
+def test_an_index_is_followed_through_one_too(doubles):
+    def program():
+        levels = gpu.note("origin", apply("clamp", ft.of(DEGREES, "int64"), 24))
+        moved = untyped("copy", levels)
+        ft.look_up(apply("add", moved, 0), 24)
+        gpu.synchronize()
+
+    made_by(doubles.call(program), "clamp")
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_buffer_of_no_known_type_does_not_count_as_clean(doubles, in_place):
+    def program():
+        x = untyped("root", ft.of(NUMBERS), 0.0 if in_place else 3.0)
+        x = apply("root", x, 3.0, out=x) if in_place else untyped("add", x, 1.0)
+        fail_on(spread(apply("multiply", x, 1.0)))
+
+    origin_of(doubles.call(program), "held", "unknown-work")
 
 
 def test_a_nan_passes_through_the_workspace_of_one_operator(doubles):
     def program():
-        workspace = ft.Tensor((64,), typed=False)
+        workspace = ft.Tensor((64,), typed=False).set_bytes(0)
         x = gpu.note("origin", apply("root", ft.of(NUMBERS), 3.0))
         fail_on(apply("add", apply("multiply", x, 2.0, out=workspace), 1.0))
 
@@ -478,6 +516,9 @@ def planted(seed, actions):
                 x = apply("add", x, other) if action == "a" else apply("multiply", x, weights[0])
             elif action == "i":
                 apply("add", x, 1.0, out=x)
+            elif action == "u":
+                moved = untyped("multiply", x, 0.7)
+                x = apply("add", moved, chance.choice([x, weights[2]]))
             elif action == "c":
                 x = x.clone()
             elif action == "d":
@@ -494,13 +535,13 @@ def planted(seed, actions):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_origin_is_found_in_random_programs(doubles, seed):
-    made_by(doubles.call(planted(seed, "aaammicd")), "root")
+    made_by(doubles.call(planted(seed, "aaammicdu")), "root")
 
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("hazards", ["s", "k"], ids=["state", "lost inputs"])
 def test_no_wrong_origin_is_named_in_those_that_cannot_all_be_run_again(doubles, seed, hazards):
-    run = doubles.call(planted(seed, "aaammicd" * 3 + hazards))
+    run = doubles.call(planted(seed, "aaammicdu" * 3 + hazards))
     origin = run.report["origin"]
     assert origin["kind"] in ("made", "held"), describe(run)
     if origin["kind"] == "made":

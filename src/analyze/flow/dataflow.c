@@ -234,7 +234,7 @@ static void add_work(struct builder *builder, struct work work)
     enum gtrace_limit limit = read_work(builder, &added);
     if (added.buffers.count && added.is_opaque && !flow_is_kernel(&added))
         flow->buffers.items[added.buffers.items[0]].last_opaque_copy = (uint32_t)flow->work.count;
-    if (added.buffers.count)
+    if (added.buffers.count || flow_is_kernel(&added))
         (void)array_append(builder->arena, &flow->work, added);
     if (limit)
         set_floor(builder, work.operation->entered_ns, limit);
@@ -439,6 +439,20 @@ void dataflow_slice(struct dataflow *flow, uint32_t buffer, struct arena *arena)
         for (size_t k = 0; !work->matters && k < may_write(work); k++)
             flow->buffers.items[work->buffers.items[k]].is_left_behind = true;
     }
+}
+
+bool dataflow_may_miss_writer(const struct dataflow *flow, uint32_t buffer)
+{
+    const struct flow_buffer *own = &flow->buffers.items[buffer];
+    for (uint32_t i = own->first_use; i-- > 0;) {
+        const struct work *work = &flow->work.items[i].work;
+        if (work->operation->entered_ns < own->time_ns)
+            break;
+        if (work->signature->kind == GTRACE_KIND_LAUNCH &&
+            index_same_line(work->index, work->signature->site, own->site))
+            return true;
+    }
+    return false;
 }
 
 uint32_t dataflow_user_before(const struct dataflow *flow, uint32_t buffer, uint32_t work)

@@ -49,6 +49,10 @@ uint32_t dataflow_argument(const struct dataflow *flow, uint64_t address);
  * optimizer raises the floor. */
 void dataflow_slice(struct dataflow *flow, uint32_t buffer, struct arena *arena);
 
+/* Whether the line that made the buffer then launched a kernel that does not seem to be given it.
+ */
+bool dataflow_may_miss_writer(const struct dataflow *flow, uint32_t buffer);
+
 /* The last work before this one that was given the buffer, or FLOW_NONE. */
 uint32_t dataflow_user_before(const struct dataflow *flow, uint32_t buffer, uint32_t work);
 

@@ -16,6 +16,7 @@ static const struct {
     uint16_t exponent;
     uint16_t stand_ins[STAND_INS];
 } floats[] = {
+    [GTRACE_ELEMENT_UNKNOWN] = {0x7c00, {0x3800, 0x3800, 0x3800}},
     [GTRACE_ELEMENT_FLOAT16] = {0x7c00, {0x3800, 0x6000, 0xc000}},
     [GTRACE_ELEMENT_BFLOAT16] = {0x7f80, {0x3f00, 0x4400, 0xc000}},
     [GTRACE_ELEMENT_FLOAT32] = {0x7f80, {0x3f00, 0x4400, 0xc000}},
@@ -27,6 +28,7 @@ struct pattern {
     uint32_t size;
     uint64_t mask;
     uint64_t except;
+    uint64_t clear; /* bits that it must not have */
 };
 
 bool sought_fits(const struct sought *sought, uint32_t element)
@@ -41,25 +43,24 @@ bool sought_fits(const struct sought *sought, uint32_t element)
                                                  : (int64_t)(uint32_t)sought->integer)));
 }
 
-/* The top 16 bits of a wider NaN or infinity are a float16 NaN. */
-uint32_t sought_element(const struct sought *sought, uint32_t otherwise)
-{
-    return sought->is_integer ? otherwise : GTRACE_ELEMENT_FLOAT16;
-}
-
+/* The top 16 bits of any NaN or infinity that a GPU makes are those of a positive float16 one. */
 static struct pattern pattern_of(const struct sought *sought, uint32_t element)
 {
-    uint32_t size = element_type(element)->size, shift = 8 * size - 16;
+    if (!element && !sought->is_integer)
+        return (struct pattern){2, floats[element].exponent, 0, 0x8000};
+    uint32_t size = element_type(element ? element : sought->element)->size, shift = 8 * size - 16;
     if (sought->is_integer)
-        return (struct pattern){size, 0, (uint64_t)sought->integer & UINT64_MAX >> (64 - 8 * size)};
+        return (struct pattern){size, 0, (uint64_t)sought->integer & UINT64_MAX >> (64 - 8 * size),
+                                0};
     uint64_t exponent = floats[element].exponent;
-    return (struct pattern){size, exponent << shift, (exponent | 0x8000) << shift};
+    return (struct pattern){size, exponent << shift, (exponent | 0x8000) << shift, 0};
 }
 
 static bool matches(struct pattern pattern, uint64_t bits)
 {
-    return pattern.mask ? (bits & pattern.mask) == pattern.mask && bits != pattern.except
-                        : bits == pattern.except;
+    return pattern.mask
+               ? (bits & (pattern.mask | pattern.clear)) == pattern.mask && bits != pattern.except
+               : bits == pattern.except;
 }
 
 static uint64_t bits_at(const uint8_t *bytes, size_t size)

@@ -8,13 +8,16 @@
 struct sought {
     bool is_integer;
     int64_t integer;
+    uint32_t element; /* of the buffer in which an integer was found */
 };
 
-/* Whether a buffer with these elements can hold it. Each function below needs one that can. */
+/* Whether a buffer with these elements can hold it. */
 bool sought_fits(const struct sought *sought, uint32_t element);
 
-/* The type to read a buffer of unknown type as, so that no occurrence is missed. */
-uint32_t sought_element(const struct sought *sought, uint32_t otherwise);
+/*
+ * Counting and replacing need elements that fit, but also take an unknown type. They then find all
+ * that could be the value, and so also about one in a hundred halves of ordinary float32 numbers.
+ */
 
 /* How many of the elements are it. */
 uint64_t sought_count(const struct sought *sought, uint32_t element, const uint8_t *bytes,

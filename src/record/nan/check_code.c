@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-_Static_assert(sizeof(struct check) == 512 && offsetof(struct check, tensors) == 32 &&
+_Static_assert(sizeof(struct nan_check) == 512 && offsetof(struct nan_check, tensors) == 32 &&
                    sizeof(struct checked_tensor) == 32 && CHECK_POSITION_BITS == 18,
                "the code below has these numbers");
 

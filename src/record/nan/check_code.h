@@ -27,7 +27,7 @@ enum {
  * The grid has a row of blocks for each of the first `always` tensors. The rest are looked at only
  * if one of those holds a NaN, and their results are then written before its own.
  */
-struct check {
+struct nan_check {
     uint64_t results; /* CHECK_POSITIONS bytes of the host's */
     uint64_t tickets; /* as many 32-bit zeros of the GPU's, which count a row's finished blocks */
     uint64_t base_at; /* a 32-bit number that is added to each position, or 0 for none */

@@ -83,16 +83,17 @@ static struct nan_trail better(struct nan_trail trail, struct nan_trail other)
     return trail.order < other.order ? trail : other;
 }
 
-static bool holds_nan(const struct sighting *sighting)
+static bool holds_nan(const struct tensor_sighting *sighting)
 {
     return sighting->result & CHECK_FOUND;
 }
 
 /* A flag passes a trail on only to another flag, since a mask that is made from NaN is clean. */
-static struct nan_trail given_trail(const struct sighting *sightings, bool with_flags)
+static struct nan_trail given_trail(const struct tensor_sighting *sightings, bool with_flags)
 {
     struct nan_trail given = {0};
-    for (const struct sighting *each = sightings; each < sightings + sightings->count; each++) {
+    for (const struct tensor_sighting *each = sightings; each < sightings + sightings->count;
+         each++) {
         bool was_seen_clean = each->kind == SIGHTING_READ && each->result && !holds_nan(each);
         if (!each->is_new && !was_seen_clean && (with_flags || each->kind != SIGHTING_FLAG))
             given = better(given, trail_at(each->address));
@@ -100,7 +101,7 @@ static struct nan_trail given_trail(const struct sighting *sightings, bool with_
     return given;
 }
 
-static struct nan_trail new_trail(const struct sighting *sightings, bool follows_own_site)
+static struct nan_trail new_trail(const struct tensor_sighting *sightings, bool follows_own_site)
 {
     struct watched_line *line = sightings->line;
     struct nan_trail trail = {
@@ -109,7 +110,8 @@ static struct nan_trail new_trail(const struct sighting *sightings, bool follows
         ++order,
         line->has_made_nan};
     line->has_made_nan = true;
-    for (const struct sighting *each = sightings; each < sightings + sightings->count; each++) {
+    for (const struct tensor_sighting *each = sightings; each < sightings + sightings->count;
+         each++) {
         trail.facts.is_doubtful |=
             each->kind == SIGHTING_UNTYPED
                 ? each->is_doubtful && !follows_own_site
@@ -118,16 +120,21 @@ static struct nan_trail new_trail(const struct sighting *sightings, bool follows
     return trail;
 }
 
-static struct nan_trail pass_on(const struct sighting *sightings, struct nan_trail given,
+static struct nan_trail pass_on(const struct tensor_sighting *sightings, struct nan_trail given,
                                 struct nan_trail of_flags)
 {
     struct nan_trail taken_on = {0};
-    for (const struct sighting *each = sightings; each < sightings + sightings->count; each++) {
+    for (const struct tensor_sighting *each = sightings; each < sightings + sightings->count;
+         each++) {
         bool had_trail = !each->is_new && trail_at(each->address).call;
         if (holds_nan(each) && !had_trail && each->kind == SIGHTING_CHECKED && !each->is_new &&
             sightings->line->is_optimizers)
             taken_on = given;
-        if (holds_nan(each) ? !had_trail : each->is_new && each->kind == SIGHTING_UNTYPED)
+        /* One that cannot be checked is not assumed to hold a NaN that the program always discards.
+         */
+        if (each->is_new && each->kind == SIGHTING_UNTYPED)
+            set_trail(each->address, given.is_habitual ? (struct nan_trail){0} : given);
+        else if (holds_nan(each) && !had_trail)
             set_trail(each->address, given);
         else if (each->is_new && each->kind == SIGHTING_FLAG)
             set_trail(each->address, of_flags);
@@ -137,11 +144,12 @@ static struct nan_trail pass_on(const struct sighting *sightings, struct nan_tra
     return taken_on;
 }
 
-struct nan_trail trails_follow(const struct sighting *sightings)
+struct nan_trail trails_follow(const struct tensor_sighting *sightings)
 {
     struct watched_line *line = sightings->line;
     bool found = false, has_untyped = false;
-    for (const struct sighting *each = sightings; each < sightings + sightings->count; each++) {
+    for (const struct tensor_sighting *each = sightings; each < sightings + sightings->count;
+         each++) {
         found |= holds_nan(each);
         has_untyped |= each->kind == SIGHTING_UNTYPED;
     }
@@ -162,9 +170,10 @@ struct nan_trail trails_follow(const struct sighting *sightings)
                    of_flags);
 }
 
-void trails_await(const struct sighting *sightings)
+void trails_await(const struct tensor_sighting *sightings)
 {
-    for (const struct sighting *each = sightings; each < sightings + sightings->count; each++) {
+    for (const struct tensor_sighting *each = sightings; each < sightings + sightings->count;
+         each++) {
         if (each->is_new)
             set_trail(each->address, (struct nan_trail){0});
     }

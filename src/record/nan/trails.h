@@ -14,7 +14,7 @@ struct watched_line;
 struct watched_line *trails_line_of(struct signature *call);
 
 /* One tensor of a launch, a copy or a memset. */
-struct sighting {
+struct tensor_sighting {
     struct watched_line *line;
     uint64_t address;
     uint16_t count; /* of its work's sightings, which follow each other */
@@ -39,10 +39,10 @@ struct nan_trail {
 
 /* Takes one work's sightings. Gives the trail of a NaN that an optimizer has just taken on, if any.
  */
-struct nan_trail trails_follow(const struct sighting *sightings);
+struct nan_trail trails_follow(const struct tensor_sighting *sightings);
 
 /* Takes the next work, which has not finished. It may have failed. */
-void trails_await(const struct sighting *sightings);
+void trails_await(const struct tensor_sighting *sightings);
 
 /* The best trail of the tensors that these words are the addresses of. */
 struct nan_trail trails_find(const void *words, size_t count);

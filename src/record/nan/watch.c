@@ -57,13 +57,13 @@ struct nan_watch {
     CUdeviceptr tickets; /* and behind them, each capture's base */
 
     /* Under the lock. Positions wrap. */
-    struct sighting *ring;
+    struct tensor_sighting *ring;
     uint32_t oldest;
     uint32_t next;
     uint32_t taken_at;
     bool has_dropped;
     struct arena arena;
-    ARRAY(struct sighting) captured;
+    ARRAY(struct tensor_sighting) captured;
     ARRAY(struct captured_run) captures;
 };
 
@@ -141,7 +141,7 @@ static uint8_t result_at(const struct nan_watch *watch, uint32_t position)
 }
 
 /* Copies the oldest work's sightings, with their results. False if it has not finished. */
-static bool read_oldest(const struct nan_watch *watch, struct sighting *sightings)
+static bool read_oldest(const struct nan_watch *watch, struct tensor_sighting *sightings)
 {
     uint32_t count = watch->ring[watch->oldest % CHECK_POSITIONS].count;
     bool has_finished = true;
@@ -161,7 +161,7 @@ static bool read_oldest(const struct nan_watch *watch, struct sighting *sighting
 /* Unfinished work is dropped while more than `most` positions are in use. */
 static struct nan_trail take_results(struct nan_watch *watch, uint32_t most)
 {
-    struct sighting sightings[MAX_GIVEN];
+    struct tensor_sighting sightings[MAX_GIVEN];
     struct nan_trail taken_on = {0};
     watch->taken_at = watch->next;
     while (watch->oldest != watch->next && !taken_on.call) {
@@ -179,8 +179,8 @@ static struct nan_trail take_results(struct nan_watch *watch, uint32_t most)
 }
 
 /* Gives the first one's position. There must be fewer than half a ring of them. */
-static uint32_t add_to_ring(struct nan_watch *watch, const struct sighting *sightings, size_t count,
-                            struct nan_trail *taken_on)
+static uint32_t add_to_ring(struct nan_watch *watch, const struct tensor_sighting *sightings,
+                            size_t count, struct nan_trail *taken_on)
 {
     if (watch->next - watch->taken_at >= TAKE_EVERY ||
         watch->next - watch->oldest + count > CHECK_POSITIONS)
@@ -199,7 +199,7 @@ static CUdeviceptr base_of(const struct nan_watch *watch, size_t capture)
 }
 
 /* Sets the first one's position, and where its base is. False if there is no room. */
-static bool add_to_capture(struct nan_watch *watch, const struct sighting *sightings,
+static bool add_to_capture(struct nan_watch *watch, const struct tensor_sighting *sightings,
                            uint32_t *first, uint64_t *base_at)
 {
     uint64_t began_ns = tensors_capture_began_ns();
@@ -236,7 +236,7 @@ static uint64_t exponents_of(const struct given_tensor *tensor)
 
 /* Leaves out the old tensors of integers. Gives how many remain. */
 static size_t plan_sightings(const struct call_frame *frame, struct given_tensor *given,
-                             size_t count, struct sighting *sightings)
+                             size_t count, struct tensor_sighting *sightings)
 {
     const struct kernel *kernel = frame->record->signature->kernel;
     size_t kept = 0, floats = 0;
@@ -250,10 +250,10 @@ static size_t plan_sightings(const struct call_frame *frame, struct given_tensor
         !has_new || floats > CHECK_TENSORS || (kernel && name_starts_with(kernel->name, "triton_"));
     for (size_t i = 0; i < count; i++) {
         const struct given_tensor *tensor = &given[i];
-        struct sighting sighting = {.address = tensor->address,
-                                    .kind = SIGHTING_UNTYPED,
-                                    .is_new = !tensor->uses,
-                                    .is_doubtful = tensor->uses && tensor->uses < FEW_USES};
+        struct tensor_sighting sighting = {.address = tensor->address,
+                                           .kind = SIGHTING_UNTYPED,
+                                           .is_new = !tensor->uses,
+                                           .is_doubtful = tensor->uses && tensor->uses < FEW_USES};
         if (exponents_of(tensor)) {
             sighting.kind = checks_all || sighting.is_new ? SIGHTING_CHECKED : SIGHTING_READ;
             sighting.is_doubtful = tensor->uses && tensor->stamp != unchecked_work;
@@ -268,7 +268,7 @@ static size_t plan_sightings(const struct call_frame *frame, struct given_tensor
     return kept;
 }
 
-static void launch_check(const struct nan_watch *watch, struct check *check, CUstream stream)
+static void launch_check(const struct nan_watch *watch, struct nan_check *check, CUstream stream)
 {
     uint64_t largest = 0;
     for (size_t i = 0; i < check->always; i++)
@@ -288,8 +288,8 @@ static void launch_check(const struct nan_watch *watch, struct check *check, CUs
     check->always = check->count = 0;
 }
 
-static void launch_checks(const struct nan_watch *watch, const struct sighting *sightings,
-                          const struct given_tensor *given, struct check *check, uint32_t first,
+static void launch_checks(const struct nan_watch *watch, const struct tensor_sighting *sightings,
+                          const struct given_tensor *given, struct nan_check *check, uint32_t first,
                           CUstream stream)
 {
     for (enum sighting_kind kind = SIGHTING_CHECKED; kind <= SIGHTING_READ; kind++) {
@@ -337,11 +337,11 @@ void watch_after(const struct call_frame *frame)
         return;
     NO_CANCELLATION();
     struct given_tensor given[MAX_GIVEN];
-    struct sighting sightings[MAX_GIVEN];
+    struct tensor_sighting sightings[MAX_GIVEN];
     size_t count = plan_sightings(frame, given, find_given(frame, given), sightings);
     if (!count)
         return;
-    struct check check = {.results = watch->results_for_gpu, .tickets = watch->tickets};
+    struct nan_check check = {.results = watch->results_for_gpu, .tickets = watch->tickets};
     struct nan_trail taken_on = {0};
     uint32_t first = 0;
     mutex_lock(&lock);
@@ -365,11 +365,11 @@ void watch_after(const struct call_frame *frame)
 /* The number of the capture that this node is a check of, or SIZE_MAX. */
 static size_t capture_of(const struct nan_watch *watch, const struct graph_work *node)
 {
-    struct check check;
+    struct nan_check check;
     if (!node || node->operation.signature->shape.kind != GTRACE_KIND_ORDERING ||
         node->operation.argument_bytes != sizeof(check))
         return SIZE_MAX;
-    memcpy(&check, operation_arguments(&node->operation), offsetof(struct check, tensors));
+    memcpy(&check, operation_arguments(&node->operation), offsetof(struct nan_check, tensors));
     return check.tickets == watch->tickets ? (check.base_at - base_of(watch, 0)) / sizeof(uint32_t)
                                            : SIZE_MAX;
 }

@@ -54,9 +54,10 @@ const char *nan_origin_words(const struct diagnosis *diagnosis, struct arena *ar
                            ? words_format(arena, "in step %s", words_count(arena, origin->step))
                            : words_format(arena, "the %s time that it ran here",
                                           words_ordinal(arena, origin->turn));
-    const char *verb = origin->is_doubtful              ? "was first seen after"
-                       : call->kind == GTRACE_KIND_COPY ? "came in"
-                                                        : "began as NaN or infinity in";
+    const char *verb = site_forward(dictionary, call->site) ? "began in a gradient, in"
+                                                            : "began as NaN or infinity in";
+    if (origin->is_doubtful || call->kind == GTRACE_KIND_COPY)
+        verb = origin->is_doubtful ? "was first seen after" : "came in";
     return words_format(
         arena, "The NaN that %s %s %s, %s%s", harms[origin->harm].words, verb,
         words_operator(arena, dictionary, call), when,

@@ -159,7 +159,7 @@ static bool holds_nan(const struct checked_tensor *tensor, CUcontext context)
     return false;
 }
 
-static void give_result(const struct check *check, size_t index, bool found)
+static void give_result(const struct nan_check *check, size_t index, bool found)
 {
     size_t size = sizeof(uint32_t);
     uint32_t base = check->base_at ? *(uint32_t *)memory_bytes(check->base_at, &size) : 0;
@@ -172,7 +172,7 @@ static void give_result(const struct check *check, size_t index, bool found)
 
 static struct fake_outcome run_check(const void *bytes, CUcontext context)
 {
-    const struct check *check = bytes;
+    const struct nan_check *check = bytes;
     for (size_t i = 0; i < check->always; i++) {
         bool found = holds_nan(&check->tensors[i], context);
         for (size_t other = check->always; found && other < check->count; other++)
@@ -197,7 +197,7 @@ static const struct fake_kernel built_in_kernels[] = {
     {"_Z4deepPiii", run_deep, {{0, 8}, {8, 4}, {12, 4}}},
     {"gtrace_mark_node", run_mark_node, {{0, 8}}},
     {"gtrace_mark_replay", run_mark_replay, {{0, 8}, {8, 8}, {16, 4}}},
-    {CHECK_KERNEL, run_check, {{0, sizeof(struct check)}}},
+    {CHECK_KERNEL, run_check, {{0, sizeof(struct nan_check)}}},
     {"gtrace_fail", run_doctors_fault, {{0, 8}, {8, 4}}},
 };
 

@@ -32,7 +32,7 @@ enum element_code {
 
 /* With no second input, `number` stands for each of its elements. */
 struct operator_arguments {
-    CUdeviceptr tensors[3]; /* the result and two inputs */
+    CUdeviceptr tensors[3]; /* the result and two inputs; the top bit is ignored */
     int count;
     uint8_t code;
     uint8_t elements[3];
@@ -49,7 +49,8 @@ static void *element_at(struct operation *operation, int tensor, int64_t positio
     static const size_t sizes[] = {[FLOAT32] = 4, [INT64] = 8, [BOOL] = 1};
     static double nowhere;
     size_t size = sizes[operation->arguments->elements[tensor]];
-    CUdeviceptr address = operation->arguments->tensors[tensor] + (uint64_t)position * size;
+    CUdeviceptr address =
+        (operation->arguments->tensors[tensor] & INT64_MAX) + (uint64_t)position * size;
     uint8_t *bytes = memory_is_known(address) ? memory_bytes(address, &size) : NULL;
     if (!bytes)
         operation->outcome =

@@ -127,9 +127,14 @@ static void assert_covered(const struct schema *schema)
         if (field->schema && strcmp(field->name, "events") != 0)
             assert_covered(field->schema);
     }
-    for (size_t offset = 0; offset < schema->size; offset += sizeof(uint64_t))
-        ck_assert_msg(covered[offset], "byte %zu of the struct with %s has no tag", offset,
-                      schema->fields[1].name);
+    for (size_t offset = 0; offset < schema->size; offset += sizeof(uint64_t)) {
+        /* The program's own data must stay out of a trace. */
+        bool is_private =
+            schema == &incident_schema &&
+            offset - offsetof(struct trace_incident, uploads) < sizeof(struct any_array);
+        ck_assert_msg(covered[offset] != is_private, "byte %zu of the struct with %s has %s tag",
+                      offset, schema->fields[1].name, is_private ? "a" : "no");
+    }
 }
 
 START_TEST(every_member_has_a_tag)

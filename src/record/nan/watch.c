@@ -292,7 +292,7 @@ static void launch_checks(const struct nan_watch *watch, const struct tensor_sig
                           const struct given_tensor *given, struct nan_check *check, uint32_t first,
                           CUstream stream)
 {
-    for (enum sighting_kind kind = SIGHTING_CHECKED; kind <= SIGHTING_READ; kind++) {
+    for (int kind = SIGHTING_CHECKED; kind <= SIGHTING_READ; kind++) {
         for (uint32_t i = 0; i < sightings->count; i++) {
             if (sightings[i].kind != kind)
                 continue;

@@ -293,6 +293,7 @@ libstack_la_SOURCES = \
 	src/record/stack/native/module.c src/record/stack/native/module.h \
 	src/record/stack/native/rule.c src/record/stack/native/rule.h \
 	src/record/stack/native/unwind.c src/record/stack/native/unwind.h \
+	src/record/stack/python/code_hash.c src/record/stack/python/code_hash.h \
 	src/record/stack/python/frames.c src/record/stack/python/frames.h \
 	src/record/stack/python/threads.c src/record/stack/python/threads.h \
 	src/record/stack/python/interpreter.c src/record/stack/python/interpreter.h \

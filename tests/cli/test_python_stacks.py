@@ -70,6 +70,12 @@ def test_own_frames_match_traceback(python, run):
 
 
 @in_each(SUPPORTED)
+def test_frames_are_right_after_the_code_destructor_is_replaced(python, run):
+    result = run(python["executable"], "-S", PROGRAMS / "displaced_destructor.py")
+    assert (result.stdout, result.stderr) == ("passed\n", "")
+
+
+@in_each(SUPPORTED)
 def test_shutdown(python, run, build):
     if build.sanitizer == "tsan":
         pytest.skip("only a flag in the interpreter orders a daemon thread's reads with shutdown")

@@ -1,5 +1,6 @@
 EXTRA_DIST += \
 	tests/stack/borrowed_frames.py \
+	tests/stack/displaced_destructor.py \
 	tests/stack/forward_frames.py \
 	tests/stack/notebook_frames.py \
 	tests/stack/own_frames.py \

@@ -211,4 +211,5 @@ def test_native_frames_reach_from_the_caller_to_the_start():
     assert native[-1][0] == os.path.realpath(sys.executable)
 
 
-probe.run_tests(globals())
+if __name__ == "__main__":
+    probe.run_tests(globals())

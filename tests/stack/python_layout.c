@@ -81,6 +81,7 @@ static void check_objects(const struct python_layout *layout)
     SAME(PYTHON_OBJECT_SIZE, offsetof(PyVarObject, ob_size));
     SAME(PYTHON_OBJECT_SIZE, offsetof(PyASCIIObject, length));
     SAME(PYTHON_TYPE_NAME, offsetof(PyTypeObject, tp_name));
+    SAME(PYTHON_TYPE_DEALLOC, offsetof(PyTypeObject, tp_dealloc));
     SAME(PYTHON_BYTES_DATA, offsetof(PyBytesObject, ob_sval));
     SAME(PYTHON_DICT_KEYS, offsetof(PyDictObject, ma_keys));
     SAME(PYTHON_DICT_VALUES, offsetof(PyDictObject, ma_values));

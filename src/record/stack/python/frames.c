@@ -1,13 +1,12 @@
 #include "record/stack/python/frames.h"
 
-#include "record/stack/python/object.h"
+#include "record/stack/python/code_hash.h"
 #include "record/stack/raw_key.h"
 #include "support/compiler.h"
 #include "support/map.h"
 
 enum {
     MAX_WALKED = 4 * MAX_PYTHON_DEPTH, /* shims included; a changing stack may seem to loop */
-    MEMO_SIZE = 64,
 };
 
 struct frame_cursor {
@@ -41,72 +40,20 @@ __attribute__((always_inline)) static inline bool next_frame(struct frame_cursor
     return false;
 }
 
-typedef uint64_t word_pair __attribute__((vector_size(16)));
-
-/* A sum, and a sum of those sums, which tells where each byte was. Vectors make it quick. */
-static uint64_t hash_contents(uintptr_t address, size_t size)
-{
-    const char *bytes = (const char *)address;
-    word_pair low, high;
-    const size_t stride = sizeof(low) + sizeof(high);
-    if (size < stride)
-        return hash_bytes(0, bytes, size);
-    const char *last = bytes + size - stride;
-    memcpy(&low, last, sizeof(low));
-    memcpy(&high, last + sizeof(low), sizeof(high));
-    word_pair low_sums = {0}, high_sums = {0};
-    for (; bytes < last; bytes += stride) {
-        word_pair next;
-        low_sums += low;
-        high_sums += high;
-        low += *(word_pair *)memcpy(&next, bytes, sizeof(next));
-        high += *(word_pair *)memcpy(&next, bytes + sizeof(next), sizeof(next));
-    }
-    uint64_t first = raw_key_add(raw_key_add(size, low[0]), low_sums[0]);
-    uint64_t second = raw_key_add(raw_key_add(size, high[0]), high_sums[0]);
-    first = raw_key_add(raw_key_add(first, low[1]), low_sums[1]);
-    second = raw_key_add(raw_key_add(second, high[1]), high_sums[1]);
-    return hash_mix(0, first) + second;
-}
-
-static uint64_t hash_string(const struct python_layout *layout, uintptr_t string)
-{
-    struct python_characters characters = python_characters_of(layout, string, NULL);
-    return hash_contents(characters.address, characters.count * characters.width);
-}
-
-/* All that decides a frame's file, function and line. */
-static uint64_t hash_code(const struct python_layout *layout, uintptr_t code)
-{
-    uintptr_t lines = safe_read_word(NULL, code + layout->code_lines);
-    uint64_t hash = (uint32_t)safe_read_int(NULL, code + layout->code_first_line);
-    hash = hash_mix(hash, hash_string(layout, safe_read_word(NULL, code + layout->code_file)));
-    hash = hash_mix(hash, hash_string(layout, safe_read_word(NULL, code + layout->code_name)));
-    return hash_mix(hash, hash_contents(lines + PYTHON_BYTES_DATA,
-                                        safe_read_word(NULL, lines + PYTHON_OBJECT_SIZE)));
-}
-
-/*
- * A freed code object's address is soon reused, and so are those of its name and tables. Before
- * 3.12 only the contents tell the two apart. A stack repeats a few functions, hence the memo.
- */
 __attribute__((noinline)) static uint64_t key_by_contents(const struct python_layout *layout,
                                                           uintptr_t top)
 {
-    uintptr_t hashed[MEMO_SIZE];
-    uint64_t filled = 0;
-    uint64_t key = 0;
+    bool are_kept = code_hashes_are_kept();
+    uint64_t instructions = 0, codes = 0;
     struct frame_cursor cursor = {.next = top};
     for (struct python_frame frame; next_frame(&cursor, layout, &frame, NULL);) {
-        size_t slot = raw_key_add(0, frame.code) % MEMO_SIZE;
-        if (!(filled >> slot & 1) || hashed[slot] != frame.code) {
-            key = hash_mix(key, hash_code(layout, frame.code));
-            hashed[slot] = frame.code;
-            filled |= 1ULL << slot;
-        }
-        key = raw_key_add(raw_key_add(key, frame.code), frame.instruction);
+        uint64_t entry = are_kept ? code_hash_find(frame.code) : 0;
+        instructions = raw_key_add(instructions, frame.instruction);
+        if (UNLIKELY(!entry))
+            entry = code_hash_add(layout, frame.code);
+        codes = raw_key_add(codes + frame.code, entry);
     }
-    return key;
+    return cursor.depth ? hash_mix(0, instructions) + codes : 0;
 }
 
 /* From 3.12 each code object has a serial number, unless they have run out. */

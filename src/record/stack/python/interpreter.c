@@ -3,6 +3,7 @@
 #include "record/host/notice.h"
 #include "record/stack/lock.h"
 #include "record/stack/native/module.h"
+#include "record/stack/python/code_hash.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -67,6 +68,8 @@ static void attach(void *library)
         found.layout = *layout;
         found.library = library;
         if (bind_functions(library)) {
+            if (!layout->code_version)
+                code_hashes_start(library);
             usable = &found;
             return;
         }

@@ -10,6 +10,7 @@ enum {
     PYTHON_OBJECT_TYPE = 8,
     PYTHON_OBJECT_SIZE = 16, /* the length of bytes, a string or a list */
     PYTHON_TYPE_NAME = 24,
+    PYTHON_TYPE_DEALLOC = 48,
     PYTHON_TYPE_DICT_OFFSET = 288,
     PYTHON_MANAGED_DICT_BEFORE = 24, /* from 3.11, before the object */
     PYTHON_BYTES_DATA = 32,

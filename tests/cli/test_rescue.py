@@ -361,6 +361,31 @@ def test_a_fault_that_may_reach_other_memory_warns(job, program, warning):
     assert warning in run.expected["warning"]
 
 
+def test_work_that_goes_on_on_another_gpu_is_not_awaited_for_ever(job):
+    program = """
+        gpu.use_device(1)
+        gpu.launch("waiting", gate=1)
+        gpu.use_device(0)
+        kept = array([4])
+        fail()
+        gtrace._memory.PATIENCE_SECONDS = 2
+        print(warned(kept), flush=True)
+        os._exit(0)
+        """
+    assert "some GPU's work has not ended" in job(program, FAKE_CUDA_DEVICES=2).stdout
+
+
+def test_after_tracing_has_stopped_it_rescues_and_says_that_it_cannot_tell(job):
+    run = job("""
+        kept = array([4])
+        ctypes.CDLL("libcupti.so.13").fake_cupti_fail()
+        gpu.expect("warning", warned(kept))
+        warnings.simplefilter("ignore")
+        assert values(gtrace.rescue(kept)) == [4]
+        """)
+    assert run.expected["warning"].startswith("gtrace is not tracing")
+
+
 def test_with_no_trace_it_rescues_and_says_that_it_cannot_tell(job):
     run = job("""
         kept = array([4])

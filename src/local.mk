@@ -76,6 +76,7 @@ libkmd_la_SOURCES = \
 libanalyze_la_SOURCES = \
 	src/analyze/blame/blame.c src/analyze/blame/blame.h \
 	src/analyze/blame/candidates.c src/analyze/blame/candidates.h \
+	src/analyze/blame/doubts.c src/analyze/blame/doubts.h \
 	src/analyze/blame/finished.c src/analyze/blame/finished.h \
 	src/analyze/blame/rank.c src/analyze/blame/rank.h \
 	src/analyze/blame/reruns.c src/analyze/blame/reruns.h \
@@ -308,7 +309,7 @@ libstack_la_SOURCES = \
 lib_LTLIBRARIES = libgtrace.la
 libgtrace_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 libgtrace_la_SOURCES = src/record/main.c src/record/main.h src/record/module.c \
-	src/record/rescue_doubts.c src/record/rescue_memory.c
+	src/record/rescue.c
 libgtrace_la_LIBADD = $(RECORD_LIBS)
 RECORD_LIBS = \
 	librecord.la libstack.la liboutput.la libprobes.la libchannel.la libwords.la libanalyze.la \

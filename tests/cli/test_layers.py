@@ -24,7 +24,7 @@ LAYERS = [
     *(f"src/record/{name}" for name in "host cuda stack state writer progress nan".split()),
     *(f"src/record/{name}" for name in "postmortem incident calls profile adapters cupti".split()),
     *(f"src/record/{name}" for name in "main.h main.c module.c".split()),
-    *(f"src/record/{name}" for name in "rescue_doubts.c rescue_memory.c".split()),
+    "src/record/rescue.c",
     *(f"tools/{name}" for name in "cli load doctor cmd".split()),
     "tools/main.c",
 ]

@@ -1,17 +1,24 @@
 /*
- * Waits for the GPU and reads its memory, for gtrace.rescue(). Both may block, so the Python module
- * calls them on threads that it can give up on. They answer with keywords, and it has the
- * sentences.
+ * The library's side of gtrace.rescue(). Waiting for the GPU and reading its memory may block, so
+ * the Python module calls them on threads that it can give up on. The answers are keywords, and the
+ * module has the sentences.
  */
+#include "analyze/blame/blame.h"
+#include "analyze/blame/doubts.h"
 #include "kmd/kmd.h"
 #include "record/calls/capture.h"
 #include "record/calls/failure.h"
 #include "record/cuda/driver.h"
 #include "record/host/own_thread.h"
+#include "record/host/settings.h"
 #include "record/incident/requests.h"
+#include "record/main.h"
 #include "record/state/allocations.h"
 #include "record/state/thread.h"
+#include "record/writer/output.h"
+#include "report/words/names.h"
 #include "trace/lookup.h"
+#include "trace/reader.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -20,6 +27,10 @@ enum {
     SMALLEST_PAGE = 4096
 };
 
+/* The address is 0 for a doubt about all memory. `work` names what gave rise to it. */
+typedef void doubt_callback(const char *kind, uint64_t address, const char *work);
+
+__attribute__((visibility("default"))) bool gtrace_list_doubts(doubt_callback *note);
 __attribute__((visibility("default"))) const char *gtrace_finish_work(CUcontext current);
 __attribute__((visibility("default"))) const char *gtrace_read(uint64_t address, char *out,
                                                                size_t size);
@@ -154,4 +165,34 @@ const char *gtrace_read(uint64_t address, char *out, size_t size)
     if (kmd_read(address, out, size))
         return NULL;
     return tracing_is_active ? read_without_kmd(address, out, size) : "stopped";
+}
+
+/* After a fault: why some memory may not hold what the program put there. False if unknown. */
+bool gtrace_list_doubts(doubt_callback *note)
+{
+    static const char *const keywords[] = {
+        [DOUBT_WRITTEN] = "written",     [DOUBT_UNFINISHED] = "unfinished",
+        [DOUBT_OPTIMIZER] = "optimizer", [DOUBT_STRAY] = "stray",
+        [DOUBT_HARDWARE] = "hardware",
+    };
+    library_flush();
+    const char *path = output_path();
+    struct trace_refusal refusal;
+    CLEANUP(trace_reader_cleanup)
+    struct trace_reader *reader = path ? trace_reader_open(path, &refusal) : NULL;
+    const struct trace_incident *incident = reader ? trace_reader_incident(reader) : NULL;
+    if (!incident || incident->kind != GTRACE_INCIDENT_FAULT)
+        return false;
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    struct blame blame;
+    doubt_list doubts = {0};
+    blame_incident(&blame, incident, settings.markers, &arena);
+    bool are_all = doubts_find(&doubts, &blame, &arena);
+    array_for_each(doubt, &doubts) {
+        const struct work *work = &doubt->work;
+        note(keywords[doubt->kind], doubt->address,
+             work->index ? work_name(work->index->dictionary, work->signature, work->values, &arena)
+                         : "");
+    }
+    return are_all && !arena.failed;
 }

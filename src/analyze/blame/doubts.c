@@ -1,30 +1,17 @@
-/*
- * What a fault may have left half written, for the warnings of gtrace.rescue(). It is worked out
- * from this process's own trace. The Python module has the sentences.
- */
-#include "analyze/blame/blame.h"
+#include "analyze/blame/doubts.h"
+
 #include "analyze/common/names.h"
 #include "analyze/common/operators.h"
 #include "analyze/incident/uses.h"
-#include "record/host/settings.h"
-#include "record/main.h"
-#include "record/writer/output.h"
-#include "report/words/names.h"
 #include "support/map.h"
 #include "trace/errors.h"
 #include "trace/lookup.h"
-#include "trace/reader.h"
 
 #include <string.h>
 
-/* The address is 0 for a doubt about all memory. `work` names what gave rise to it. */
-typedef void doubt_callback(const char *kind, uint64_t address, const char *work);
-
-__attribute__((visibility("default"))) bool gtrace_list_doubts(doubt_callback *note);
-
 struct doubting {
     struct incident_index *index;
-    doubt_callback *note;
+    doubt_list *found;
     struct arena *arena;
 };
 
@@ -55,21 +42,22 @@ static bool only_reads_inputs(const struct doubting *doubts, uint32_t site)
     return false;
 }
 
-static const char *name_of(const struct doubting *doubts, const struct work *work)
+static void note(const struct doubting *doubts, enum doubt_kind kind, uint64_t address,
+                 const struct work *work)
 {
-    return work_name(doubts->index->dictionary, work->signature, work->values, doubts->arena);
+    struct doubt doubt = {kind, address, work ? *work : (struct work){0}};
+    (void)array_append(doubts->arena, doubts->found, doubt);
 }
 
 static void doubt_stopped_work(const struct doubting *doubts, const struct work *work)
 {
-    const char *name = name_of(doubts, work);
     if (site_is_optimizers(doubts->index->dictionary, work->signature->site))
-        doubts->note("optimizer", 0, name);
+        note(doubts, DOUBT_OPTIMIZER, 0, NULL);
     if (only_reads_inputs(doubts, work->signature->site))
         return;
     for (struct argument argument = {0}; work_next_argument(work, &argument);) {
         if (argument.value && !argument.only_read)
-            doubts->note("written", argument.value, name);
+            note(doubts, DOUBT_WRITTEN, argument.value, work);
     }
 }
 
@@ -113,7 +101,7 @@ static void doubt_queued_work(const struct doubting *doubts, const struct work *
             continue;
         map_put(noted, argument.value, 1);
         if (may_lack_value(work, &argument, &block))
-            doubts->note("unfinished", argument.value, name_of(doubts, work));
+            note(doubts, DOUBT_UNFINISHED, argument.value, work);
     }
 }
 
@@ -167,31 +155,20 @@ static void doubt_all_work(const struct doubting *doubts, const struct blame *bl
     }
 }
 
-/* After a fault: why some memory may not hold what the program put there. False if unknown. */
-bool gtrace_list_doubts(doubt_callback *note)
+bool doubts_find(doubt_list *found, const struct blame *blame, struct arena *arena)
 {
-    library_flush();
-    const char *path = output_path();
-    struct trace_refusal refusal;
-    CLEANUP(trace_reader_cleanup)
-    struct trace_reader *reader = path ? trace_reader_open(path, &refusal) : NULL;
-    const struct trace_incident *incident = reader ? trace_reader_incident(reader) : NULL;
-    if (!incident || incident->kind != GTRACE_INCIDENT_FAULT)
+    if (!blame->index)
         return false;
-    CLEANUP(arena_deinit) struct arena arena = {0};
-    struct blame blame;
-    blame_incident(&blame, incident, settings.markers, &arena);
-    if (!blame.index)
-        return false;
-    doubt_all_work(&(struct doubting){blame.index, note, &arena}, &blame);
-    if (step_was_cut_short(blame.index))
-        note("optimizer", 0, "");
+    const struct trace_incident *incident = blame->index->incident;
+    const struct doubting doubts = {blame->index, found, arena};
+    doubt_all_work(&doubts, blame);
+    if (step_was_cut_short(blame->index))
+        note(&doubts, DOUBT_OPTIMIZER, 0, NULL);
     if (incident->fault.access == GTRACE_ACCESS_WRITE ||
         incident->fault.access == GTRACE_ACCESS_ATOMIC)
-        note("stray", 0, "");
+        note(&doubts, DOUBT_STRAY, 0, NULL);
     if (error_info(incident->error)->hardware)
-        note("hardware", 0, "");
-    bool lacks_work =
-        blame.blind_spot == REASON_UNRECOGNISED_CALL || blame.blind_spot == REASON_WORK_DROPPED;
-    return !arena.failed && !lacks_work;
+        note(&doubts, DOUBT_HARDWARE, 0, NULL);
+    return blame->blind_spot != REASON_UNRECOGNISED_CALL &&
+           blame->blind_spot != REASON_WORK_DROPPED;
 }

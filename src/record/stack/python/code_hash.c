@@ -76,7 +76,8 @@ void code_hashes_start(void *library)
     if (!type)
         return;
     _Atomic destructor *slot = (_Atomic destructor *)(type + PYTHON_TYPE_DEALLOC);
-    destructor next = next_dealloc = *slot;
+    destructor next = *slot;
+    next_dealloc = next;
     if (atomic_compare_exchange_strong(slot, &next, forget_code))
         dealloc_slot = slot;
 }

@@ -30,7 +30,9 @@ def counted(doubles, build, tmp_path):
             *(f"--toggle-collect={name}" for name in toggles),
             *f"--fair-sched=yes --zero-before={start} --callgrind-out-file=counts".split(),
         ]
-        assert doubles.run([*callgrind, *command], **options).report["counts"]["launches"] >= times
+        # The first half warms it up.
+        report = doubles.run([*callgrind, *command], **options).report
+        assert report["counts"]["launches"] == 2 * times
         totals = re.search(r"^totals: (\d+) (\d+)", (tmp_path / "counts-01").read_text(), re.M)
         instructions, bus_locked = (int(total) / times for total in totals.groups())
         print(f"{instructions:.0f} instructions each, {bus_locked:.2f} of them bus-locked")

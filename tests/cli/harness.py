@@ -16,6 +16,9 @@ FAKE_SOURCES = Path(__file__).resolve().parents[1] / "fake"
 # There, gtrace folds the CUDA client's frames as it does a framework's.
 CLIENT_FOLDER = FAKE_SOURCES / "python" / "site-packages"
 TIMEOUT_SECONDS = 60
+# For a post-mortem with values. Its time limit is out of the way, since a loaded machine is slow.
+WITH_VALUES = {"GTRACE_POSTMORTEM_SECONDS": 50, "FAKE_CUDA_HOLDS_DATA": 1}
+WITH_TENSORS = {**WITH_VALUES, "FAKE_LIBRARIES": "libtorch_cuda.so"}
 SANITIZER_REPORT = re.compile(
     r"(ERROR|WARNING): \w+Sanitizer|runtime error:|^fake driver: |^gtrace: lock order", re.M
 )

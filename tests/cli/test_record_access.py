@@ -10,6 +10,7 @@ from pathlib import Path
 
 import fakecuda as gpu
 import pytest
+from harness import WITH_TENSORS
 from verdicts import accusations, assert_sound, describe, exactly, is_culprit, kernels
 
 CUBIN = (Path(__file__).resolve().parents[1] / "dumps" / "kernels.cubin").read_bytes()
@@ -18,11 +19,7 @@ MIB = 1 << 20
 
 @pytest.fixture(autouse=True)
 def default_settings(doubles):
-    doubles.settings = {
-        "GTRACE_POSTMORTEM_SECONDS": 50,
-        "FAKE_CUDA_HOLDS_DATA": 1,
-        "FAKE_LIBRARIES": "libtorch_cuda.so",
-    }
+    doubles.settings = dict(WITH_TENSORS)
 
 
 def prose(run):

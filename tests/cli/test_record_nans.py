@@ -8,7 +8,8 @@ import fakecuda as gpu
 import faketensor as ft
 import pytest
 from faketensor import apply, spread
-from verdicts import describe, user_line
+from harness import WITH_TENSORS
+from verdicts import describe, prose, user_line
 
 NUMBERS = [1.0 + i for i in range(64)]
 WATCH = {"GTRACE_NAN": 1}
@@ -16,15 +17,7 @@ WATCH = {"GTRACE_NAN": 1}
 
 @pytest.fixture(autouse=True)
 def tensors_hold_data(doubles):
-    doubles.settings = {
-        "GTRACE_POSTMORTEM_SECONDS": 50,
-        "FAKE_CUDA_HOLDS_DATA": 1,
-        "FAKE_LIBRARIES": "libtorch_cuda.so",
-    }
-
-
-def prose(text):
-    return " ".join(text.split())
+    doubles.settings = dict(WITH_TENSORS)
 
 
 def reading(losses, scaled=False):

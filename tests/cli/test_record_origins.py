@@ -12,7 +12,8 @@ import fakecuda as gpu
 import faketensor as ft
 import pytest
 from faketensor import apply, spread, untyped
-from verdicts import describe, user_line
+from harness import WITH_TENSORS
+from verdicts import describe, prose, user_line
 
 NUMBERS = [1.0 + i for i in range(64)]
 DEGREES = [43 if i == 41 else i % 13 for i in range(64)]
@@ -21,15 +22,7 @@ IDS = [24 if i == 41 else i % 23 for i in range(64)]
 
 @pytest.fixture(autouse=True)
 def postmortem_on(doubles):
-    doubles.settings = {
-        "GTRACE_POSTMORTEM_SECONDS": 50,
-        "FAKE_CUDA_HOLDS_DATA": 1,
-        "FAKE_LIBRARIES": "libtorch_cuda.so",
-    }
-
-
-def prose(text):
-    return " ".join(text.split())
+    doubles.settings = dict(WITH_TENSORS)
 
 
 def origin_of(run, kind, limit=None):

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import fakecuda as gpu
 import pytest
-from verdicts import assert_clean, assert_sound, describe, exactly, is_culprit
+from harness import WITH_VALUES
+from verdicts import assert_clean, assert_sound, describe, exactly, is_culprit, prose
 
 DUMPS = Path(__file__).resolve().parents[1] / "dumps"
 CUBIN = (DUMPS / "kernels.cubin").read_bytes()
@@ -27,15 +28,7 @@ WILD = 0x7E0000000000
 
 @pytest.fixture(autouse=True)
 def postmortem_on(doubles):
-    """The time limit is only for the tests of it, since a loaded machine is slow."""
-    doubles.settings = {
-        "GTRACE_POSTMORTEM_SECONDS": 50,
-        "FAKE_CUDA_HOLDS_DATA": 1,
-    }
-
-
-def prose(text):
-    return " ".join(text.split())
+    doubles.settings = dict(WITH_VALUES)
 
 
 def first(run):

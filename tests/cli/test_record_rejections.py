@@ -8,12 +8,9 @@ import struct
 import fakecuda as gpu
 import pytest
 from fakecuda import cu, new
+from verdicts import prose
 
 NO_IMAGE, NOT_INITIALIZED = 209, 3
-
-
-def prose(text):
-    return " ".join(text.split())
 
 
 def line_of(place):

@@ -8,22 +8,15 @@ import fakecuda as gpu
 import fakexla
 import pytest
 from fakecuda import cu, new
-from verdicts import exactly
+from harness import WITH_VALUES
+from verdicts import exactly, prose
 
 KIB, POOL = 1024, 2 << 20
-WITH_VALUES = {
-    "GTRACE_POSTMORTEM_SECONDS": 50,
-    "FAKE_CUDA_HOLDS_DATA": 1,
-}
 (FLOATS,) = struct.unpack("q", struct.pack("ff", 0.25, 0.75))
 
 
 def memory_of(run):
     return json.loads(run.gtrace.output("mem", "--json"))
-
-
-def prose(text):
-    return " ".join(text.split())
 
 
 def line_of(place):

@@ -9,6 +9,7 @@ import pytest
 import step_traces
 from profile_traces import MS, SAMPLED, SECOND, TIMING, Trace
 from step_traces import COLLECTIVE, PAGEABLE_BUFFER, PINNED_BUFFER, Machine, at, heavy, loader
+from verdicts import prose
 
 TRACES = Path(__file__).resolve().parents[1] / "traces"
 PLANTED = {
@@ -39,10 +40,6 @@ def ran(step, count=100, tier=SAMPLED, **process):
 
 def causes(step):
     return [(cause["cause"], cause["lines"][0]["line"]) for cause in step["causes"]]
-
-
-def prose(text):
-    return " ".join(text.split())
 
 
 @both_tiers

@@ -4,6 +4,10 @@ import json
 import time
 
 
+def prose(text):
+    return " ".join(text.split())
+
+
 def user_line(place):
     """The user's innermost Python line in a suspect or another place."""
     return next(frame["line"] for frame in place["python"] if frame["user"])

@@ -108,8 +108,7 @@ static uint32_t memory_of(const struct job_memory *job, const struct trace_alloc
 
 static bool is_on_host(const struct job_memory *job, const struct trace_allocation *allocation)
 {
-    return !allocation->freed_by && (memory_of(job, allocation) == GTRACE_MEMORY_PINNED ||
-                                     memory_of(job, allocation) == GTRACE_MEMORY_REGISTERED);
+    return !allocation->freed_by && memory_is_pinned(memory_of(job, allocation));
 }
 
 static bool read_job(void *context, uint64_t address, void *out, uint64_t size)

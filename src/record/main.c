@@ -77,14 +77,12 @@ static void stop(int status, void *unused)
     if (is_forked_child)
         return;
     KEEP_ERRNO();
-    bool was_inside = this_thread.inside_gtrace;
-    this_thread.inside_gtrace = true;
+    UNTRACED();
     if (is_tracing)
         stop_tracing();
     uint64_t deadline_ns = clock_now() + EXIT_TIMEOUT_NS;
     collector_stop(status, deadline_ns);
     output_wait(deadline_ns);
-    this_thread.inside_gtrace = was_inside;
 }
 
 /* Whatever the streams have not finished now, they had not finished when the assert failed. */

@@ -40,21 +40,6 @@ static bool has_fault(void)
     return request_was_made(REQUEST_FAULT);
 }
 
-static bool enter_gtrace(void)
-{
-    bool was_inside = this_thread.inside_gtrace;
-    this_thread.inside_gtrace = true;
-    return was_inside;
-}
-
-static void leave_gtrace(const bool *was_inside)
-{
-    this_thread.inside_gtrace = *was_inside;
-}
-
-/* Keeps the scope's driver calls out of the trace, since the program did not make them. */
-#define UNTRACED() SCOPED(bool, leave_gtrace, enter_gtrace())
-
 /* A synchronisation or a blocking copy would break it. */
 static bool is_capturing(void)
 {
@@ -118,7 +103,7 @@ static bool copy_by_driver(uint32_t context_number, uint64_t address, char *out,
 static const char *read_allocation(const struct trace_signature *made_by, uint64_t address,
                                    char *out, size_t size)
 {
-    if (made_by->memory == GTRACE_MEMORY_PINNED || made_by->memory == GTRACE_MEMORY_REGISTERED) {
+    if (memory_is_pinned(made_by->memory)) {
         memcpy(out, (const void *)(uintptr_t)address, size);
         return NULL;
     }

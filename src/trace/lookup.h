@@ -42,4 +42,10 @@ struct trace_kind {
 /* A number that is no kind gives the entry of GTRACE_KIND_UNKNOWN. */
 const struct trace_kind *trace_kind(uint32_t kind);
 
+/* The host's, whether the driver allocated it or the program registered its own. */
+static inline bool memory_is_pinned(uint32_t memory)
+{
+    return memory == GTRACE_MEMORY_PINNED || memory == GTRACE_MEMORY_REGISTERED;
+}
+
 #endif

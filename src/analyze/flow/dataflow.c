@@ -180,8 +180,7 @@ static bool read_transfer(struct builder *builder, struct flow_work *transfer)
             uint32_t made_by = facts.allocation ? facts.allocation->signature : 0;
             uint32_t memory = trace_signature(builder->index->dictionary, made_by)->memory;
             transfer->is_upload = name_contains_any(work->signature->call, "HtoD") ||
-                                  facts.class == ADDRESS_HOST || memory == GTRACE_MEMORY_PINNED ||
-                                  memory == GTRACE_MEMORY_REGISTERED;
+                                  facts.class == ADDRESS_HOST || memory_is_pinned(memory);
             transfer->upload = map_get_pointer(&builder->uploads, work->operation->id);
             transfer->is_opaque |= !transfer->upload || transfer->upload->count != size;
             return !transfer->upload || !bytes_hold_pointers(builder->index, transfer->upload);

@@ -22,7 +22,7 @@ static bool is_pinned(const struct work *copy)
     if (facts.class != ADDRESS_LIVE)
         return false;
     uint32_t memory = trace_signature(copy->index->dictionary, facts.allocation->signature)->memory;
-    return memory == GTRACE_MEMORY_PINNED || memory == GTRACE_MEMORY_REGISTERED;
+    return memory_is_pinned(memory);
 }
 
 /* A source that queued work fills is rightly different at the copy's call. */

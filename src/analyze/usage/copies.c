@@ -56,7 +56,7 @@ static void change_range(struct copies *copies, const struct trace_signature *ca
     if (call->memory == GTRACE_MEMORY_RESERVED || call->memory == GTRACE_MEMORY_PHYSICAL ||
         address + size < address)
         return;
-    bool pinned = call->memory == GTRACE_MEMORY_PINNED || call->memory == GTRACE_MEMORY_REGISTERED;
+    bool pinned = memory_is_pinned(call->memory);
     struct placed_range range = {address, size ? address + size - 1 : address,
                                  pinned ? PLACE_PINNED : PLACE_DEVICE};
     for (struct placed_range *old; (old = find_range(copies, range));) {

@@ -2,6 +2,7 @@
 
 #include "analyze/common/dictionary_merge.h"
 #include "analyze/common/operators.h"
+#include "trace/lookup.h"
 
 #include <stdlib.h>
 
@@ -50,8 +51,7 @@ static void add_account(struct listing *listing, const struct account *account)
     struct line *line = line_of(listing, account->holder);
     if (line)
         level_merge(&line->level, &account->level);
-    if (account->holder.memory == GTRACE_MEMORY_PINNED ||
-        account->holder.memory == GTRACE_MEMORY_REGISTERED)
+    if (memory_is_pinned(account->holder.memory))
         listing->summary->host_bytes += account->level.bytes;
 }
 

@@ -177,8 +177,7 @@ static bool step_aside(void)
                "depend on it; set GTRACE_GRAPH_STRIDE=0 to let it in");
         return false;
     }
-    bool was_inside = this_thread.inside_gtrace;
-    this_thread.inside_gtrace = true;
+    UNTRACED();
     if (tracing_is_active) {
         watcher_drain(NULL);
         stop_tracing();
@@ -186,7 +185,6 @@ static bool step_aside(void)
         notice(GTRACE_NOTE_NOT_TRACING, "tracing stopped: another profiler needs CUPTI to itself");
     }
     subscriber_leave(USER_RECORDER | USER_GETTERS | USER_FILTER);
-    this_thread.inside_gtrace = was_inside;
     return true;
 }
 

@@ -32,6 +32,21 @@ static inline struct thread_locals *thread_locals(void)
     return locals;
 }
 
+static inline bool gtrace_enter(void)
+{
+    bool was_inside = this_thread.inside_gtrace;
+    this_thread.inside_gtrace = true;
+    return was_inside;
+}
+
+static inline void gtrace_leave(const bool *was_inside)
+{
+    this_thread.inside_gtrace = *was_inside;
+}
+
+/* Keeps the scope's driver calls out of the trace, since the program did not make them. */
+#define UNTRACED() SCOPED(bool, gtrace_leave, gtrace_enter())
+
 int cancellation_disable(void);
 void cancellation_restore(const int *state);
 

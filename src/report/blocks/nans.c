@@ -4,14 +4,6 @@
 #include "report/words/nans.h"
 #include "trace/lookup.h"
 
-static struct block *add_claim(struct block *parent, enum priority priority, const char *claim)
-{
-    struct block *text = block_text(parent, priority, "%s:", claim);
-    text->name = "finding";
-    text->hanging = 0;
-    return text;
-}
-
 void add_nans(struct block *root, const struct diagnosis *diagnosis)
 {
     struct arena *arena = root->outline->arena;
@@ -26,11 +18,12 @@ void add_nans(struct block *root, const struct diagnosis *diagnosis)
     enum priority priority = nan_is_headline(diagnosis) ? PRIORITY_ESSENTIAL : PRIORITY_BACKGROUND;
     for (size_t i = 0; i < nans->reads.count && (full || !i); i++) {
         const struct trace_nan_read *line = &nans->reads.items[i];
-        add_stack(add_claim(section, priority, nan_read_words(line, arena)), dictionary,
+        add_stack(add_claim(section, priority, nan_read_words(line, arena), true), dictionary,
                   trace_signature(dictionary, line->signature)->site);
     }
     const char *origin = nan_origin_words(diagnosis, arena);
     if (origin)
-        add_defining_line(add_claim(block_section(root, "nan-origin"), PRIORITY_ESSENTIAL, origin),
-                          dictionary, trace_signature(dictionary, nans->origin.signature)->site);
+        add_defining_line(
+            add_claim(block_section(root, "nan-origin"), PRIORITY_ESSENTIAL, origin, true),
+            dictionary, trace_signature(dictionary, nans->origin.signature)->site);
 }

@@ -3,6 +3,15 @@
 
 #include "report/words/origin.h"
 
+struct block *add_claim(struct block *parent, enum priority priority, const char *claim,
+                        bool leads_to_line)
+{
+    struct block *text = block_text(parent, priority, "%s%s", claim, leads_to_line ? ":" : ".");
+    text->name = "finding";
+    text->hanging = 0;
+    return text;
+}
+
 void add_origin(struct block *root, const struct diagnosis *diagnosis)
 {
     struct arena *arena = root->outline->arena;
@@ -12,10 +21,7 @@ void add_origin(struct block *root, const struct diagnosis *diagnosis)
     struct block *section = block_section(root, "origin");
     if (claim) {
         uint32_t site = origin_site(diagnosis);
-        struct block *text =
-            block_text(section, PRIORITY_ESSENTIAL, "%s%s", claim, site ? ":" : ".");
-        text->name = "finding";
-        text->hanging = 0;
+        struct block *text = add_claim(section, PRIORITY_ESSENTIAL, claim, site);
         if (site)
             add_defining_line(text, &diagnosis->incident->dictionary, site);
     }

@@ -49,6 +49,10 @@ void add_blame(struct block *root, const struct diagnosis *diagnosis);
 /* The assertion, the driver's record, and what the post-mortem found of the culprit. */
 void add_cause(struct block *section, const struct diagnosis *diagnosis);
 
+/* A finding, given without its stop. Its line goes below the result. */
+struct block *add_claim(struct block *parent, enum priority priority, const char *claim,
+                        bool leads_to_line);
+
 /* Where the culprit's bad value came from. */
 void add_origin(struct block *root, const struct diagnosis *diagnosis);
 

@@ -50,14 +50,12 @@ static void CUPTIAPI complete_buffer(CUcontext context, uint32_t stream, uint8_t
 static int begin_call(void)
 {
     uses++;
-    bool was_inside = this_thread.inside_gtrace;
-    this_thread.inside_gtrace = true;
+    UNTRACED();
     if (tracing_is_active && activity_yield(is_idle)) {
         real.cuptiActivityRegisterTimestampCallback(guest_clock ? guest_clock : wall_clock);
         if (guest_request)
             real.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer);
     }
-    this_thread.inside_gtrace = was_inside;
     return 0;
 }
 

@@ -537,7 +537,7 @@ struct trace_assertion {
 /* What a framework made in a block. A view has no block, so this is its base. */
 struct trace_layout {
     uint64_t bytes;   /* that it takes of the block; 0 when unknown */
-    const char *type; /* "bfloat16"; NULL when this and the rest are unknown */
+    const char *type; /* "bfloat16"; NULL when this or the shape is unknown */
     uint32_t element; /* enum gtrace_element; unknown for a type that gtrace cannot read */
     trace_ids shape;
     trace_ids order; /* its dimensions as they lie in memory, outermost first; empty if in order */

@@ -2,7 +2,10 @@
 
 import ctypes
 import math
+import os
 import random
+import shutil
+from pathlib import Path
 
 import fakecuda as gpu
 import faketensor as ft
@@ -145,6 +148,42 @@ def test_the_watch_finds_a_gradient_of_the_step_before(doubles):
     ) in prose(run.text)
     assert f"at test_record_nans.py:{run.expected['origin']}, in step 5." in run.stderr
     assert "GTRACE_NAN" not in run.text
+
+
+def autograd_engine():
+    """Gives a function that runs another in a backward pass."""
+    doubles, folder = Path(os.environ["AUTOGRAD_DOUBLES"]), Path("torch/lib").resolve()
+    folder.mkdir(parents=True)
+    Path("torch/version.py").write_text("__version__ = '2.11.0'\n")
+    engine = ctypes.CDLL(shutil.copy(doubles / "engine.so", folder / "libtorch_cpu.so"))
+    binding = ctypes.CDLL(shutil.copy(doubles / "binding.so", folder / "libtorch_python.so"))
+    engine.nodes_make.restype = ctypes.c_void_p
+    callback = ctypes.CFUNCTYPE(None)
+    binding.binding_call(callback(lambda: gpu.new.MemAlloc_v2(256)))
+
+    def backward(work):
+        engine.node_select(ctypes.c_void_p(engine.nodes_make(1)))
+        engine.engine_run(callback(lambda: (gpu.start(), work())), callback(lambda: None), 1)
+
+    return backward
+
+
+def test_a_negative_infinity_counts_in_a_gradient_but_not_in_a_saved_mask(doubles, build_dir):
+    def program():
+        backward, weights, gradients = autograd_engine(), ft.of(NUMBERS), []
+        scores = apply("where", weights, ft.of([0.0] + [1.0] * 63), number=-math.inf)
+
+        def differentiate():
+            apply("where", scores, ft.of([0.0] * 64), out=weights.clone())
+            steep = gpu.note("origin", apply("divide", apply("multiply", weights, -1.0), 0.0))
+            gradients.append(apply("multiply", steep, 0.0))
+
+        backward(differentiate)
+        ft.optimizer_step(apply, "add", weights, gradients[0], out=weights)
+        gpu.synchronize()
+
+    run = doubles.call(program, env={**WATCH, "AUTOGRAD_DOUBLES": build_dir / "tests/stack/.libs"})
+    assert origin_of(run, "divide", "optimizer")["forward"]
 
 
 def test_the_watch_goes_on_where_rewinding_stops(doubles):

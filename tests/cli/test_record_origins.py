@@ -61,7 +61,7 @@ def test_a_nan_is_followed_to_the_launch_that_made_it(doubles, tmp_path):
     origin = made_by(run, "root")
     assert (
         "The NaN was made 101 operations earlier by root, at [0, 0] and 1 more of the float32 "
-        "[4, 16] tensor, from 1 to 64 (float32 [4, 16]): test_record_origins.py:"
+        "[4, 16] tensor, from values of 1 to 64 (float32 [4, 16]): test_record_origins.py:"
     ) in prose(run.text)
     assert 'apply("root"' in run.text
     assert "Run again from there, the results match the job's memory." in run.text
@@ -91,7 +91,7 @@ def test_a_negative_infinity_is_an_ordinary_input(doubles):
 
     run = doubles.call(program)
     made_by(run, "multiply")
-    assert "from -infinity to 64" in prose(run.text)
+    assert "from values of -infinity to 64" in prose(run.text)
 
 
 def test_a_nan_that_the_program_discarded_is_not_the_origin(doubles):
@@ -161,9 +161,20 @@ def test_an_index_is_followed_past_the_work_that_only_moves_it(doubles, degrees)
     run = doubles.call(program)
     origin = made_by(run, "clamp")
     assert "24 was made 6 operations earlier by clamp, at [" in prose(run.text)
-    assert "from 0 to 43 (int64 [64])" in prose(run.text)
+    assert "from values of 0 to 43 (int64 [64])" in prose(run.text)
     assert user_line(origin["work"][1]) == run.expected["counted"]
     assert "Its input came from multiply at test_record_origins.py:" in prose(run.text)
+
+
+def test_an_index_in_a_resized_tensor_is_followed(doubles):
+    def program():
+        ids = gpu.note("origin", ft.resized("add", ft.of([i % 24 for i in range(26)], "int64"), 1))
+        ft.look_up(ids, 24)
+        gpu.synchronize()
+
+    run = doubles.call(program)
+    made_by(run, "add")
+    assert "by add, at element 23 of the int64 buffer" in prose(run.text)
 
 
 @pytest.mark.parametrize("repeats", [1, 100])

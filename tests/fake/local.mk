@@ -90,7 +90,8 @@ check_LTLIBRARIES += tests/fake/libtorch_cuda.la
 tests_fake_libtorch_cuda_la_SOURCES = tests/fake/torch/torch_cuda.c
 tests_fake_libtorch_cuda_la_CPPFLAGS = $(RECORD_CPPFLAGS)
 tests_fake_libtorch_cuda_la_CFLAGS = $(FAKE_CFLAGS)
-tests_fake_libtorch_cuda_la_LDFLAGS = $(FAKE_LDFLAGS) -avoid-version
+# Not symbolic: like PyTorch, it calls one of its own functions through a slot.
+tests_fake_libtorch_cuda_la_LDFLAGS = $(AM_LDFLAGS) -rpath /nowhere -avoid-version
 tests_fake_libtorch_cuda_la_LIBADD = tests/fake/libc10_cuda.la tests/fake/libc10.la
 
 check_LTLIBRARIES += tests/fake/libtorch_cpu.la tests/fake/libsharer.la

@@ -86,6 +86,44 @@ START_TEST(healthy_indices_have_no_outlier)
 }
 END_TEST
 
+static const char *sentence_on_table(const char *condition, uint32_t table_element)
+{
+    static uint32_t length = COUNT, table_shape[] = {24, 64};
+    const uint64_t table = DEVICE_BASE + MIB;
+    scene.incident.allocations.items->size = 2 * MIB;
+    scene.incident.assertion.condition = condition;
+    struct trace_tensor tensors[] = {
+        {DEVICE_BASE, sizeof(memory), scene.now_ns++,
+         .layout = {sizeof(memory), "int64", GTRACE_ELEMENT_INT64, {.items = &length, .count = 1}}},
+        {table, 6144, scene.now_ns++,
+         .layout = {6144, "other", table_element, {.items = table_shape, .count = 2}}},
+    };
+    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+        (void)array_append(&scene.arena, &scene.incident.tensors, tensors[i]);
+    return sentence(GATHER_LONG, 24, (int64_t)table);
+}
+
+START_TEST(an_index_reaches_the_tables_size_however_low_or_few_the_valid_ones_are)
+{
+    fill_ids(9);
+    memory.longs[5] = 24;
+    assert_contains(sentence_on_table("ind < ind_dim_size && \"index\"", GTRACE_ELEMENT_FLOAT32),
+                    "held 0 to 8, except 24 at [5].");
+    fill_ids(100);
+    assert_contains(sentence_on_table("idx < size", GTRACE_ELEMENT_FLOAT32),
+                    "held 0 to 23, except 24 at [24]");
+}
+END_TEST
+
+START_TEST(integers_that_may_be_no_indices_are_not_held_to_a_tables_size)
+{
+    fill_ids(100);
+    assert_contains(sentence_on_table("weight >= 0", GTRACE_ELEMENT_FLOAT32), "held 0 to 99.");
+    fill_ids(100);
+    assert_contains(sentence_on_table("idx < size", GTRACE_ELEMENT_INT32), "held 0 to 99.");
+}
+END_TEST
+
 START_TEST(a_negative_label_stands_out_unless_the_kernel_was_given_it)
 {
     fill_ids(100);
@@ -269,6 +307,8 @@ Suite *test_suite(void)
 {
     return SUITE_OF(
         "values", an_index_at_the_tables_size_stands_out, healthy_indices_have_no_outlier,
+        an_index_reaches_the_tables_size_however_low_or_few_the_valid_ones_are,
+        integers_that_may_be_no_indices_are_not_held_to_a_tables_size,
         a_negative_label_stands_out_unless_the_kernel_was_given_it,
         a_far_value_stands_out_with_no_bound_and_no_type, a_bound_is_taken_from_the_assertion,
         only_an_outlier_that_may_not_have_been_read_is_doubted,

@@ -1,5 +1,6 @@
 #include "analyze/values/buffers.h"
 
+#include "analyze/common/names.h"
 #include "analyze/incident/ordering.h"
 #include "analyze/values/element.h"
 #include "analyze/values/extent.h"
@@ -21,7 +22,7 @@ enum {
 
 static void add_number(given_numbers *numbers, int64_t value, bool is_certain, struct arena *arena)
 {
-    (void)array_append(arena, numbers, (struct given_number){value, is_certain});
+    (void)array_append(arena, numbers, (struct given_number){value, is_certain, false});
 }
 
 static void add_parameter(given_numbers *numbers, const trace_bytes *arguments,
@@ -56,6 +57,21 @@ static int compare_numbers(const void *left, const void *right)
     return b->is_certain - a->is_certain;
 }
 
+/* Whether an assert on an index failed, and only one of the kernel's buffers can hold indices. */
+static bool failed_on_only_indices(const struct work *work, const char *condition)
+{
+    const struct trace_tensor *indices = NULL;
+    for (struct argument argument = {0}; work_next_argument(work, &argument);) {
+        const struct trace_tensor *tensor = work_tensor(work, argument.value);
+        if (!tensor || tensor == indices || element_type(tensor->layout.element)->is_float)
+            continue;
+        if (indices || !tensor->layout.element)
+            return false;
+        indices = tensor;
+    }
+    return indices && name_contains_any(condition, "index|Index|idx|n_classes");
+}
+
 static given_numbers numbers_given(const struct work *work, const char *condition,
                                    struct arena *arena)
 {
@@ -63,11 +79,14 @@ static given_numbers numbers_given(const struct work *work, const char *conditio
     array_for_each(parameter, &work->kernel->parameters)
         add_parameter(&numbers, work->arguments, *parameter, arena);
     add_condition(&numbers, condition, arena);
+    bool has_bound = failed_on_only_indices(work, condition);
     for (struct argument argument = {0}; work_next_argument(work, &argument);) {
         const trace_ids *shape = &work_layout(work, argument.value)->shape;
-        for (size_t i = 0, count = numbers.count; i < count; i++) {
-            array_for_each(size, shape)
-                numbers.items[i].is_certain |= numbers.items[i].value == *size;
+        array_for_each(number, &numbers) {
+            array_for_each(size, shape) {
+                number->is_certain |= number->value == *size;
+                number->may_be_bound |= number->value == *size && has_bound;
+            }
         }
     }
     if (numbers.count)
@@ -197,7 +216,7 @@ static void choose_type(struct trace_values *values, const struct work *work,
     const struct trace_layout *layout = work_layout(work, values->address);
     const struct element_type *own = element_type(layout->element);
     const struct element_type *taken = element_type(values->element);
-    if (!layout->type ||
+    if ((!layout->type && !layout->element) ||
         (taken->size > 1 && (taken->size != own->size || taken->is_float != own->is_float)))
         return;
     uint64_t offset = values->address - work_tensor(work, values->address)->address;

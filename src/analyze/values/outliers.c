@@ -146,7 +146,11 @@ static int64_t last_valid_index(const struct census *census, const given_numbers
     uint64_t above = 0;
     for (size_t i = numbers->count; i-- > 0;) {
         const struct given_number *size = &numbers->items[i];
+        bool is_highest_reached = !above && census->bands[i + 1].count;
         above += census->bands[i + 1].count;
+        /* The table's size is this number or a smaller one, so what reaches it is out of range. */
+        if (size->may_be_bound && is_highest_reached && above < count && !census->negatives)
+            return size->value - 1;
         if (above * MINORITY > count || size->value < 2)
             break;
         int64_t highest_inside = 0;

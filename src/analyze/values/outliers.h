@@ -7,7 +7,8 @@
 /* An integer that the kernel was given, which may be a table's size or a buffer's length. */
 struct given_number {
     int64_t value;
-    bool is_certain; /* a whole parameter, or in the assertion; not a part of a struct */
+    bool is_certain;   /* a whole parameter, or in the assertion; not a part of a struct */
+    bool may_be_bound; /* a tensor's dimension, where these integers failed a check of indices */
 };
 
 /* In rising order, and with no value twice. */

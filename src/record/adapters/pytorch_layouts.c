@@ -1,8 +1,9 @@
 /*
  * PyTorch's CUDA library makes nearly every tensor through two functions of its CPU library, which
  * get the sizes and the type and then call the allocator on the same thread. The rest get their
- * memory from a resize, which tells only the bytes. The names spell out the parameters, so a
- * version with others does not have them. The first two return through a hidden pointer.
+ * memory from a resize, which tells only the bytes. Most of those, like arange's result, were made
+ * empty just before, and that gave their type. The names spell out the parameters, so a version
+ * with others does not have them. The first two return through a hidden pointer.
  */
 #include "record/adapters/pytorch_layouts.h"
 
@@ -10,6 +11,8 @@
 #include "record/host/own_thread.h"
 #include "symbols/elf_image.h"
 #include "symbols/imports.h"
+
+#include <string.h>
 
 #define EMPTY                                                                                      \
     "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_"     \
@@ -22,6 +25,7 @@
 enum {
     CHANNELS_LAST = 2,
     CHANNELS_LAST_3D = 3,
+    HEAD_WORDS = 4, /* of a c10::TensorImpl. Its storage comes right after its reference counts */
 };
 
 /* An optional c10::MemoryFormat. */
@@ -57,6 +61,11 @@ static void *(*empty_strided)(void *result, const int64_t *sizes, size_t rank,
 static void (*resize)(void *storage, size_t bytes);
 static atomic_bool is_settled;
 static __thread struct tensor_layout in_making;
+/* The thread's latest tensor, if that had no elements. */
+static __thread struct {
+    const struct tensor_type *type;
+    const void *head[HEAD_WORDS];
+} hollow;
 
 static struct tensor_layout layout_of(const int64_t *sizes, size_t rank, uint8_t type)
 {
@@ -107,8 +116,12 @@ HOT static void *follow_empty(void *result, const int64_t *sizes, size_t rank, v
     if (layout->type && format.is_given &&
         (format.value == CHANNELS_LAST || format.value == CHANNELS_LAST_3D))
         put_channels_last(layout);
+    const struct tensor_type *if_hollow = layout->bytes ? NULL : layout->type;
     result = empty(result, sizes, rank, allocator, keys, type, format);
     layout->bytes = 0;
+    hollow.type = if_hollow;
+    if (UNLIKELY(if_hollow))
+        memcpy(hollow.head, *(const void **)result, sizeof(hollow.head));
     return result;
 }
 
@@ -122,12 +135,18 @@ HOT static void *follow_empty_strided(void *result, const int64_t *sizes, size_t
         layout->bytes = 0;
     result = empty_strided(result, sizes, rank, strides, stride_count, allocator, keys, type);
     layout->bytes = 0;
+    hollow.type = NULL;
     return result;
 }
 
 static void follow_resize(void *storage, size_t bytes)
 {
-    in_making = (struct tensor_layout){.bytes = bytes};
+    in_making = (struct tensor_layout){.bytes = bytes, .lacks_shape = true};
+    for (size_t i = 0; i < HEAD_WORDS; i++) {
+        if (hollow.head[i] == storage)
+            in_making.type = hollow.type;
+    }
+    hollow.type = NULL;
     resize(storage, bytes);
     in_making.bytes = 0;
 }

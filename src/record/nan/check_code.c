@@ -7,7 +7,7 @@ _Static_assert(sizeof(struct nan_check) == 512 && offsetof(struct nan_check, ten
                "the code below has these numbers");
 
 /* clang-format off */
-/* Drops what lies past the tensor's end, and then the floats that are negative infinity. */
+/* Drops what lies past the tensor's end, and then the floats that are spared. */
 #define LOOK_CLOSELY(word, offset) \
     "  sub.s64 t, bytes, at;\n" \
     "  sub.s64 t, t, " offset ";\n" \
@@ -38,10 +38,11 @@ _Static_assert(sizeof(struct nan_check) == 512 && offsetof(struct nan_check, ten
     "  ld.param.u64 bytes, [entry+40];\n" \
     "  ld.param.u64 exponents, [entry+48];\n" \
     "  ld.param.u32 position, [entry+56];\n" \
+    "  ld.param.s32 spares, [entry+60];\n" \
     "  add.u32 position, position, base;\n"
 
 #define SCAN_AS_BLOCK \
-    "  call (found), scan, (start, bytes, exponents, first, step);\n" \
+    "  call (found), scan, (start, bytes, exponents, spares, first, step);\n" \
     "  setp.ne.u32 p, found, 0;\n" \
     "  bar.red.or.pred p, 0, p;\n" \
     "  selp.u32 found, 1, 0, p;\n"
@@ -53,7 +54,7 @@ const char check_code[] =
     ".address_size 64\n"
     /* Adding one to a full exponent carries into the sign, so all floats in a word are tried at once. */
     ".func (.reg .b32 found) scan(.reg .b64 start, .reg .b64 bytes, .reg .b64 exponents,\n"
-    "                             .reg .b64 first, .reg .b64 step) {\n"
+    "                             .reg .b64 spares, .reg .b64 first, .reg .b64 step) {\n"
     "  .reg .pred p;\n"
     "  .reg .b32 shift;\n"
     "  .reg .b64 ones, signs, rests, minus, at, address, a, b, s, t;\n"
@@ -63,6 +64,7 @@ const char check_code[] =
     "  add.u64 signs, exponents, ones;\n"
     "  not.b64 rests, signs;\n"
     "  or.b64 minus, exponents, signs;\n"
+    "  and.b64 minus, minus, spares;\n"
     "  mov.u64 at, first;\n"
     "  mov.u32 found, 0;\n"
     "NEXT:\n"
@@ -100,7 +102,7 @@ const char check_code[] =
     ".visible .entry " CHECK_KERNEL "(.param .align 8 .b8 check[512]) {\n"
     "  .reg .pred p, leads;\n"
     "  .reg .b32 thread, threads, blocks, row, count, base, own, position, found, ticket, n;\n"
-    "  .reg .b64 entry, start, bytes, exponents, first, step, results, address;\n"
+    "  .reg .b64 entry, start, bytes, exponents, spares, first, step, results, address;\n"
     "  mov.u32 thread, %tid.x;\n"
     "  mov.u32 threads, %ntid.x;\n"
     "  mov.u32 blocks, %nctaid.x;\n"

@@ -1,4 +1,4 @@
-/* The kernel that looks for NaN and positive infinity in tensors, and its parameters. */
+/* The kernel that looks for NaN and infinity in tensors, and its parameters. */
 #ifndef GTRACE_RECORD_NAN_CHECK_CODE_H
 #define GTRACE_RECORD_NAN_CHECK_CODE_H
 
@@ -37,7 +37,8 @@ struct nan_check {
         uint64_t address;
         uint64_t bytes;
         uint64_t exponents; /* the bits of all the exponents in 8 bytes of its elements */
-        uint64_t position;  /* of its result; only 32 bits count */
+        uint32_t position;  /* of its result */
+        int32_t spares;     /* all ones if negative infinity is an ordinary value in it, or 0 */
     } tensors[CHECK_TENSORS];
 };
 

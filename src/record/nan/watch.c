@@ -234,6 +234,11 @@ static uint64_t exponents_of(const struct given_tensor *tensor)
                : 0;
 }
 
+static bool is_inductors(const struct kernel *kernel)
+{
+    return kernel && name_starts_with(kernel->name, "triton_");
+}
+
 /* Leaves out the old tensors of integers. Gives how many remain. */
 static size_t plan_sightings(const struct call_frame *frame, struct given_tensor *given,
                              size_t count, struct tensor_sighting *sightings)
@@ -246,8 +251,7 @@ static size_t plan_sightings(const struct call_frame *frame, struct given_tensor
         floats += exponents_of(&given[i]) != 0;
     }
     /* Inductor writes into buffers that it has used before. */
-    bool checks_all =
-        !has_new || floats > CHECK_TENSORS || (kernel && name_starts_with(kernel->name, "triton_"));
+    bool checks_all = !has_new || floats > CHECK_TENSORS || is_inductors(kernel);
     for (size_t i = 0; i < count; i++) {
         const struct given_tensor *tensor = &given[i];
         struct tensor_sighting sighting = {.address = tensor->address,
@@ -298,8 +302,9 @@ static void launch_checks(const struct nan_watch *watch, const struct tensor_sig
                 continue;
             if (check->count == CHECK_TENSORS)
                 launch_check(watch, check, stream);
-            check->tensors[check->count++] = (struct checked_tensor){
-                given[i].address, given[i].bytes, exponents_of(&given[i]), first + i};
+            check->tensors[check->count++] =
+                (struct checked_tensor){given[i].address, given[i].bytes, exponents_of(&given[i]),
+                                        first + i, given[i].is_gradient ? 0 : -1};
             check->always += kind == SIGHTING_CHECKED;
         }
     }
@@ -313,13 +318,16 @@ static size_t find_given(const struct call_frame *frame, struct given_tensor *gi
     bool is_linear = frame->shape.flags & GTRACE_FLAG_LINEAR;
     if (kernel ? kernel->collective : !is_linear)
         unchecked_work++;
+    /* Masks are full of negative infinity, and a compiled backward pass makes them again. */
+    const struct site *site = work->signature->site;
+    struct tensor_use use = {unchecked_work, site && site->forward && !is_inductors(kernel)};
     if (kernel)
         return tensors_note_use(operation_arguments(work), work->argument_bytes / sizeof(uint64_t),
-                                unchecked_work, given, MAX_GIVEN);
-    size_t count = tensors_note_use(&frame->memory.address, 1, unchecked_work, given, 1);
+                                use, given, MAX_GIVEN);
+    size_t count = tensors_note_use(&frame->memory.address, 1, use, given, 1);
     if (count && frame->shape.kind == GTRACE_KIND_COPY &&
         frame->memory.source - given->address >= given->bytes)
-        count += tensors_note_use(&frame->memory.source, 1, unchecked_work, given + 1, 1);
+        count += tensors_note_use(&frame->memory.source, 1, use, given + 1, 1);
     return count && frame->shape.kind == GTRACE_KIND_MEMSET && !given->type ? 0 : count;
 }
 

@@ -33,7 +33,8 @@ struct tensor {
         struct tensor *next_spare;
     };
     bool in_capture;
-    uint32_t uses; /* these two as in struct given_tensor */
+    bool is_gradient; /* these three as in struct given_tensor */
+    uint32_t uses;
     uint32_t stamp;
     struct tensor_layout layout;
 };
@@ -216,8 +217,8 @@ static struct tensor *tensor_around(uint64_t address)
     return address - tensor->address < tensor->size ? tensor : NULL;
 }
 
-size_t tensors_note_use(const void *words, size_t count, uint32_t stamp, struct given_tensor *given,
-                        size_t most)
+size_t tensors_note_use(const void *words, size_t count, struct tensor_use use,
+                        struct given_tensor *given, size_t most)
 {
     HOLD(&lock);
     size_t found = 0;
@@ -230,11 +231,13 @@ size_t tensors_note_use(const void *words, size_t count, uint32_t stamp, struct 
             known++;
         if (!tensor || known < found)
             continue;
+        tensor->is_gradient |= !tensor->uses && use.makes_gradients;
         given[found++] =
-            (struct given_tensor){tensor->address, MIN(tensor->layout.bytes, tensor->size),
-                                  tensor->layout.type, tensor->uses, tensor->stamp};
+            (struct given_tensor){tensor->address,     MIN(tensor->layout.bytes, tensor->size),
+                                  tensor->layout.type, tensor->uses,
+                                  tensor->stamp,       tensor->is_gradient};
         tensor->uses += tensor->uses < UINT32_MAX;
-        tensor->stamp = stamp;
+        tensor->stamp = use.stamp;
     }
     return found;
 }
@@ -271,10 +274,10 @@ static void copy_freed(tensor_list *list, const struct freed_tensors *kept, stru
 static struct trace_layout export_layout(const struct tensor_layout *layout, struct arena *arena)
 {
     struct trace_layout exported = {.bytes = layout->bytes};
-    if (!layout->type)
+    exported.element = layout->type ? layout->type->element : GTRACE_ELEMENT_UNKNOWN;
+    if (!layout->type || layout->lacks_shape)
         return exported;
     exported.type = layout->type->name;
-    exported.element = layout->type->element;
     for (size_t i = 0; i < layout->rank; i++) {
         (void)array_append(arena, &exported.shape, layout->sizes[i]);
         if (layout->is_permuted)

@@ -19,6 +19,7 @@ struct tensor_layout {
     uint8_t order[TRACE_MAX_DIMENSIONS];
     uint8_t rank;
     bool is_permuted; /* or else the order is not set */
+    bool lacks_shape;
 };
 
 struct tensor_type {
@@ -41,14 +42,20 @@ struct given_tensor {
     const struct tensor_type *type; /* may be NULL */
     uint32_t uses;                  /* by earlier work */
     uint32_t stamp;                 /* of the last of those */
+    bool is_gradient;               /* its first use made gradients */
+};
+
+struct tensor_use {
+    uint32_t stamp;
+    bool makes_gradients;
 };
 
 /*
  * Finds the tensors that the words point into, each once, and counts this use. Gives how many, up
  * to `most`. Only for the NaN watch, since only then are tensors kept in order of address.
  */
-size_t tensors_note_use(const void *words, size_t count, uint32_t stamp, struct given_tensor *given,
-                        size_t most);
+size_t tensors_note_use(const void *words, size_t count, struct tensor_use use,
+                        struct given_tensor *given, size_t most);
 
 /* A stream capture has begun or ended. */
 void tensors_note_capture(bool begun);

@@ -53,11 +53,12 @@ void add_rerun(struct block *parent, const struct diagnosis *diagnosis,
     if (!rerun)
         return;
     const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
+    bool is_flag = suspect == diagnosis->culprit && origin_checked_sentence(diagnosis, arena);
     array_for_each(values, &rerun->values) {
         if (values == guilty)
             block_sentence(parent, PRIORITY_ESSENTIAL, "finding",
                            values_guilty_sentence(values, incident->error, arena));
-        else if (full || values_are_telling(values, rerun, incident->error))
+        else if (full || (!is_flag && values_are_telling(values, rerun, incident->error)))
             block_sentence(parent, PRIORITY_USEFUL, NULL, values_sentence(values, arena));
     }
     if (suspect != diagnosis->blame.suspects.items || !rerun_is_said_elsewhere(&diagnosis->blame))

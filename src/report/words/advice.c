@@ -344,7 +344,7 @@ static const char *with_origin(const char *advice, const struct diagnosis *diagn
     const char *on_origin = origin_advice(diagnosis, arena);
     if (!on_origin)
         return advice;
-    uint32_t kind = diagnosis->origin->kind;
+    uint32_t kind = diagnosis->origin ? diagnosis->origin->kind : GTRACE_ORIGIN_NONE;
     bool may_be_meant = (kind == GTRACE_ORIGIN_MADE || kind == GTRACE_ORIGIN_UPLOADED) &&
                         origin_is_of_index(diagnosis);
     return advice && may_be_meant ? words_format(arena, "%s %s", advice, on_origin) : on_origin;

@@ -145,7 +145,7 @@ static const char *inputs_words(const struct trace_origin *origin, struct arena 
             arena, list, i + 1 == count ? " and " : ", ",
             words_format(arena, "%s (%s)", range_words(input, arena), type ? type : "bytes"));
     }
-    return count ? words_format(arena, ", from %s", list) : "";
+    return count ? words_format(arena, ", from values of %s", list) : "";
 }
 
 static const char *operator_words(const struct diagnosis *diagnosis, size_t link,
@@ -297,7 +297,9 @@ const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena
                             "written again. Or give each copy a buffer of its own.",
                             line);
     default:
-        return origin && !origin_is_of_index(diagnosis) && (origin->kind || guilty_of(diagnosis))
+        return diagnosis_nans(diagnosis)->origin.harm == GTRACE_HARM_ASSERT ||
+                       (origin && !origin_is_of_index(diagnosis) &&
+                        (origin->kind || guilty_of(diagnosis)))
                    ? nan_advice(diagnosis, arena)
                    : NULL;
     }

@@ -153,7 +153,7 @@ static bool holds_nan(const struct checked_tensor *tensor, CUcontext context)
     for (size_t at = 0; at < size; at += sizeof(float)) {
         float value;
         memcpy(&value, bytes + at, sizeof(value));
-        if (isnan(value) || value == INFINITY)
+        if (isnan(value) || value == INFINITY || (isinf(value) && !tensor->spares))
             return true;
     }
     return false;
@@ -163,7 +163,7 @@ static void give_result(const struct nan_check *check, size_t index, bool found)
 {
     size_t size = sizeof(uint32_t);
     uint32_t base = check->base_at ? *(uint32_t *)memory_bytes(check->base_at, &size) : 0;
-    uint32_t position = (uint32_t)check->tensors[index].position + base;
+    uint32_t position = check->tensors[index].position + base;
     _Atomic uint8_t *result = (void *)(check->results + position % CHECK_POSITIONS);
     check_marker_memory((void *)result);
     *result = (uint8_t)(position >> CHECK_POSITION_BITS << CHECK_LAP_SHIFT |

@@ -2,6 +2,7 @@
  * libc10.so. */
 #include "c10.h"
 
+/* The result is the block, or for a tensor with no elements, the head of a c10::TensorImpl. */
 static void *allocate(CUdeviceptr *result, const int64_t *sizes, size_t rank,
                       CUdeviceptr (*allocator)(size_t), int8_t type)
 {
@@ -9,7 +10,8 @@ static void *allocate(CUdeviceptr *result, const int64_t *sizes, size_t rank,
     size_t size = element_sizes[type];
     for (size_t i = 0; i < rank; i++)
         size *= (size_t)sizes[i];
-    *result = allocator(size);
+    static const void *hollow[4] = {[2] = hollow};
+    *result = size ? allocator(size) : (uintptr_t)hollow;
     return result;
 }
 

@@ -36,4 +36,11 @@ FAKE_EXPORT void *empty_strided_generic(
 FAKE_EXPORT CUdeviceptr fake_empty(const int64_t *sizes, const int64_t *strides, size_t rank,
                                    int type);
 
+FAKE_EXPORT void
+resize_bytes_cuda(void *storage,
+                  size_t bytes) __asm__("_ZN2at6native17resize_bytes_cudaEPN3c1011StorageImplEm");
+
+/* A block for a tensor that is made with no elements, and then resized. */
+FAKE_EXPORT CUdeviceptr fake_resized(size_t bytes, int type);
+
 #endif

@@ -33,4 +33,4 @@ for request in range(3):
     if request == 2:
         layer.mlp.gain.fill_(60000)
     prompt = torch.randint(32000, (2, 24), device="cuda")
-    model.generate(prompt, do_sample=True, max_new_tokens=4, pad_token_id=0)
+    model.generate(prompt, do_sample=True, max_new_tokens=4, pad_token_id=0)  # CULPRIT

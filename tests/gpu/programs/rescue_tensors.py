@@ -11,8 +11,9 @@ SLEEP_CYCLES = 500_000_000
 
 
 def nest_on(device):
-    torch.manual_seed(0)
-    images, large = torch.randn(2, 3, 4, 5).to(device), torch.randn(30 << 20).to(device)
+    chance = torch.Generator().manual_seed(0)  # torch.manual_seed() fails after a fault
+    images = torch.randn(2, 3, 4, 5, generator=chance).to(device)
+    large = torch.randn(30 << 20, generator=chance).to(device)
     kinds = torch.bool, torch.int64, torch.bfloat16, torch.complex64, torch.float8_e4m3fn
     return [
         torch.nn.Parameter(images),

@@ -276,6 +276,7 @@ libreplay_la_SOURCES = \
 	src/capsule/job_memory.c src/capsule/job_memory.h \
 	src/capsule/pass.c src/capsule/pass.h \
 	src/capsule/replica.c src/capsule/replica.h \
+	src/capsule/scan.c src/capsule/scan.h \
 	src/capsule/rewind.c src/capsule/rewind.h \
 	src/capsule/save.c src/capsule/save.h \
 	src/capsule/session.c src/capsule/session.h \

@@ -13,6 +13,7 @@ enum {
     SAVED_ALIGNMENT = 256,
     MAX_DESCRIBED = 1 << 22, /* elements */
     TABLE_HEAD = 4096,
+    MAX_SCAN_BLOCKS = 512,
 };
 
 struct buffer_piece {
@@ -68,6 +69,48 @@ static bool read_jobs(struct replica *replica, struct buffer_piece piece, uint8_
     const struct memory_source *memory = replica->session->space.memory;
     return check(replica, source_read(memory, piece.address, out, piece.size) ? CUDA_SUCCESS
                                                                               : CUDA_ERROR_UNKNOWN);
+}
+
+static bool prepare_scanner(struct replica *replica, size_t digests_size)
+{
+    CUmodule module;
+    return replica->digests ||
+           (CALL(replica, cuModuleLoadData, &module, scan_code) &&
+            CALL(replica, cuModuleGetFunction, &replica->scanner, module, SCAN_KERNEL) &&
+            CALL(replica, cuMemAlloc_v2, &replica->digests, digests_size));
+}
+
+/* Set the scan's pattern, and what it replaces. */
+static struct digest run_scan(struct replica *replica, struct span span, struct scan scan)
+{
+    struct digest parts[SCAN_THREADS], sum = {0};
+    if (span.start + scan.pattern.size > span.end || !prepare_scanner(replica, sizeof(parts)))
+        return sum;
+    scan.address = span.start;
+    scan.count = (span.end - span.start) / scan.pattern.size;
+    scan.digests = replica->digests;
+    unsigned blocks = (unsigned)MIN(howmany(scan.count, SCAN_THREADS), MAX_SCAN_BLOCKS);
+    CUlaunchConfig config = {blocks, 1, 1, SCAN_THREADS, 1, 1, 0, NULL, NULL, 0};
+    if (!CALL(replica, cuMemsetD8_v2, scan.digests, 0, sizeof(parts)) ||
+        !CALL(replica, cuLaunchKernelEx, &config, replica->scanner, (void *[]){&scan}, NULL) ||
+        !CALL(replica, cuMemcpyDtoH_v2, parts, scan.digests, sizeof(parts)))
+        return sum;
+    for (size_t i = 0; i < SCAN_THREADS; i++) {
+        sum.hash += parts[i].hash;
+        sum.hits += parts[i].hits;
+        sum.replaced_hash += parts[i].replaced_hash;
+    }
+    return sum;
+}
+
+/* A search for the sought value. In a buffer that cannot hold it, nothing matches. */
+static struct scan search_of(const struct replica *replica, uint32_t buffer, unsigned stand_in)
+{
+    uint32_t element = buffer_at(replica, buffer)->element;
+    if (element && !sought_fits(&replica->sought, element))
+        return (struct scan){.pattern = {.size = element_type(element)->size, .wanted = 1}};
+    return (struct scan){.pattern = sought_pattern(&replica->sought, element),
+                         .stand_in = sought_stand_in(&replica->sought, stand_in, element)};
 }
 
 void replica_map(struct replica *replica, uint32_t from)
@@ -140,11 +183,9 @@ void replica_fill(struct replica *replica, uint32_t buffer, enum filling filling
 
 void replica_replace(struct replica *replica, uint32_t buffer, unsigned stand_in)
 {
-    uint32_t element = buffer_at(replica, buffer)->element;
-    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
-        sought_replace(&replica->sought, stand_in, element, replica->piece, piece.size);
-        (void)CALL(replica, cuMemcpyHtoD_v2, piece.address, replica->piece, piece.size);
-    }
+    struct scan scan = search_of(replica, buffer, stand_in);
+    scan.replaces = true;
+    run_scan(replica, span_of(replica, buffer), scan);
 }
 
 static uint64_t saved_size(const struct replica *replica, const struct flow_work *work)
@@ -186,35 +227,16 @@ void replica_restore(struct replica *replica, const struct flow_work *work, enum
 
 struct digest replica_digest(struct replica *replica, uint32_t buffer)
 {
-    const struct sought *sought = &replica->sought;
-    uint32_t element = buffer_at(replica, buffer)->element;
-    bool fits = !element || sought_fits(sought, element);
-    struct digest digest = {0};
-    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
-        uint64_t hash = hash_bytes(0, replica->piece, piece.size);
-        uint64_t hits = fits ? sought_count(sought, element, replica->piece, piece.size) : 0;
-        digest.hash = hash_mix(digest.hash, hash);
-        digest.hits += hits;
-        if (hits && sought->is_integer) {
-            sought_replace(sought, 0, element, replica->piece, piece.size);
-            hash = hash_bytes(0, replica->piece, piece.size);
-        }
-        digest.replaced_hash = hash_mix(digest.replaced_hash, hash);
-    }
-    return digest;
+    return run_scan(replica, span_of(replica, buffer), search_of(replica, buffer, 0));
 }
 
 uint64_t replica_hits(struct replica *replica, uint32_t buffer, struct span part)
 {
-    uint32_t element = buffer_at(replica, buffer)->element;
+    struct scan scan = search_of(replica, buffer, 0);
     struct span whole = span_of(replica, buffer);
-    uint64_t hits = 0;
-    part.start -= (part.start - whole.start) % element_type(element)->size;
+    part.start -= (part.start - whole.start) % scan.pattern.size;
     part.end = MIN(part.end, whole.end);
-    for (struct buffer_piece piece = {0};
-         part.start < part.end && read_piece(replica, part, &piece);)
-        hits += sought_count(&replica->sought, element, replica->piece, piece.size);
-    return hits;
+    return run_scan(replica, part, scan).hits;
 }
 
 static bool is_blank(const uint8_t *bytes, size_t at, size_t size, uint32_t blank)
@@ -228,12 +250,10 @@ static bool is_blank(const uint8_t *bytes, size_t at, size_t size, uint32_t blan
 
 bool replica_has_gaps(struct replica *replica, uint32_t buffer)
 {
-    uint32_t blank = blank_of(replica, buffer);
-    for (struct buffer_piece piece = {0}; read_piece(replica, span_of(replica, buffer), &piece);) {
-        if (memmem(replica->piece, piece.size, &blank, MIN(piece.size, sizeof(blank))))
-            return true;
-    }
-    return false;
+    uint64_t size = buffer_at(replica, buffer)->size < sizeof(uint32_t) ? 2 : 4;
+    uint64_t care = UINT64_MAX >> (64 - 8 * size);
+    struct scan scan = {.pattern = {size, care, blank_of(replica, buffer) & care, 0}};
+    return run_scan(replica, span_of(replica, buffer), scan).hits;
 }
 
 bool replica_holds_pointers(struct replica *replica, uint32_t buffer)

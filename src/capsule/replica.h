@@ -3,7 +3,7 @@
 #define GTRACE_CAPSULE_REPLICA_H
 
 #include "analyze/flow/dataflow.h"
-#include "analyze/flow/sought.h"
+#include "capsule/scan.h"
 #include "capsule/session.h"
 
 /* Set the first three. Once a call has failed, the others do nothing and tell nothing. */
@@ -17,6 +17,8 @@ struct replica {
     uint8_t *piece; /* room for a piece of a buffer, and for the job's own */
     CUdeviceptr saved;
     uint64_t saved_size;
+    CUfunction scanner;
+    CUdeviceptr digests;
 };
 
 void replica_deinit(struct replica *replica);
@@ -50,12 +52,6 @@ enum moment {
 
 void replica_save(struct replica *replica, const struct flow_work *work, enum moment moment);
 void replica_restore(struct replica *replica, const struct flow_work *work, enum moment moment);
-
-struct digest {
-    uint64_t hash;
-    uint64_t hits;          /* elements that are the sought value */
-    uint64_t replaced_hash; /* for an integer: the hash if the stand-in were in its place */
-};
 
 struct digest replica_digest(struct replica *replica, uint32_t buffer);
 

@@ -8,7 +8,7 @@
 enum {
     OUTLIERS_KEPT = 4,
     STAND_INS = 3,
-    VARIETY = 13, /* a constant would make a variance zero */
+    SIGN = 0x8000,
 };
 
 /* In the top 16 bits of each type. Stand-ins are near 0.5, 512 and -2. */
@@ -21,14 +21,6 @@ static const struct {
     [GTRACE_ELEMENT_BFLOAT16] = {0x7f80, {0x3f00, 0x4400, 0xc000}},
     [GTRACE_ELEMENT_FLOAT32] = {0x7f80, {0x3f00, 0x4400, 0xc000}},
     [GTRACE_ELEMENT_FLOAT64] = {0x7ff0, {0x3fe0, 0x4080, 0xc000}},
-};
-
-/* An element is one if it has all the bits of the mask and is not `except`, or else equals that. */
-struct pattern {
-    uint32_t size;
-    uint64_t mask;
-    uint64_t except;
-    uint64_t clear; /* bits that it must not have */
 };
 
 bool sought_fits(const struct sought *sought, uint32_t element)
@@ -44,23 +36,16 @@ bool sought_fits(const struct sought *sought, uint32_t element)
 }
 
 /* The top 16 bits of any NaN or infinity that a GPU makes are those of a positive float16 one. */
-static struct pattern pattern_of(const struct sought *sought, uint32_t element)
+struct pattern sought_pattern(const struct sought *sought, uint32_t element)
 {
     if (!element && !sought->is_integer)
-        return (struct pattern){2, floats[element].exponent, 0, 0x8000};
+        return (struct pattern){2, floats[element].exponent | SIGN, floats[element].exponent, 0};
     uint32_t size = element_type(element ? element : sought->element)->size, shift = 8 * size - 16;
+    uint64_t all = UINT64_MAX >> (64 - 8 * size), integer = (uint64_t)sought->integer & all;
     if (sought->is_integer)
-        return (struct pattern){size, 0, (uint64_t)sought->integer & UINT64_MAX >> (64 - 8 * size),
-                                0};
+        return (struct pattern){size, all, integer, ~integer};
     uint64_t exponent = floats[element].exponent;
-    return (struct pattern){size, exponent << shift, (exponent | 0x8000) << shift, 0};
-}
-
-static bool matches(struct pattern pattern, uint64_t bits)
-{
-    return pattern.mask
-               ? (bits & (pattern.mask | pattern.clear)) == pattern.mask && bits != pattern.except
-               : bits == pattern.except;
+    return (struct pattern){size, exponent << shift, exponent << shift, (exponent | SIGN) << shift};
 }
 
 static uint64_t bits_at(const uint8_t *bytes, size_t size)
@@ -79,9 +64,10 @@ static bool may_match(uint64_t word, uint64_t masks, uint64_t ones, uint64_t sig
 uint64_t sought_count(const struct sought *sought, uint32_t element, const uint8_t *bytes,
                       size_t size)
 {
-    struct pattern pattern = pattern_of(sought, element);
+    struct pattern pattern = sought_pattern(sought, element);
     uint64_t lanes = UINT64_MAX / (UINT64_MAX >> (64 - 8 * pattern.size));
-    uint64_t masks = pattern.mask * lanes, ones = (pattern.mask & -pattern.mask) * lanes;
+    uint64_t exponent = sought->is_integer ? 0 : pattern.wanted;
+    uint64_t masks = exponent * lanes, ones = (exponent & -exponent) * lanes;
     uint64_t signs = lanes << (8 * pattern.size - 1), count = 0;
     for (size_t at = 0; at + pattern.size <= size;) {
         if (masks && at + sizeof(uint64_t) <= size &&
@@ -89,7 +75,7 @@ uint64_t sought_count(const struct sought *sought, uint32_t element, const uint8
             at += sizeof(uint64_t);
             continue;
         }
-        count += matches(pattern, bits_at(bytes + at, pattern.size));
+        count += pattern_matches(pattern, bits_at(bytes + at, pattern.size));
         at += pattern.size;
     }
     return count;
@@ -100,20 +86,15 @@ unsigned sought_stand_ins(const struct sought *sought)
     return sought->is_integer ? 1 : STAND_INS;
 }
 
-void sought_replace(const struct sought *sought, unsigned stand_in, uint32_t element,
-                    uint8_t *bytes, size_t size)
+struct stand_in sought_stand_in(const struct sought *sought, unsigned number, uint32_t element)
 {
-    struct pattern pattern = pattern_of(sought, element);
-    for (size_t at = 0; at + pattern.size <= size; at += pattern.size) {
-        if (!matches(pattern, bits_at(bytes + at, pattern.size)))
-            continue;
-        /* An index that is nearer to zero stays inside any table that it was in. */
-        uint64_t bits = (uint64_t)(sought->integer + (sought->integer > 0 ? -1 : 1));
-        if (!sought->is_integer)
-            bits = (floats[element].stand_ins[stand_in] + at / pattern.size % VARIETY)
-                   << (8 * pattern.size - 16);
-        memcpy(bytes + at, &bits, pattern.size);
-    }
+    struct pattern pattern = sought_pattern(sought, element);
+    /* An index that is nearer to zero stays inside any table that it was in. */
+    if (sought->is_integer)
+        return (struct stand_in){
+            (uint64_t)(sought->integer + (sought->integer > 0 ? -1 : 1)) & pattern.care, 0};
+    uint64_t step = 1ULL << (8 * pattern.size - 16);
+    return (struct stand_in){floats[element].stand_ins[number] * step, step};
 }
 
 void sought_fill(const struct sought *sought, uint32_t element, uint8_t *bytes, size_t size)
@@ -136,14 +117,15 @@ void sought_describe(const struct sought *sought, struct trace_values *values, c
 {
     const struct element_type *type = element_type(values->element);
     bool is_sought = sought && sought_fits(sought, values->element);
-    struct pattern pattern = is_sought ? pattern_of(sought, values->element) : (struct pattern){0};
+    struct pattern pattern =
+        is_sought ? sought_pattern(sought, values->element) : (struct pattern){0};
     for (size_t i = 0; i < size / type->size; i++, values->count++) {
         uint64_t value = element_read(values->element, bytes, i);
         bool is_nan = type->is_float && isnan(element_as_double(value));
         values->nans += is_nan;
         values->infinities += type->is_float && isinf(element_as_double(value));
         if (is_nan ||
-            (is_sought && matches(pattern, bits_at(bytes + i * type->size, type->size)))) {
+            (is_sought && pattern_matches(pattern, bits_at(bytes + i * type->size, type->size)))) {
             if (values->outlier_count++ < OUTLIERS_KEPT)
                 (void)array_append(arena, &values->outliers,
                                    (struct trace_outlier){values->count, value});

@@ -15,20 +15,38 @@ struct sought {
 bool sought_fits(const struct sought *sought, uint32_t element);
 
 /*
- * Counting and replacing need elements that fit, but also take an unknown type. They then find all
+ * The next two need elements that fit, but also take an unknown type. They then find all
  * that could be the value, and so also about one in a hundred halves of ordinary float32 numbers.
  */
+
+/* An element of `size` bytes matches if its bits in `care` are `wanted`, unless it is `spared`. */
+struct pattern {
+    uint64_t size;
+    uint64_t care;
+    uint64_t wanted;
+    uint64_t spared;
+};
+
+struct pattern sought_pattern(const struct sought *sought, uint32_t element);
+
+static inline bool pattern_matches(struct pattern pattern, uint64_t bits)
+{
+    return (bits & pattern.care) == pattern.wanted && bits != pattern.spared;
+}
 
 /* How many of the elements are it. */
 uint64_t sought_count(const struct sought *sought, uint32_t element, const uint8_t *bytes,
                       size_t size);
 
+/* The bits of a harmless element to put in its place, and how to vary them a little. */
+struct stand_in {
+    uint64_t first;
+    uint64_t step;
+};
+
 /* How many different stand-ins there are. */
 unsigned sought_stand_ins(const struct sought *sought);
-
-/* Puts a harmless stand-in in its place. */
-void sought_replace(const struct sought *sought, unsigned stand_in, uint32_t element,
-                    uint8_t *bytes, size_t size);
+struct stand_in sought_stand_in(const struct sought *sought, unsigned number, uint32_t element);
 
 /* Sets every element to it. */
 void sought_fill(const struct sought *sought, uint32_t element, uint8_t *bytes, size_t size);

@@ -3,13 +3,14 @@
 #include <stddef.h>
 
 _Static_assert(sizeof(struct nan_check) == 512 && offsetof(struct nan_check, tensors) == 32 &&
-                   sizeof(struct checked_tensor) == 32 && CHECK_POSITION_BITS == 18,
+                   sizeof(struct checked_tensor) == 32 && CHECK_POSITION_BITS == 18 &&
+                   CHECK_BLOCK_BYTES == 1 << 14,
                "the code below has these numbers");
 
 /* clang-format off */
 /* Drops what lies past the tensor's end, and then the floats that are spared. */
 #define LOOK_CLOSELY(word, offset) \
-    "  sub.s64 t, bytes, at;\n" \
+    "  sub.s64 t, bytes, from;\n" \
     "  sub.s64 t, t, " offset ";\n" \
     "  max.s64 t, t, 0;\n" \
     "  min.s64 t, t, 8;\n" \
@@ -30,6 +31,22 @@ _Static_assert(sizeof(struct nan_check) == 512 && offsetof(struct nan_check, ten
     "  setp.ne.u64 p, t, 0;\n" \
     "  @p mov.u32 found, 1;\n" \
     "  @p ret;\n"
+
+/* The end goes first: it is still in the cache, and the next kernel will want the start there. */
+#define LOAD_AHEAD(steps, first, second) \
+    "  mad.lo.u64 from, step, " steps ", at;\n" \
+    "  sub.s64 from, last, from;\n" \
+    "  setp.ge.s64 p, from, 0;\n" \
+    "  add.u64 address, start, from;\n" \
+    "  mov.b64 " first ", 0;\n" \
+    "  mov.b64 " second ", 0;\n" \
+    "  @p ld.global.cg.v2.u64 {" first ", " second "}, [address];\n"
+
+/* Adding one to a full exponent carries into the sign, so all floats in a word are tried at once. */
+#define GLANCE_AT(word) \
+    "  and.b64 s, " word ", exponents;\n" \
+    "  add.u64 s, s, ones;\n" \
+    "  or.b64 t, t, s;\n"
 
 #define LOAD_TENSOR \
     "  mov.u64 entry, check;\n" \
@@ -52,12 +69,12 @@ const char check_code[] =
     ".version 6.0\n"
     ".target sm_50\n"
     ".address_size 64\n"
-    /* Adding one to a full exponent carries into the sign, so all floats in a word are tried at once. */
     ".func (.reg .b32 found) scan(.reg .b64 start, .reg .b64 bytes, .reg .b64 exponents,\n"
     "                             .reg .b64 spares, .reg .b64 first, .reg .b64 step) {\n"
     "  .reg .pred p;\n"
-    "  .reg .b32 shift;\n"
-    "  .reg .b64 ones, signs, rests, minus, at, address, a, b, s, t;\n"
+    "  .reg .b32 shift, left;\n"
+    "  .reg .b64 ones, signs, rests, minus, at, last, from, address, s, t;\n"
+    "  .reg .b64 a, b, c, d, e, f, g, h;\n"
     "  shl.b64 ones, exponents, 1;\n"
     "  not.b64 ones, ones;\n"
     "  and.b64 ones, ones, exponents;\n"
@@ -67,23 +84,29 @@ const char check_code[] =
     "  and.b64 minus, minus, spares;\n"
     "  mov.u64 at, first;\n"
     "  mov.u32 found, 0;\n"
+    "  sub.u64 last, bytes, 1;\n"
+    "  and.b64 last, last, -16;\n"
     "NEXT:\n"
-    "  setp.ge.u64 p, at, bytes;\n"
+    "  setp.gt.u64 p, at, last;\n"
     "  @p ret;\n"
-    "  add.u64 address, start, at;\n"
-    "  ld.global.cg.v2.u64 {a, b}, [address];\n"
-    "  and.b64 s, a, exponents;\n"
-    "  add.u64 s, s, ones;\n"
-    "  and.b64 t, b, exponents;\n"
-    "  add.u64 t, t, ones;\n"
-    "  or.b64 t, t, s;\n"
+    LOAD_AHEAD("0", "a", "b") LOAD_AHEAD("1", "c", "d")
+    LOAD_AHEAD("2", "e", "f") LOAD_AHEAD("3", "g", "h")
+    "  mov.b64 t, 0;\n"
+    GLANCE_AT("a") GLANCE_AT("b") GLANCE_AT("c") GLANCE_AT("d")
+    GLANCE_AT("e") GLANCE_AT("f") GLANCE_AT("g") GLANCE_AT("h")
     "  and.b64 t, t, signs;\n"
     "  setp.eq.u64 p, t, 0;\n"
-    "  @p bra ON;\n"
+    "  @p mad.lo.u64 at, step, 4, at;\n"
+    "  @p bra NEXT;\n"
+    "  mov.u32 left, 4;\n"
+    "CLOSELY:\n"
+    LOAD_AHEAD("0", "a", "b")
     LOOK_CLOSELY("a", "0")
     LOOK_CLOSELY("b", "8")
-    "ON:\n"
     "  add.u64 at, at, step;\n"
+    "  sub.u32 left, left, 1;\n"
+    "  setp.ne.u32 p, left, 0;\n"
+    "  @p bra CLOSELY;\n"
     "  bra NEXT;\n"
     "}\n"
     ".func report(.reg .b64 results, .reg .b32 position, .reg .b32 found) {\n"
@@ -115,7 +138,14 @@ const char check_code[] =
     "  mov.u32 row, %ctaid.y;\n"
     LOAD_TENSOR
     "  mov.u32 own, position;\n"
+    /* The grid is as wide as the largest tensor needs. */
+    "  add.u64 step, bytes, 16383;\n"
+    "  shr.u64 step, step, 14;\n"
+    "  cvt.u32.u64 n, step;\n"
+    "  min.u32 blocks, blocks, n;\n"
     "  mov.u32 n, %ctaid.x;\n"
+    "  setp.ge.u32 p, n, blocks;\n"
+    "  @p ret;\n"
     "  mad.lo.u32 n, n, threads, thread;\n"
     "  mul.wide.u32 first, n, 16;\n"
     "  mul.lo.u32 n, blocks, threads;\n"

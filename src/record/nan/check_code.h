@@ -11,6 +11,7 @@ enum {
     CHECK_TENSORS = 15,
     CHECK_THREADS = 256,
     CHECK_LOAD_BYTES = 16, /* a tensor must be aligned to this, and readable up to a multiple */
+    CHECK_BLOCK_BYTES = 4 * CHECK_THREADS * CHECK_LOAD_BYTES, /* that a block loads at once */
     CHECK_POSITION_BITS = 18,
     CHECK_POSITIONS = 1 << CHECK_POSITION_BITS,
 };

@@ -35,7 +35,6 @@ enum {
     MAX_CAPTURES = 1 << 14,
     MAX_CAPTURED = 1 << 20,
     MAX_BLOCKS = 1024,
-    LOADS_PER_THREAD = 4,
     TAKE_EVERY = 256,
     /* A buffer of no type that has had more uses is a library's workspace, and no tensor. */
     FEW_USES = 8,
@@ -277,8 +276,7 @@ static void launch_check(const struct nan_watch *watch, struct nan_check *check,
     uint64_t largest = 0;
     for (size_t i = 0; i < check->always; i++)
         largest = MAX(largest, check->tensors[i].bytes);
-    uint64_t blocks =
-        howmany(largest, (uint64_t)CHECK_THREADS * CHECK_LOAD_BYTES * LOADS_PER_THREAD);
+    uint64_t blocks = howmany(largest, CHECK_BLOCK_BYTES);
     CUresult result =
         check->always
             ? DRIVER(cuLaunchKernel, watch->kernel, (unsigned)MIN(blocks, MAX_BLOCKS),

@@ -52,7 +52,11 @@ static struct map freeing;  /* sites, by stack; each is held for good */
 static struct levels levels;
 static struct arena storage;
 static struct tensor *spares;
-static ARRAY(struct tensor *) in_order; /* the live ones by address, if NaNs are watched */
+/* The live ones by address, if NaNs are watched. A search touches no tensor on its way. */
+static ARRAY(struct placed_tensor {
+    uint64_t address;
+    struct tensor *tensor;
+}) in_order;
 static _Atomic enum tensor_news news;
 
 static int open_captures;
@@ -126,25 +130,25 @@ static void give_back(struct tensor *tensor)
 
 static size_t count_up_to(uint64_t address)
 {
-    return array_partition_point(each, &in_order, (*each)->address <= address);
+    return array_partition_point(each, &in_order, each->address <= address);
 }
 
-COLD static void put_in_order(struct tensor *tensor)
+static void put_in_order(struct tensor *tensor)
 {
     size_t place = count_up_to(tensor->address);
-    if (place && in_order.items[place - 1]->address == tensor->address) {
-        in_order.items[place - 1] = tensor;
+    if (place && in_order.items[place - 1].address == tensor->address) {
+        in_order.items[place - 1].tensor = tensor;
     } else if (array_push(&storage, &in_order)) {
         memmove(in_order.items + place + 1, in_order.items + place,
                 (in_order.count - 1 - place) * sizeof(*in_order.items));
-        in_order.items[place] = tensor;
+        in_order.items[place] = (struct placed_tensor){tensor->address, tensor};
     }
 }
 
-COLD static void take_out_of_order(const struct tensor *tensor)
+static void take_out_of_order(const struct tensor *tensor)
 {
     size_t next = count_up_to(tensor->address);
-    if (next && in_order.items[next - 1] == tensor)
+    if (next && in_order.items[next - 1].tensor == tensor)
         memmove(in_order.items + next - 1, in_order.items + next,
                 (in_order.count-- - next) * sizeof(*in_order.items));
 }
@@ -211,9 +215,9 @@ enum gtrace_element tensors_scalar_type(uint64_t address, uint64_t bytes)
 
 static struct tensor *tensor_around(uint64_t address)
 {
-    if (!in_order.count || address < in_order.items[0]->address)
+    if (!in_order.count || address < in_order.items[0].address || address >> 56)
         return NULL;
-    struct tensor *tensor = in_order.items[count_up_to(address) - 1];
+    struct tensor *tensor = in_order.items[count_up_to(address) - 1].tensor;
     return address - tensor->address < tensor->size ? tensor : NULL;
 }
 

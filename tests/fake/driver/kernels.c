@@ -1,8 +1,10 @@
 /* The code behind kernel names: the general test kernel, some that use data, and others' own. */
+#include "capsule/scan.h"
 #include "context.h"
 #include "memory.h"
 #include "module.h"
 #include "record/nan/check_code.h"
+#include "support/map.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -182,6 +184,38 @@ static struct fake_outcome run_check(const void *bytes, CUcontext context)
     return (struct fake_outcome){.duration_ns = NS_PER_US};
 }
 
+static uint64_t element_hash(uint64_t bits, uint64_t position)
+{
+    return hash_mix(hash_mix(0, position), bits);
+}
+
+static struct fake_outcome run_scan(const void *bytes, CUcontext context)
+{
+    const struct scan *scan = bytes;
+    size_t size = scan->pattern.size, room = sizeof(struct digest);
+    struct digest *digest = (struct digest *)memory_bytes(scan->digests, &room);
+    if (scan->address % size)
+        return (struct fake_outcome){.error = CUDA_ERROR_MISALIGNED_ADDRESS};
+    for (uint64_t i = 0; i < scan->count;) {
+        room = (scan->count - i) * size;
+        uint8_t *element = memory_bytes(scan->address + i * size, &room);
+        if (!element)
+            return (struct fake_outcome){.error = CUDA_ERROR_ILLEGAL_ADDRESS};
+        for (uint8_t *end = element + room; element < end; element += size, i++) {
+            uint64_t bits = 0;
+            memcpy(&bits, element, size);
+            digest->hash += element_hash(bits, i);
+            if (pattern_matches(scan->pattern, bits)) {
+                digest->hits++;
+                bits = scan->stand_in.first + i % SCAN_VARIETY * scan->stand_in.step;
+                memcpy(element, &bits, scan->replaces ? size : 0);
+            }
+            digest->replaced_hash += element_hash(bits, i);
+        }
+    }
+    return (struct fake_outcome){.duration_ns = NS_PER_US};
+}
+
 static struct fake_outcome run_doctors_fault(const void *bytes, CUcontext context)
 {
     **(_Atomic uint32_t *const *)bytes = 1;
@@ -198,6 +232,7 @@ static const struct fake_kernel built_in_kernels[] = {
     {"gtrace_mark_node", run_mark_node, {{0, 8}}},
     {"gtrace_mark_replay", run_mark_replay, {{0, 8}, {8, 8}, {16, 4}}},
     {CHECK_KERNEL, run_check, {{0, sizeof(struct nan_check)}}},
+    {SCAN_KERNEL, run_scan, {{0, sizeof(struct scan)}}},
     {"gtrace_fail", run_doctors_fault, {{0, 8}, {8, 4}}},
 };
 

@@ -77,7 +77,7 @@ def look_up():
 
 
 def address():
-    storage = torch._C._construct_storage_from_data_pointer(1 << 40, nest[0].device, 4096)
+    storage = torch._C._construct_storage_from_data_pointer(1 << 22, nest[0].device, 4096)
     wild = torch.empty(0, device="cuda").set_(storage)
     dies(lambda: wild.fill_(1))
     rescued, warning = rescue(nest)

@@ -34,8 +34,8 @@ def parse_options() -> argparse.Namespace:
     add("--timeout", type=float, default=45, metavar="S", help="for a worker's answer")
     add("--gtrace", default="gtrace", metavar="PATH", help="default: the one on PATH")
     add("--json", type=Path, metavar="FILE", help="also write every sample here")
-    add("--prebuilt", type=Path, metavar="DIR", help="take the compiled worker from here")
-    add("--build", type=Path, metavar="DIR", help="only compile the worker, to here")
+    add("--prebuilt", type=Path, metavar="DIR", help="take the compiled programs from here")
+    add("--build", type=Path, metavar="DIR", help="only compile the programs, to here")
     add("--arch", help="for nvcc (default: the GPU's, or sm_90 without one)")
     options = parser.parse_args()
     if options.rounds < 1 or options.copies < 1 or options.stretch <= 0:
@@ -43,10 +43,11 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def build_worker(folder: Path, architecture: str | None) -> Path:
+def build_programs(folder: Path, architecture: str | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     architecture = architecture or (machine.gpu() or ["sm_90"])[0]
-    return Path(machine.build_cuda(HERE / "worker.cu", folder, architecture))
+    for source in ("worker.cu", "floor.cu"):
+        machine.build_cuda(HERE / source, folder, architecture)
 
 
 def select(options: argparse.Namespace) -> tuple[list[Row], list[Configuration]]:
@@ -56,7 +57,8 @@ def select(options: argparse.Namespace) -> tuple[list[Row], list[Configuration]]
         print("bench.py: no torch, so its rows are left out", file=sys.stderr)
         rows = [row for row in rows if row.worker != "torch"]
     names = {*options.columns, *(row.baseline for row in rows if row.against != "traced")}
-    for name, found in (("sanitizer", machine.tool("compute-sanitizer")), ("cupti", find_cupti())):
+    sanitizer, cupti = machine.tool("compute-sanitizer"), find_cupti()
+    for name, found in (("sanitizer", sanitizer), ("cupti", cupti), ("floor", cupti)):
         if name in names and not found:
             print(f"bench.py: the {name} column's tool is missing", file=sys.stderr)
             names.remove(name)
@@ -105,10 +107,11 @@ def report(
 def run(options: argparse.Namespace, workspace: Path) -> int:
     rows, columns = select(options)
     gtrace, library = machine.find_gtrace(options.gtrace)
-    cuda_worker = (options.prebuilt or workspace).resolve() / "worker"
-    if not options.prebuilt and any(row.worker == "cuda" for row in rows):
-        build_worker(workspace, options.arch)
-    tools = Tools(gtrace, library, cuda_worker, workspace, options.timeout)
+    if not options.prebuilt:
+        build_programs(workspace, options.arch)
+    tools = Tools(
+        gtrace, library, (options.prebuilt or workspace).resolve(), workspace, options.timeout
+    )
     with contextlib.ExitStack() as stack:
         workers = [
             stack.enter_context(contextlib.closing(Worker(kind, column, tools, copy)))
@@ -128,7 +131,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if options.build:
-            build_worker(options.build, options.arch)
+            build_programs(options.build, options.arch)
             return 0
         if not machine.gpu():
             print("bench.py: skipped: no GPU", file=sys.stderr)

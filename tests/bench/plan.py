@@ -38,6 +38,7 @@ COUNTERS = {"GTRACE_PROFILE": "counters", "GTRACE_COUNTERS_LIMIT": "1"}
 
 CONFIGURATIONS = [
     Configuration("plain", "plain", copied=True),
+    Configuration("floor", "floor", copied=True),
     Configuration("default", "gtrace", traced=True, copied=True),
     Configuration("timing", "`timing`", {"GTRACE_PROFILE": "timing"}, traced=True),
     Configuration("counters", "`counters`", COUNTERS, traced=True),
@@ -58,21 +59,21 @@ ROWS = [
     Row("small", "launch-bound training step", "torch", "ms", "ratio", 0.15, 1.08),
     Row("long", "the same with one 3 ms kernel", "torch", "ms", "ratio", 0.15, 1.08),
     Row("launch", "host time a launch, PyTorch", "torch", "µs", "added", 0.03, 1.5),
-    Row("decode", "graph-replayed decode step", "torch", "ms", "ratio", 0.03, 1.03),
+    Row("decode", "graph-replayed decode step", "torch", "ms", "ratio", 0.03, 1.01),
     Row("node", "GPU time a graph node", "cuda", "µs", "added", 0.02),
     Row("one_thread", "time a launch, 1 thread", "cuda", "µs", "added", 0.03),
     Row("eight_threads", "time a launch, 8 threads together", "cuda", "µs", "added", 0.03),
     Row("startup", "start-up and exit", "cuda", "s", "added", target=0.2, max_rounds=3),
-    Row("watcher_busy", "watcher CPU, GPU busy", "cuda", "%", "traced", 0.2, 3, max_rounds=3),
+    Row("watcher_busy", "watcher CPU, GPU busy", "cuda", "%", "traced", 0.2, max_rounds=3),
     Row("watcher_idle", "watcher CPU, idle", "cuda", "%", "traced", 1, 0.1, max_rounds=2,
         together=True),
-    Row("helpers_busy", "all gtrace threads' CPU, GPU busy", "cuda", "%", "traced", 1,
+    Row("helpers_busy", "all gtrace threads' CPU, GPU busy", "cuda", "%", "traced", 1, 3,
         max_rounds=1),
     Row("helpers_idle", "all gtrace threads' CPU, idle", "cuda", "%", "traced", 1, max_rounds=2,
         together=True),
     Row("memory", "host memory, over CUPTI alone", "cuda", "MiB", "added", 0.3, 64,
-        baseline="cupti", max_rounds=1, without=("plain", "blocking", "sanitizer")),
-    Row("trace", "trace size a launch, training", "torch", "bytes", "traced", 1, 4, max_rounds=1),
+        baseline="cupti", max_rounds=1, without=("plain", "floor", "blocking", "sanitizer")),
+    Row("trace", "trace size a launch, training", "torch", "bytes", "traced", 1, 2, max_rounds=1),
 ]  # fmt: skip
 
 THREAD_RATIO_TARGET = 1.5

@@ -28,7 +28,7 @@ class WorkerError(Exception):
 class Tools:
     gtrace: str
     library: Path
-    cuda_worker: Path
+    programs: Path
     workspace: Path
     timeout: float
 
@@ -61,7 +61,7 @@ class Worker:
         if self.kind == "torch":
             command = [sys.executable, str(HERE / "torch_worker.py")]
         else:
-            command = [str(self.tools.cuda_worker), mode]
+            command = [str(self.tools.programs / "worker"), mode]
         if name == "sanitizer":
             return [str(machine.tool("compute-sanitizer")), *command]
         return command + {
@@ -76,6 +76,9 @@ class Worker:
         environment.update(PYTHONPATH=":".join(paths), PYTHONHASHSEED="0", OMP_NUM_THREADS="1")
         if self.configuration.traced:
             environment.update(CUDA_INJECTION64_PATH=str(self.tools.library), GTRACE_OUTPUT=trace)
+        if self.configuration.name == "floor":
+            floor = str(self.tools.programs / "floor")
+            environment.update(CUDA_INJECTION64_PATH=floor, FLOOR_CUPTI=str(find_cupti()))
         with self.log.open("ab") as log:
             return subprocess.Popen(
                 self.command(mode),

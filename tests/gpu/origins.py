@@ -7,6 +7,7 @@ from expectations import SETTINGS
 from trial import Check, require
 
 PLANTED = Path(__file__).resolve().parent / "programs/planted_nan.py"
+GRADIENT = PLANTED.parent.parent / "cases/nan_sqrt_backward.py"
 MODES = ("eager", "compiled", "graph")
 SEEDS = 30
 
@@ -33,6 +34,14 @@ def planted(trial, seed, watched):
     return "rewinding found it" if found else f"rewinding stopped: {rewound.get('limit')}"
 
 
+def earlier_step(trial):
+    """Without the watch, a NaN gradient of the step before is out of reach."""
+    trial.start_traced(trial.program(GRADIENT)).wait()
+    origin, text = trial.report()["origin"], trial.text_report()
+    require((origin["kind"], origin["limit"]) == ("held", "optimizer"), origin["text"])
+    require("in the weights" in text and "GTRACE_NAN=1" in text, "the watch is not advised")
+
+
 CHECKS = [
     Check(
         f"origins/{MODES[seed % 3]}{seed}{'+watched' if watched else ''}",
@@ -43,3 +52,4 @@ CHECKS = [
     for watched in (False, True)
     for seed in range(SEEDS)
 ]
+CHECKS.append(Check("origins/earlier_step", earlier_step, [GRADIENT], unprivileged=True))

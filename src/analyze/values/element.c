@@ -89,7 +89,8 @@ const char *element_words(uint32_t element, uint64_t widened, struct arena *aren
         return "NaN";
     if (isinf(number))
         return number < 0 ? "-infinity" : "infinity";
-    return words_format(arena, "%.*g", type->size == 2 ? 4 : 7, number);
+    /* With four digits, the largest float16 values would need an exponent. */
+    return words_format(arena, "%.*g", type->size > 2 ? 7 : fabs(number) < 1e4 ? 4 : 5, number);
 }
 
 /* What each type's values are like in most programs. Zeros tell nothing, and are not asked. */

@@ -9,6 +9,11 @@
 #include "trace/lookup.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_FUSED_NAMED = 3
+};
 
 const char *words_work(struct arena *arena, const struct trace_dictionary *dictionary,
                        const struct trace_signature *signature)
@@ -37,6 +42,11 @@ const char *words_operator(struct arena *arena, const struct trace_dictionary *d
 {
     const char *called =
         call->kind == GTRACE_KIND_LAUNCH ? site_operator_name(dictionary, call->site, arena) : NULL;
+    size_t count = 1;
+    for (const char *at = called; at && (at = strchr(at, ',')); at++)
+        count++;
+    if (count > MAX_FUSED_NAMED)
+        called = words_format(arena, "a kernel that fuses %zu operators", count);
     const char *node = site_autograd_node(dictionary, call->site, arena);
     return words_format(arena, "%s%s%s", called ? called : words_work(arena, dictionary, call),
                         node ? " in " : "", node ? node : "");

@@ -32,7 +32,8 @@ def has_frame(value, places):
 
 
 def names_line(text, places):
-    return any(re.search(rf"{re.escape(file)}:{line}\b", text) for file, line in places)
+    """A fused kernel has several, as in "model.py:16, 17"."""
+    return any(re.search(rf"{re.escape(file)}:(\d+, )*{line}\b", text) for file, line in places)
 
 
 def gives(value, places):

@@ -10,6 +10,7 @@
 #include "trace/lookup.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     MAX_INPUTS = 3,
@@ -244,9 +245,14 @@ const char *origin_words(const struct diagnosis *diagnosis, struct arena *arena)
 const char *origin_lead_up_sentence(const struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_origin *origin = diagnosis->origin;
-    const char *list = "";
-    for (size_t i = 1; origin && i < origin->links.count && i <= MAX_LEAD_UP; i++)
-        list = words_join(arena, list, ", after ", link_words(diagnosis, i, arena));
+    const char *list = "", *previous = "";
+    for (size_t i = 1; origin && i < origin->links.count && i <= MAX_LEAD_UP; i++) {
+        const char *link = link_words(diagnosis, i, arena);
+        /* One operator may take several kernels. */
+        if (strcmp(link, previous) != 0)
+            list = words_join(arena, list, ", after ", link);
+        previous = link;
+    }
     return *list ? words_format(arena, "Its input came from %s.", list) : NULL;
 }
 

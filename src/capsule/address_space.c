@@ -1,5 +1,7 @@
 #include "capsule/address_space.h"
 
+#include "analyze/incident/fault.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,6 +154,21 @@ static void add_mapped(span_set *mapped, const struct plan *plan, uint64_t start
         spans_add(mapped, is_sound ? first->start : start, is_sound ? last->end : end, arena);
 }
 
+/* An overrun goes on through the driver's own memory beside the job's, and faults only beyond it.
+ */
+static void add_neighbours(span_set *mapped, const span_set *reserved,
+                           const struct trace_incident *incident, struct arena *arena)
+{
+    array_for_each(range, &incident->ranges) {
+        uint64_t start = range->start / GRANULE * GRANULE, end = roundup(range->end, GRANULE);
+        if (!fault_is_global(&incident->fault) || start >= end ||
+            fault_lies_in(&incident->fault, start, end - start))
+            continue;
+        spans_for_each(part, spans_next, reserved, start, end)
+            spans_add(mapped, part.start, part.end, arena);
+    }
+}
+
 bool address_space_reserve(struct address_space *space, const struct plan *plan,
                            const span_set *more)
 {
@@ -169,6 +186,7 @@ bool address_space_reserve(struct address_space *space, const struct plan *plan,
     array_for_each(span, more)
         spans_add(&mapped, span->start, span->end, &arena);
     span_set reserved = spans_rounded(&mapped, RESERVATION, &arena);
+    add_neighbours(&mapped, &reserved, plan->incident, &arena);
     space->reach = spans_rounded(&mapped, GRANULE, &space->arena);
     return gpu_check(space->gpu,
                      arena.failed || space->arena.failed ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS,

@@ -115,6 +115,17 @@ def test_a_rerun_that_faults_at_another_page_is_not_the_same_failure(doubles, di
     assert "with the same error, but at another address" in prose(run)
 
 
+def test_an_overrun_through_the_drivers_own_memory_is_the_same_failure(doubles):
+    def program():
+        module, buffer, own = gpu.Module(), gpu.new.MemAlloc_v2(2 * MIB), gpu.WORD()
+        gpu.driver().fake_allocate_own(ctypes.byref(own), gpu.WORD(2 * MIB))
+        assert own.value == buffer + 2 * MIB
+        module.use("look_up", buffer, MIB, 1, culprit=True)
+        gpu.synchronize()
+
+    assert first(exactly(doubles.call(program)))["rerun"]["outcome"] == "reproduced"
+
+
 @pytest.mark.parametrize("options", [{"blocks": 1 << 20}, {"in_freed": True}])
 def test_any_of_the_pages_that_a_launch_runs_into_is_the_same_failure(doubles, options):
     assert first(rerun_at(doubles, MIB, **options))["rerun"]["outcome"] == "reproduced"

@@ -82,6 +82,9 @@ FAKE_EXPORT void fake_define_kernel(const struct fake_kernel *kernel);
 /* For a kernel's function: the error that reading four bytes there would cause. */
 FAKE_EXPORT CUresult fake_check_access(CUcontext context, const void *address);
 
+/* Maps GPU memory for the driver's own use, with no call that CUPTI reports. */
+FAKE_EXPORT CUresult fake_allocate_own(CUdeviceptr *address, size_t size);
+
 FAKE_EXPORT void fake_open_gate(unsigned gate);
 
 /* Whether a fault has frozen the context. It is no CUDA call, and does not reveal the error. */

@@ -163,3 +163,11 @@ DRIVER_CALL(cuMemGetAddressRange_v2, IN_CONTEXT,
 {
     return memory_get_range(address, base, size);
 }
+
+CUresult fake_allocate_own(CUdeviceptr *address, size_t size)
+{
+    driver_lock();
+    CUresult result = memory_allocate(MEMORY_DEVICE, size, address);
+    driver_unlock();
+    return result;
+}

@@ -13,6 +13,7 @@ CONTENTS = {
     "v1-broken-capture.zst": ("clean", 5, 26),
     "v1-counters-refused.zst": ("clean", 9, 18),
     "v1-compiled-rope.zst": ("fault", 669, 1594),
+    "v1-demo.zst": ("fault", 882, 1097),
     "v1-graph-freed-buffer.zst": ("fault", 23, 36),
     "v1-no-kernel-image.zst": ("clean", 21, 39),
     "v1-position-table.zst": ("fault", 15, 17),
@@ -46,6 +47,12 @@ def test_a_released_fault_keeps_its_verdict(gtrace, name, kernel, place):
     assert kernel in headline
     assert place in text[text.index("Next:") :]
     assert "<string>" not in text
+
+
+def test_the_readme_has_the_demos_report(gtrace, source_dir):
+    text = gtrace.output("show", TRACES / "v1-demo.zst")
+    assert "8 was made 4 operations earlier" in text
+    assert f"```text\n{text}```" in (source_dir / "README.md").read_text()
 
 
 def test_a_real_asserts_message_is_shown(gtrace):

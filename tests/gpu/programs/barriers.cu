@@ -160,6 +160,7 @@ static void try_calls(cudaStream_t gated, cudaStream_t called, void (*open_gate)
 }
 
 // expect between+healthy between+healthy+memory between+healthy+marked: alone=yes
+// expect between+healthy+confined: alone=yes
 static void between()
 {
     set_up();

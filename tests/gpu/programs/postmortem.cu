@@ -122,6 +122,7 @@ static void leave_free(size_t bytes)
 // expect lookup+address*: error=illegal-address
 // expect lookup lookup+pinned lookup+virtual lookup+pool: rerun=reproduced outlier=1003@717
 // expect lookup+virtual+private lookup+variable lookup+graphs: rerun=reproduced outlier=1003@717
+// expect lookup+confined: rerun=reproduced outlier=1003@717
 // expect lookup+large: rerun=reproduced outlier=1003@717 alone=yes
 // expect lookup+address: verdict=replayed rerun=reproduced outlier=4398046511104@717
 // expect lookup+address: lines=yes inlined=yes access=page

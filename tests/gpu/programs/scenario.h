@@ -7,6 +7,7 @@
 #define GTRACE_TESTS_SCENARIO_H
 
 #include <cassert>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -14,6 +15,10 @@
 #include <cuda.h>
 #include <cuda_runtime.h>
 #include <initializer_list>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 constexpr uint64_t MICROSECOND = 1000;
@@ -155,6 +160,29 @@ static inline void print_cells(const unsigned *cells)
     printf("\n");
 }
 
+/* Kills the process at a call that could set the clock, or that opens its GPU memory to others. */
+static inline void confine()
+{
+    constexpr unsigned DRIVERS_SHARE_CALL = 0x4635;
+    sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_adjtimex, 6, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_adjtime, 5, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 0xffff),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, DRIVERS_SHARE_CALL, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) {
+        puts("skip: no system-call filter can be set");
+        exit(77);
+    }
+}
+
 static inline int run_scenarios(char **argv, std::initializer_list<Scenario> scenarios)
 {
     bool found = false;
@@ -163,6 +191,8 @@ static inline int run_scenarios(char **argv, std::initializer_list<Scenario> sce
             continue;
         found = true;
         options = argv + 2;
+        if (has_option("confined"))
+            confine();
         printf("%s\n", scenario.name);
         scenario.run();
     }

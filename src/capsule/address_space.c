@@ -154,8 +154,7 @@ static void add_mapped(span_set *mapped, const struct plan *plan, uint64_t start
         spans_add(mapped, is_sound ? first->start : start, is_sound ? last->end : end, arena);
 }
 
-/* An overrun goes on through the driver's own memory beside the job's, and faults only beyond it.
- */
+/* An overrun goes on through the driver's own memory, and faults only beyond that. */
 static void add_neighbours(span_set *mapped, const span_set *reserved,
                            const struct trace_incident *incident, struct arena *arena)
 {

@@ -11,6 +11,7 @@
 
 #define GATHER_LONG "_Z6gatherPKlll"
 #define GATHER_UNTYPED "gather"
+#define GATHER_TORCH "_ZN2at6native6gatherEPKlll"
 
 enum {
     COUNT = 1024
@@ -86,7 +87,8 @@ START_TEST(healthy_indices_have_no_outlier)
 }
 END_TEST
 
-static const char *sentence_on_table(const char *condition, uint32_t table_element)
+static const char *sentence_on_table(const char *kernel, const char *condition,
+                                     uint32_t table_element)
 {
     static uint32_t length = COUNT, table_shape[] = {24, 64};
     const uint64_t table = DEVICE_BASE + MIB;
@@ -100,17 +102,18 @@ static const char *sentence_on_table(const char *condition, uint32_t table_eleme
     };
     for (size_t i = 0; i < COUNT_OF(tensors); i++)
         (void)array_append(&scene.arena, &scene.incident.tensors, tensors[i]);
-    return sentence(GATHER_LONG, 24, (int64_t)table);
+    return sentence(kernel, 24, (int64_t)table);
 }
 
 START_TEST(an_index_reaches_the_tables_size_however_low_or_few_the_valid_ones_are)
 {
     fill_ids(9);
     memory.longs[5] = 24;
-    assert_contains(sentence_on_table("ind < ind_dim_size && \"index\"", GTRACE_ELEMENT_FLOAT32),
-                    "held 0 to 8, except 24 at [5].");
+    assert_contains(
+        sentence_on_table(GATHER_TORCH, "ind < ind_dim_size && \"index\"", GTRACE_ELEMENT_FLOAT32),
+        "held 0 to 8, except 24 at [5].");
     fill_ids(100);
-    assert_contains(sentence_on_table("idx < size", GTRACE_ELEMENT_FLOAT32),
+    assert_contains(sentence_on_table(GATHER_TORCH, "idx < size", GTRACE_ELEMENT_FLOAT32),
                     "held 0 to 23, except 24 at [24]");
 }
 END_TEST
@@ -118,9 +121,14 @@ END_TEST
 START_TEST(integers_that_may_be_no_indices_are_not_held_to_a_tables_size)
 {
     fill_ids(100);
-    assert_contains(sentence_on_table("weight >= 0", GTRACE_ELEMENT_FLOAT32), "held 0 to 99.");
+    assert_contains(sentence_on_table(GATHER_LONG, "idx < size", GTRACE_ELEMENT_FLOAT32),
+                    "held 0 to 99.");
     fill_ids(100);
-    assert_contains(sentence_on_table("idx < size", GTRACE_ELEMENT_INT32), "held 0 to 99.");
+    assert_contains(sentence_on_table(GATHER_TORCH, "weight >= 0", GTRACE_ELEMENT_FLOAT32),
+                    "held 0 to 99.");
+    fill_ids(100);
+    assert_contains(sentence_on_table(GATHER_TORCH, "idx < size", GTRACE_ELEMENT_INT32),
+                    "held 0 to 99.");
 }
 END_TEST
 

@@ -15,8 +15,9 @@ struct sought {
 bool sought_fits(const struct sought *sought, uint32_t element);
 
 /*
- * The next two need elements that fit, but also take an unknown type. They then find all
- * that could be the value, and so also about one in a hundred halves of ordinary float32 numbers.
+ * Patterns, counts and stand-ins need elements that fit, but also take an unknown type. They then
+ * find all that could be the value, and so also about one in a hundred halves of ordinary float32
+ * numbers.
  */
 
 /* An element of `size` bytes matches if its bits in `care` are `wanted`, unless it is `spared`. */

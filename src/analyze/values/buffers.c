@@ -57,9 +57,14 @@ static int compare_numbers(const void *left, const void *right)
     return b->is_certain - a->is_certain;
 }
 
-/* Whether an assert on an index failed, and only one of the kernel's buffers can hold indices. */
+/*
+ * Whether an assert on an index failed, and only one of the kernel's buffers can hold indices.
+ * PyTorch's own kernels check them as they are. Any other may first compute with them.
+ */
 static bool failed_on_only_indices(const struct work *work, const char *condition)
 {
+    if (!name_starts_with(name_qualified(work->kernel->name).text, "at::native::"))
+        return false;
     const struct trace_tensor *indices = NULL;
     for (struct argument argument = {0}; work_next_argument(work, &argument);) {
         const struct trace_tensor *tensor = work_tensor(work, argument.value);

@@ -117,9 +117,13 @@ def test_a_rerun_that_faults_at_another_page_is_not_the_same_failure(doubles, di
 
 def test_an_overrun_through_the_drivers_own_memory_is_the_same_failure(doubles):
     def program():
-        module, buffer, own = gpu.Module(), gpu.new.MemAlloc_v2(2 * MIB), gpu.WORD()
+        module, own = gpu.Module(), gpu.WORD()
+        # The real driver packs both into one aligned reservation. The double has smaller units.
+        after = gpu.new.MemAlloc_v2(MIB) + MIB
+        gpu.new.MemAlloc_v2(32 * MIB - after % (32 * MIB))
+        buffer = gpu.new.MemAlloc_v2(2 * MIB)
         gpu.driver().fake_allocate_own(ctypes.byref(own), gpu.WORD(2 * MIB))
-        assert own.value == buffer + 2 * MIB
+        assert (buffer % (32 * MIB), own.value) == (0, buffer + 2 * MIB)
         module.use("look_up", buffer, MIB, 1, culprit=True)
         gpu.synchronize()
 

@@ -15,7 +15,7 @@ static struct buffer frame;
 static void check_incident(const struct trace_incident *incident)
 {
     trace_write_incident(&writer, incident, &frame);
-    assert(incident->kind <= GTRACE_INCIDENT_CRASH);
+    assert(incident->kind <= GTRACE_INCIDENT_EXCEPTION);
     array_for_each(progress, &incident->streams) {
         assert(progress->frontier <= progress->pending.count);
         array_for_each(operation, &progress->pending)

@@ -60,12 +60,22 @@ static void *(*empty_strided)(void *result, const int64_t *sizes, size_t rank,
                               uint64_t keys, int8_t type);
 static void (*resize)(void *storage, size_t bytes);
 static atomic_bool is_settled;
-static __thread struct tensor_layout in_making;
-/* The thread's latest tensor, if that had no elements. */
-static __thread struct {
-    const struct tensor_type *type;
-    const void *head[HEAD_WORDS];
-} hollow;
+
+/* One variable, since each thread-local address costs a call. */
+static __thread struct making {
+    struct tensor_layout layout;
+    /* Of the thread's latest tensor, if that had no elements. */
+    const struct tensor_type *hollow_type;
+    const void *hollow_head[HEAD_WORDS];
+} in_making;
+
+/* As in thread_locals(), this keeps the compiler from looking the address up at each use. */
+static inline struct making *own_making(void)
+{
+    struct making *making = &in_making;
+    __asm__("" : "+r"(making));
+    return making;
+}
 
 static struct tensor_layout layout_of(const int64_t *sizes, size_t rank, uint8_t type)
 {
@@ -111,7 +121,8 @@ static bool order_by_strides(struct tensor_layout *layout, const int64_t *stride
 HOT static void *follow_empty(void *result, const int64_t *sizes, size_t rank, void *allocator,
                               uint64_t keys, int8_t type, struct format format)
 {
-    struct tensor_layout *layout = &in_making;
+    struct making *making = own_making();
+    struct tensor_layout *layout = &making->layout;
     *layout = layout_of(sizes, rank, (uint8_t)type);
     if (layout->type && format.is_given &&
         (format.value == CHANNELS_LAST || format.value == CHANNELS_LAST_3D))
@@ -119,9 +130,9 @@ HOT static void *follow_empty(void *result, const int64_t *sizes, size_t rank, v
     const struct tensor_type *if_hollow = layout->bytes ? NULL : layout->type;
     result = empty(result, sizes, rank, allocator, keys, type, format);
     layout->bytes = 0;
-    hollow.type = if_hollow;
+    making->hollow_type = if_hollow;
     if (UNLIKELY(if_hollow))
-        memcpy(hollow.head, *(const void **)result, sizeof(hollow.head));
+        memcpy(making->hollow_head, *(const void **)result, sizeof(making->hollow_head));
     return result;
 }
 
@@ -129,31 +140,33 @@ HOT static void *follow_empty_strided(void *result, const int64_t *sizes, size_t
                                       const int64_t *strides, size_t stride_count, void *allocator,
                                       uint64_t keys, int8_t type)
 {
-    struct tensor_layout *layout = &in_making;
+    struct making *making = own_making();
+    struct tensor_layout *layout = &making->layout;
     *layout = layout_of(sizes, rank, (uint8_t)type);
     if (!layout->type || stride_count != rank || !order_by_strides(layout, strides))
         layout->bytes = 0;
     result = empty_strided(result, sizes, rank, strides, stride_count, allocator, keys, type);
     layout->bytes = 0;
-    hollow.type = NULL;
+    making->hollow_type = NULL;
     return result;
 }
 
 static void follow_resize(void *storage, size_t bytes)
 {
-    in_making = (struct tensor_layout){.bytes = bytes, .lacks_shape = true};
+    struct making *making = own_making();
+    making->layout = (struct tensor_layout){.bytes = bytes, .lacks_shape = true};
     for (size_t i = 0; i < HEAD_WORDS; i++) {
-        if (hollow.head[i] == storage)
-            in_making.type = hollow.type;
+        if (making->hollow_head[i] == storage)
+            making->layout.type = making->hollow_type;
     }
-    hollow.type = NULL;
+    making->hollow_type = NULL;
     resize(storage, bytes);
-    in_making.bytes = 0;
+    making->layout.bytes = 0;
 }
 
 HOT struct tensor_layout pytorch_layouts_take(uint64_t block_size)
 {
-    struct tensor_layout *making = &in_making, layout = {0};
+    struct tensor_layout *making = &own_making()->layout, layout = {0};
     if (making->bytes && making->bytes <= block_size)
         layout = *making;
     making->bytes = 0;

@@ -43,11 +43,11 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def build_programs(folder: Path, architecture: str | None) -> None:
+def build_programs(names: list[str], folder: Path, architecture: str | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     architecture = architecture or (machine.gpu() or ["sm_90"])[0]
-    for source in ("worker.cu", "floor.cu"):
-        machine.build_cuda(HERE / source, folder, architecture)
+    for name in names:
+        machine.build_cuda(HERE / f"{name}.cu", folder, architecture)
 
 
 def select(options: argparse.Namespace) -> tuple[list[Row], list[Configuration]]:
@@ -108,7 +108,9 @@ def run(options: argparse.Namespace, workspace: Path) -> int:
     rows, columns = select(options)
     gtrace, library = machine.find_gtrace(options.gtrace)
     if not options.prebuilt:
-        build_programs(workspace, options.arch)
+        needed = ["worker"] if any(row.worker == "cuda" for row in rows) else []
+        needed += [column.name for column in columns if column.name == "floor"]
+        build_programs(needed, workspace, options.arch)
     tools = Tools(
         gtrace, library, (options.prebuilt or workspace).resolve(), workspace, options.timeout
     )
@@ -131,7 +133,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if options.build:
-            build_programs(options.build, options.arch)
+            build_programs(["worker", "floor"], options.build, options.arch)
             return 0
         if not machine.gpu():
             print("bench.py: skipped: no GPU", file=sys.stderr)

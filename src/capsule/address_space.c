@@ -160,8 +160,7 @@ static void add_neighbours(span_set *mapped, const span_set *reserved,
 {
     array_for_each(range, &incident->ranges) {
         uint64_t start = range->start / GRANULE * GRANULE, end = roundup(range->end, GRANULE);
-        if (!fault_is_global(&incident->fault) || start >= end ||
-            fault_lies_in(&incident->fault, start, end - start))
+        if (start >= end || fault_lies_in(&incident->fault, start, end - start))
             continue;
         spans_for_each(part, spans_next, reserved, start, end)
             spans_add(mapped, part.start, part.end, arena);
@@ -185,7 +184,8 @@ bool address_space_reserve(struct address_space *space, const struct plan *plan,
     array_for_each(span, more)
         spans_add(&mapped, span->start, span->end, &arena);
     span_set reserved = spans_rounded(&mapped, RESERVATION, &arena);
-    add_neighbours(&mapped, &reserved, plan->incident, &arena);
+    if (fault_is_global(&plan->incident->fault))
+        add_neighbours(&mapped, &reserved, plan->incident, &arena);
     space->reach = spans_rounded(&mapped, GRANULE, &space->arena);
     return gpu_check(space->gpu,
                      arena.failed || space->arena.failed ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS,

@@ -251,8 +251,7 @@ static bool is_blank(const uint8_t *bytes, size_t at, size_t size, uint32_t blan
 bool replica_has_gaps(struct replica *replica, uint32_t buffer)
 {
     uint64_t size = buffer_at(replica, buffer)->size < sizeof(uint32_t) ? 2 : 4;
-    uint64_t care = UINT64_MAX >> (64 - 8 * size);
-    struct scan scan = {.pattern = {size, care, blank_of(replica, buffer) & care, 0}};
+    struct scan scan = {.pattern = pattern_of_bits(size, blank_of(replica, buffer))};
     return run_scan(replica, span_of(replica, buffer), scan).hits;
 }
 

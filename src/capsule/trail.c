@@ -6,8 +6,6 @@
 
 #include "analyze/values/element.h"
 
-#include <sys/param.h>
-
 enum {
     MAX_TRAILS_TRIED = 4
 };
@@ -153,18 +151,18 @@ static struct trail trail_from_untyped(struct turn *turn, uint32_t result)
 {
     struct replica *replica = turn->pass->replica;
     const trace_ids *buffers = &turn->work->buffers;
-    size_t first = SIZE_MAX;
+    bool any_may_have = false;
     for (size_t i = 0; i < buffers->count; i++) {
         if (!may_have_held(turn, i))
             continue;
         if (replica_holds_pointers(replica, buffers->items[i]))
             return (struct trail){GTRACE_ORIGIN_HELD, turn->number, result};
-        first = MIN(first, i);
+        any_may_have = true;
         replica_replace(replica, buffers->items[i], 0);
         if (shows_passing_on(turn, result, end_experiment(turn, result)))
             return trail_through(turn, i, result);
     }
-    if (first == SIZE_MAX)
+    if (!any_may_have)
         return (struct trail){0};
     /* Several inputs may bring it to the same places, so that none is missed by itself. */
     begin_experiment(turn);

@@ -41,9 +41,8 @@ struct pattern sought_pattern(const struct sought *sought, uint32_t element)
     if (!element && !sought->is_integer)
         return (struct pattern){2, floats[element].exponent | SIGN, floats[element].exponent, 0};
     uint32_t size = element_type(element ? element : sought->element)->size, shift = 8 * size - 16;
-    uint64_t all = UINT64_MAX >> (64 - 8 * size), integer = (uint64_t)sought->integer & all;
     if (sought->is_integer)
-        return (struct pattern){size, all, integer, ~integer};
+        return pattern_of_bits(size, (uint64_t)sought->integer);
     uint64_t exponent = floats[element].exponent;
     return (struct pattern){size, exponent << shift, exponent << shift, (exponent | SIGN) << shift};
 }

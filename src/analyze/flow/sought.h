@@ -30,6 +30,13 @@ struct pattern {
 
 struct pattern sought_pattern(const struct sought *sought, uint32_t element);
 
+/* Matches the elements that have the low bytes of `bits`, and no others. */
+static inline struct pattern pattern_of_bits(uint64_t size, uint64_t bits)
+{
+    uint64_t all = UINT64_MAX >> (64 - 8 * size);
+    return (struct pattern){size, all, bits & all, ~(bits & all)};
+}
+
 static inline bool pattern_matches(struct pattern pattern, uint64_t bits)
 {
     return (bits & pattern.care) == pattern.wanted && bits != pattern.spared;

@@ -71,8 +71,6 @@ const char *nan_advice(const struct diagnosis *diagnosis, struct arena *arena)
         return nans->was_watched ? NULL : WATCH_ADVICE;
     const struct trace_dictionary *dictionary = &diagnosis->facts.summary->dictionary;
     const struct trace_signature *call = trace_signature(dictionary, nans->origin.signature);
-    const char *line = site_source_location(dictionary, call->site, arena);
-    return words_format(arena, "Check what %s is given%s%s.",
-                        words_operator(arena, dictionary, call), line ? " at " : "",
-                        line ? line : "");
+    return words_format(arena, "Check what %s is given%s.", words_operator(arena, dictionary, call),
+                        words_at_source(arena, dictionary, call->site));
 }

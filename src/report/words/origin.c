@@ -157,8 +157,7 @@ static const char *operator_words(const struct diagnosis *diagnosis, size_t link
 
 static const char *at_line(const struct diagnosis *diagnosis, uint32_t site, struct arena *arena)
 {
-    const char *location = site_source_location(&diagnosis->incident->dictionary, site, arena);
-    return location ? words_format(arena, " at %s", location) : "";
+    return words_at_source(arena, &diagnosis->incident->dictionary, site);
 }
 
 static const char *link_words(const struct diagnosis *diagnosis, size_t link, struct arena *arena)
@@ -283,6 +282,15 @@ const char *origin_checked_sentence(const struct diagnosis *diagnosis, struct ar
                         position_words(checked, arena));
 }
 
+/* Whether the watch or the rewind followed a NaN that the failed kernel was given. */
+static bool failed_on_nan(const struct diagnosis *diagnosis)
+{
+    const struct trace_origin *origin = diagnosis->origin;
+    if (diagnosis_nans(diagnosis)->origin.harm == GTRACE_HARM_ASSERT)
+        return true;
+    return origin && !origin_is_of_index(diagnosis) && (origin->kind || guilty_of(diagnosis));
+}
+
 const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena)
 {
     const struct trace_origin *origin = diagnosis->origin;
@@ -303,10 +311,6 @@ const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena
                             "written again. Or give each copy a buffer of its own.",
                             line);
     default:
-        return diagnosis_nans(diagnosis)->origin.harm == GTRACE_HARM_ASSERT ||
-                       (origin && !origin_is_of_index(diagnosis) &&
-                        (origin->kind || guilty_of(diagnosis)))
-                   ? nan_advice(diagnosis, arena)
-                   : NULL;
+        return failed_on_nan(diagnosis) ? nan_advice(diagnosis, arena) : NULL;
     }
 }

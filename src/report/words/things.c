@@ -52,6 +52,13 @@ const char *words_operator(struct arena *arena, const struct trace_dictionary *d
                         node ? " in " : "", node ? node : "");
 }
 
+const char *words_at_source(struct arena *arena, const struct trace_dictionary *dictionary,
+                            uint32_t site)
+{
+    const char *location = site_source_location(dictionary, site, arena);
+    return location ? words_format(arena, " at %s", location) : "";
+}
+
 const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,
                          uint32_t id)
 {

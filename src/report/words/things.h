@@ -12,6 +12,10 @@ const char *words_work(struct arena *arena, const struct trace_dictionary *dicti
 const char *words_operator(struct arena *arena, const struct trace_dictionary *dictionary,
                            const struct trace_signature *call);
 
+/* " at model.py:14", for the lines that define a site's work, or "". */
+const char *words_at_source(struct arena *arena, const struct trace_dictionary *dictionary,
+                            uint32_t site);
+
 /* `thread 4121 "python"`. */
 const char *words_thread(struct arena *arena, const struct trace_dictionary *dictionary,
                          uint32_t thread);

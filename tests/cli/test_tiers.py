@@ -401,17 +401,20 @@ def test_a_blocking_copy_is_sampled_but_not_for_the_work_that_it_waited_for(doub
     assert 0 < row["total_ns"] < held_ns - 3 * 30_000_000
 
 
-def test_a_span_follows_its_call_in_the_trace(doubles):
+# Behind a slow mark, CUPTI reports a kernel while its launch is still in flight.
+@pytest.mark.parametrize("launches, mark_ms", [(30, 0), (3, 450)])
+def test_a_span_follows_its_call_in_the_trace(doubles, launches, mark_ms):
     def program():
-        for _ in range(30):
+        for _ in range(launches):
             launch("wait", us=20_000)
             synchronize()
 
     seen = set()
-    for event in events(doubles.call(program, env=TIMING), "launch,span"):
+    run = doubles.call(program, env={**TIMING, "FAKE_CUDA_RECORD_MS": mark_ms})
+    for event in events(run, "launch,span"):
         assert (event["launch"] in seen) == (event["kind"] == "span")
         seen.add(event["launch"])
-    assert len(seen) == 30
+    assert len(seen) == launches == len(events(run, "span"))
 
 
 @pytest.mark.parametrize("threads", [1, 2])

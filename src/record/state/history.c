@@ -129,6 +129,7 @@ static void drain_ring(struct ring *ring, uint64_t until_ns, call_list *calls, s
             if (page->counts.events == 1)
                 page->first_ns = record->returned_ns;
             page->last_ns = record->returned_ns;
+            ring->drained_call_ns = record->entered_ns;
         }
         if (!record->holds_signature)
             signature_retain(record->signature);

@@ -43,7 +43,10 @@ struct ring {
     uint8_t *_Atomic end; /* of what is published */
     uint8_t *limit;       /* of the writer's page */
     struct ring_page *oldest;
-    struct ring_cursor drained; /* the collector's own */
+
+    /* The collector's own. */
+    struct ring_cursor drained;
+    uint64_t drained_call_ns; /* when the last call that it drained was entered */
 };
 
 extern struct mutex history_lock;

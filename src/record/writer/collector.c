@@ -46,7 +46,6 @@ static struct collector_sources sources;
 static struct trace_batch batch;
 static struct arena batch_arena;
 static struct trace_counts call_counts;
-static uint64_t drained_ns; /* the calls that had returned by then are in the trace */
 static uint64_t measurements;
 static uint64_t childrens_errors;
 static uint64_t events_seen;
@@ -263,17 +262,20 @@ static void add_childs_error(const struct operation *error)
 
 static void drain_calls(void)
 {
-    drained_ns = clock_now();
     call_counts = history_drain(add_call);
+}
+
+bool collector_add_call(const struct ring *ring, uint64_t entered_ns)
+{
+    HOLD(&lock);
+    if (ring->drained_call_ns < entered_ns)
+        drain_calls();
+    return ring->drained_call_ns >= entered_ns;
 }
 
 void collector_add(const struct operation *measurement, const char *label)
 {
     HOLD(&lock);
-    /* A reader needs the call before its work. */
-    if (measurement->signature->shape.kind == GTRACE_KIND_SPAN &&
-        measurement->entered_ns + measurement->span.ns >= drained_ns)
-        drain_calls();
     measurements++;
     add_event(measurement, label);
 }

@@ -2,7 +2,7 @@
 #ifndef GTRACE_RECORD_WRITER_COLLECTOR_H
 #define GTRACE_RECORD_WRITER_COLLECTOR_H
 
-#include "record/state/operation.h"
+#include "record/state/ring.h"
 
 typedef void measurement_visitor(const struct operation *measurement);
 
@@ -23,6 +23,9 @@ void collector_show_life(void);
 
 /* Queues all that the rings hold for the disk. Gives up at the deadline. */
 void collector_flush(uint64_t deadline_ns);
+
+/* Sees to it that the ring's call of that time is in the trace. False if it is still in flight. */
+bool collector_add_call(const struct ring *ring, uint64_t entered_ns);
 
 /*
  * Adds a measurement (SPAN, RANGE, UTILIZATION, COUNTERS) at its entered_ns, bypassing the

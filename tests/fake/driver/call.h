@@ -35,6 +35,7 @@ struct fake_settings {
     uint64_t freeze_us;
     uint64_t real_clock;
     uint64_t recovery_ms;
+    uint64_t record_ms;
     uint64_t mps;
     uint64_t holds_data;
     uint64_t launch_blocking;

@@ -78,6 +78,8 @@ STREAM_CALL(cuEventRecordWithFlags, _ptsz, ANY_TIME,
             (CUevent event, CUstream stream, unsigned flags), event, stream, flags)
 {
     REQUIRE(!flags, CUDA_ERROR_NOT_SUPPORTED);
+    if (fake_settings.record_ms)
+        driver_pause(fake_settings.record_ms * NS_PER_MS);
     return record_event(event, stream);
 }
 

@@ -5,7 +5,7 @@
 #ifndef GTRACE_RECORD_PROFILE_TIMING_ORIGINS_H
 #define GTRACE_RECORD_PROFILE_TIMING_ORIGINS_H
 
-#include "record/state/operation.h"
+#include "record/state/ring.h"
 
 enum {
     ORIGINS_KEPT = 128 * 1024
@@ -15,7 +15,8 @@ enum {
 struct origin {
     struct operation_shape shape;
     struct site *site;
-    struct label *label; /* the NVTX range that it was made in */
+    struct label *label;     /* the NVTX range that it was made in */
+    const struct ring *ring; /* that has its record */
     uint64_t entered_ns;
     uint64_t launch;
     uint64_t measured_ns; /* how long it ran, if counters measured it: CUPTI does not time those */

@@ -22,8 +22,8 @@ enum {
     MAX_WAITING = 4096,
 };
 
-/* A blocking call's work can be reported before the call has returned and become an origin. */
-#define ORIGIN_WAIT_NS NS_PER_SECOND
+/* Work can be reported while its call is in flight, and a reader needs the call first. */
+#define CALL_WAIT_NS NS_PER_SECOND
 
 struct reported_work {
     struct gpu_record record;
@@ -126,8 +126,9 @@ static void settle(const struct reported_work *work)
 {
     CLEANUP(origin_release) struct origin origin = {0};
     bool known = origins_find(work->record.correlation, &origin);
-    if (!known && !run_is_ending && waiting.size < MAX_WAITING * sizeof(*work) &&
-        clock_now() - work->reported_ns < ORIGIN_WAIT_NS) {
+    bool follows_call = known && collector_add_call(origin.ring, origin.entered_ns);
+    if (!follows_call && !run_is_ending && waiting.size < MAX_WAITING * sizeof(*work) &&
+        clock_now() - work->reported_ns < CALL_WAIT_NS) {
         buffer_append(&waiting, work, sizeof(*work));
         if (!waiting.failed)
             return;

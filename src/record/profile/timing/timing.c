@@ -8,6 +8,7 @@
 #include "record/profile/timing/origins.h"
 #include "record/profile/timing/spans.h"
 #include "record/state/profile_window.h"
+#include "record/state/thread.h"
 #include "record/writer/collector.h"
 #include "support/clock.h"
 
@@ -232,6 +233,7 @@ void timing_note_call(const struct operation *operation, uint32_t correlation, u
     origins_add(&(struct origin){.shape = operation->signature->shape,
                                  .site = operation->signature->site,
                                  .label = label,
+                                 .ring = &this_thread.thread->ring,
                                  .entered_ns = operation->entered_ns,
                                  .launch = is_launch(kind) ? operation->launch.number : 0,
                                  .measured_ns = measured_ns,

@@ -401,6 +401,24 @@ def test_a_blocking_copy_is_sampled_but_not_for_the_work_that_it_waited_for(doub
     assert 0 < row["total_ns"] < held_ns - 3 * 30_000_000
 
 
+def test_a_copys_sample_follows_its_call_in_the_trace(doubles):
+    def program():
+        size = 16 << 20
+        target, source = new.MemAlloc_v2(size), (ctypes.c_char * size)()
+        copying = cuda.in_thread(
+            lambda: [cu.MemcpyHtoDAsync_v2(target, source, size, 0) for _ in range(200)]
+        )
+        while copying.is_alive():
+            cuda.driver().fake_step_collector()
+
+    copies = samples = 0
+    for event in events(doubles.call(program), "copy,sample"):
+        copies += event["kind"] == "copy"
+        samples += event["kind"] == "sample"
+        assert samples <= copies
+    assert copies == 200 and samples
+
+
 # Behind a slow mark, CUPTI reports a kernel while its launch is still in flight.
 @pytest.mark.parametrize("launches, mark_ms", [(30, 0), (3, 450)])
 def test_a_span_follows_its_call_in_the_trace(doubles, launches, mark_ms):

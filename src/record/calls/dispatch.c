@@ -329,10 +329,10 @@ static void record_enqueued(struct thread *thread)
     struct call_frame *frame = &thread->call;
     CUresult result = mark_operation(frame->stream, frame->record, frame->graph);
     frame->graph = NULL;
+    end_record(thread, OPERATION_RETURNED);
     if (UNLIKELY(frame->shape.kind == GTRACE_KIND_COPY) &&
         frame->record->returned_ns - frame->entered_ns >= TRACE_BLOCKED_NS)
         sampler_charge_call(frame->stream, frame->record);
-    end_record(thread, OPERATION_RETURNED);
     if (UNLIKELY(result != CUDA_SUCCESS))
         failure_in_own_call(result, frame->context);
     if (frame->shape.flags & GTRACE_FLAG_BLOCKING)

@@ -135,9 +135,10 @@ static struct signature signature_of(const struct sample *sample)
     return signature;
 }
 
-void sampler_drain(void (*visit)(const struct operation *sample))
+void sampler_drain(void (*drain_calls)(void), void (*visit)(const struct operation *sample))
 {
     struct samples *full = swap_halves();
+    drain_calls();
     for (const struct sample *sample = full->items; sample < full->items + full->count; sample++) {
         struct signature signature = signature_of(sample);
         visit(&(struct operation){.signature = &signature,

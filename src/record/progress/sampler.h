@@ -16,7 +16,10 @@ void sampler_charge(const struct stream *stream, uint64_t weight);
  */
 void sampler_charge_call(const struct stream *stream, const struct operation *call);
 
-/* Visits the SAMPLE operations made since the last drain. One caller only. */
-void sampler_drain(void (*visit)(const struct operation *sample));
+/*
+ * Visits the SAMPLE operations made since the last drain. It sets them aside and then calls
+ * drain_calls, so that they come after their calls. One caller only.
+ */
+void sampler_drain(void (*drain_calls)(void), void (*visit)(const struct operation *sample));
 
 #endif

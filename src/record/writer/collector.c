@@ -313,8 +313,7 @@ static void add_look(const struct operation *look)
 static void collect_once(bool due, bool flushes, bool ended)
 {
     HOLD(&lock);
-    drain_calls();
-    sources.samples(add_sample);
+    sources.samples(drain_calls, add_sample);
     add_shared_time();
     forks_drain(add_childs_error);
     if ((due || ended) && census_is_due(flushes || ended))

@@ -7,8 +7,8 @@
 typedef void measurement_visitor(const struct operation *measurement);
 
 struct collector_sources {
-    /* Visits the SAMPLE operations made since its last call. */
-    void (*samples)(measurement_visitor *visit);
+    /* Has the calls drained, and then visits the SAMPLE operations made before that. */
+    void (*samples)(void (*drain_calls)(void), measurement_visitor *visit);
     /* Visits a HOST operation if there is one to make, and says when to call it again. */
     uint64_t (*looks)(measurement_visitor *visit);
 };

@@ -9,10 +9,10 @@
 #include "capsule/rewind.h"
 
 #include "analyze/blame/blame.h"
+#include "analyze/blame/reruns.h"
 #include "analyze/common/names.h"
 #include "analyze/flow/refill.h"
 #include "analyze/values/element.h"
-#include "analyze/values/suspicion.h"
 #include "capsule/channel.h"
 #include "capsule/pass.h"
 #include "support/clock.h"
@@ -74,12 +74,14 @@ static uint32_t flag_of(const struct dataflow *flow)
     return flag;
 }
 
-static uint32_t choose_goal(struct rewind *rewind, const struct trace_values *guilty)
+static uint32_t choose_goal(struct rewind *rewind, const struct suspect *culprit)
 {
     const struct dataflow *flow = &rewind->flow;
+    const struct trace_incident *incident = rewind->plan->incident;
+    const struct trace_values *guilty = suspect_guilty_values(culprit, incident);
     rewind->sought = (struct sought){0};
     if (!guilty)
-        return rewind->plan->incident->error == ERROR_ASSERT ? flag_of(flow) : FLOW_NONE;
+        return suspect_error(culprit, incident) == ERROR_ASSERT ? flag_of(flow) : FLOW_NONE;
     bool is_float = element_type(guilty->element)->is_float;
     if (is_float ? !guilty->nans && !guilty->infinities : !guilty->outliers.count)
         return FLOW_NONE;
@@ -119,7 +121,7 @@ void rewind_prepare(struct rewind *rewind, struct arena *arena)
     rewind->failed = plan_find(rewind->plan, first);
     if (!rewind->failed || !dataflow_build(&rewind->flow, &rewind->failed->work, arena))
         return;
-    rewind->goal = choose_goal(rewind, values_most_guilty(first->rerun, incident->error));
+    rewind->goal = choose_goal(rewind, first);
     dataflow_slice(&rewind->flow, rewind->goal, arena);
     note_refill(rewind, arena);
 }

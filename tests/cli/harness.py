@@ -19,6 +19,7 @@ TIMEOUT_SECONDS = 60
 # For a post-mortem with values. Its time limit is out of the way, since a loaded machine is slow.
 WITH_VALUES = {"GTRACE_POSTMORTEM_SECONDS": 50, "FAKE_CUDA_HOLDS_DATA": 1}
 WITH_TENSORS = {**WITH_VALUES, "FAKE_LIBRARIES": "libtorch_cuda.so"}
+ON_BUSY_GPU = {"FAKE_CUDA_BUSY": 1}
 SANITIZER_REPORT = re.compile(
     r"(ERROR|WARNING): \w+Sanitizer|runtime error:|^fake driver: |^gtrace: lock order", re.M
 )

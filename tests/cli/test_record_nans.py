@@ -11,7 +11,7 @@ import fakecuda as gpu
 import faketensor as ft
 import pytest
 from faketensor import apply, spread
-from harness import WITH_TENSORS
+from harness import ON_BUSY_GPU, WITH_TENSORS
 from verdicts import describe, prose, user_line
 
 NUMBERS = [1.0 + i for i in range(64)]
@@ -191,6 +191,22 @@ def test_the_watch_goes_on_where_rewinding_stops(doubles):
     assert (run.report["verdict"], run.report["origin"]["limit"]) == ("fault", "optimizer")
     origin_of(run, "root", "optimizer")
     assert run.report["advice"].startswith("Check what root is given at")
+
+
+def test_its_advice_stands_where_nothing_could_be_run_again(doubles):
+    run = doubles.call(training(5, checks=True), env={**WATCH, "FAKE_CUDA_MISHAP": "full"})
+    assert "Nothing was run again" in run.text
+    assert run.report["advice"].startswith("Check what root is given at")
+
+
+@pytest.mark.parametrize("settings", [{}, ON_BUSY_GPU], ids=["710", "719"])
+def test_the_watch_follows_the_nan_that_failed_an_assert(doubles, settings):
+    def program():
+        ft.check_numbers(spread(gpu.note("origin", apply("root", ft.of(NUMBERS), 3.0))))
+        gpu.synchronize()
+
+    run = doubles.call(program, env={**WATCH, **settings, "GTRACE_POSTMORTEM": "off"})
+    origin_of(run, "root", "assert")
 
 
 def test_a_healthy_job_gets_no_report_and_the_same_results(doubles):

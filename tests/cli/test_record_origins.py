@@ -12,7 +12,7 @@ import fakecuda as gpu
 import faketensor as ft
 import pytest
 from faketensor import apply, spread, untyped
-from harness import WITH_TENSORS
+from harness import ON_BUSY_GPU, WITH_TENSORS
 from verdicts import describe, prose, user_line
 
 NUMBERS = [1.0 + i for i in range(64)]
@@ -72,6 +72,15 @@ def test_a_nan_is_followed_to_the_launch_that_made_it(doubles, tmp_path):
     assert origin["result"]["nans"] == 2
     run.gtrace.output("show", "--html", "page.html", run.trace)
     assert "101 operations earlier by root" in (tmp_path / "page.html").read_text()
+
+
+def test_so_it_is_when_the_assert_ends_as_an_unspecified_failure(doubles):
+    run = doubles.call(nan_made_early, env=ON_BUSY_GPU)
+    assert run.report["error"]["code"] == gpu.LAUNCH_FAILED
+    made_by(run, "root")
+    assert "it fails on that assertion" in prose(run.text)
+    assert "Next: Start from root at test_record_origins.py:" in run.text
+    assert "compute-sanitizer" not in run.text
 
 
 def test_an_overflow_is_the_origin_of_the_nan_that_it_becomes(doubles):

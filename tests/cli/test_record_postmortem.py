@@ -16,7 +16,7 @@ from pathlib import Path
 
 import fakecuda as gpu
 import pytest
-from harness import WITH_VALUES
+from harness import ON_BUSY_GPU, WITH_VALUES
 from verdicts import assert_clean, assert_sound, describe, exactly, is_culprit, prose
 
 DUMPS = Path(__file__).resolve().parents[1] / "dumps"
@@ -345,6 +345,27 @@ def test_an_unmarked_graph_is_run_in_order(doubles):
     assert command[:6] == ["gtrace", "replay", "--launch", "1", "--node", "38"]
     again = json.loads(replay(doubles, "--json", *command[2:]).stdout)["suspects"]
     assert [each["graph"]["node"] for each in again if outcome(each) == "reproduced"] == [38]
+
+
+def test_so_it_is_when_the_assert_ends_as_an_unspecified_failure(doubles):
+    run = likely(doubles.call(recycling_graph, env=ON_BUSY_GPU))
+    assert run.report["error"]["code"] == gpu.LAUNCH_FAILED
+    assert (first(run)["graph"]["node"], outcome(first(run))) == (38, "reproduced")
+    assert "held [1, 1, 1, 1, 1, 1, 1, 50]" in prose(run.text)
+
+
+def test_a_kernel_that_traps_again_is_not_blamed_for_a_printed_assertion(doubles):
+    def program():
+        message = b"a.cu:1: other: block: [0,0,0], thread: [0,0,0] Assertion `x` failed.\n"
+        gpu.driver().fake_set_assert_message(message)
+        gpu.Module().launch("trap", data=gpu.upload([1] * 8), error=gpu.LAUNCH_FAILED)
+        gpu.synchronize()
+
+    run = exactly(doubles.call(program))
+    assert "there may be two failures" in prose(run.text)
+    assert "it fails the same way" in prose(run.text)
+    assert not any(each["looks_guilty"] for each in first(run)["buffers"])
+    assert "assertion" not in run.report["advice"]
 
 
 def test_a_late_watchers_range_is_narrowed(doubles):

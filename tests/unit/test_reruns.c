@@ -93,6 +93,31 @@ START_TEST(an_assert_counts_only_if_it_is_the_jobs_own)
 }
 END_TEST
 
+/* Starts error 719 with a printed assertion, and a second launch that trips one when run again. */
+static void assert_ends_otherwise(struct trace_attempt first, struct trace_assertion tripped)
+{
+    const struct trace_attempt asserted = {GTRACE_OUTCOME_FAILED, ERROR_ASSERT, false};
+    scene_start(ERROR_LAUNCH_FAILED);
+    scene.incident.assertion = (struct trace_assertion){.condition = "i < n", .line = 7};
+    add(SIDE, first, first);
+    add(MAIN, asserted, asserted)->assertion = tripped;
+}
+
+START_TEST(after_another_error_only_the_printed_assert_counts)
+{
+    const struct trace_attempt trapped = {GTRACE_OUTCOME_FAILED, ERROR_LAUNCH_FAILED, false};
+    const struct trace_assertion same = {.condition = "i < n", .line = 7};
+    assert_ends_otherwise(passed, same);
+    expect(CONFIDENCE_LIKELY, 2);
+    assert_ends_otherwise(passed, (struct trace_assertion){.condition = "i < n", .line = 8});
+    expect(CONFIDENCE_RANGE, 0);
+    assert_ends_otherwise(passed, (struct trace_assertion){0});
+    expect(CONFIDENCE_RANGE, 0);
+    assert_ends_otherwise(trapped, same);
+    expect(CONFIDENCE_RANGE, 0);
+}
+END_TEST
+
 START_TEST(work_that_may_be_missing_keeps_it_a_range)
 {
     scene_start(ERROR_ILLEGAL_ADDRESS);
@@ -117,10 +142,12 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF(
-        "reruns", one_that_fails_both_ways_is_likely,
-        one_that_fails_only_alone_needs_all_others_to_pass, two_streams_that_both_fail_stay_a_range,
-        passing_clears_nobody, a_failure_on_stand_ins_or_with_another_error_decides_nothing,
-        an_assert_counts_only_if_it_is_the_jobs_own, work_that_may_be_missing_keeps_it_a_range,
-        a_sole_suspect_that_fails_again_says_why_it_is_not_exact);
+    return SUITE_OF("reruns", one_that_fails_both_ways_is_likely,
+                    one_that_fails_only_alone_needs_all_others_to_pass,
+                    two_streams_that_both_fail_stay_a_range, passing_clears_nobody,
+                    a_failure_on_stand_ins_or_with_another_error_decides_nothing,
+                    an_assert_counts_only_if_it_is_the_jobs_own,
+                    after_another_error_only_the_printed_assert_counts,
+                    work_that_may_be_missing_keeps_it_a_range,
+                    a_sole_suspect_that_fails_again_says_why_it_is_not_exact);
 }

@@ -11,7 +11,6 @@
 #include "analyze/incident/collectives.h"
 #include "analyze/incident/fault.h"
 #include "analyze/incident/timing.h"
-#include "analyze/values/suspicion.h"
 #include "trace/errors.h"
 #include "trace/lookup.h"
 
@@ -191,8 +190,7 @@ static struct lead deciding_evidence(const struct blame *blame,
 /* Accusations go first, then the guilty buffer's origin, then changes, then the rest. */
 static void explain(struct suspect *suspect, const struct work *work, struct arena *arena)
 {
-    const struct trace_values *guilty =
-        suspect->rerun ? values_most_guilty(suspect->rerun, work->index->incident->error) : NULL;
+    const struct trace_values *guilty = suspect_guilty_values(suspect, work->index->incident);
     uint64_t address = guilty ? guilty->address : 0;
     if (!suspect_accusation(suspect))
         stale_graph_find(work, address, &suspect->findings, arena);

@@ -1,7 +1,10 @@
 #include "analyze/blame/reruns.h"
 
 #include "analyze/incident/assertion.h"
+#include "analyze/values/suspicion.h"
 #include "support/map.h"
+#include "trace/errors.h"
+#include "trace/lookup.h"
 
 uint32_t suspect_node_number(const struct suspect *suspect)
 {
@@ -27,17 +30,40 @@ void reruns_attach(struct blame *blame, const struct trace_incident *incident)
     }
 }
 
+uint32_t suspect_error(const struct suspect *suspect, const struct trace_incident *incident)
+{
+    const struct trace_kernel *kernel =
+        trace_kernel(&incident->dictionary, suspect->signature->kernel);
+    const struct trace_rerun *rerun = suspect->rerun;
+    bool fails_otherwise = rerun && rerun->alone.outcome == GTRACE_OUTCOME_FAILED &&
+                           !rerun->obstacle && rerun->alone.error != ERROR_ASSERT;
+    return assertion_ended_otherwise(incident) && kernel->assertion != GTRACE_ASSERTION_ABSENT &&
+                   !fails_otherwise
+               ? ERROR_ASSERT
+               : incident->error;
+}
+
+const struct trace_values *suspect_guilty_values(const struct suspect *suspect,
+                                                 const struct trace_incident *incident)
+{
+    return suspect->rerun ? values_most_guilty(suspect->rerun, suspect_error(suspect, incident))
+                          : NULL;
+}
+
 bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident)
 {
-    return attempt.outcome == GTRACE_OUTCOME_FAILED && attempt.error == incident->error &&
-           !attempt.elsewhere;
+    return attempt.outcome == GTRACE_OUTCOME_FAILED && !attempt.elsewhere &&
+           (attempt.error == incident->error ||
+            (attempt.error == ERROR_ASSERT && assertion_ended_otherwise(incident)));
 }
 
 bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident)
 {
-    return rerun && attempt_matches(rerun->alone, incident) &&
-           (!rerun->assertion.condition || !incident->assertion.condition ||
-            assertion_is_same(&rerun->assertion, &incident->assertion));
+    if (!rerun || !attempt_matches(rerun->alone, incident))
+        return false;
+    if (rerun->assertion.condition && incident->assertion.condition)
+        return assertion_is_same(&rerun->assertion, &incident->assertion);
+    return rerun->alone.error == incident->error;
 }
 
 bool rerun_reproduces(const struct trace_rerun *rerun, const struct trace_incident *incident)

@@ -13,7 +13,17 @@ uint64_t rerun_key(uint64_t operation, uint32_t node);
 /* Sets each suspect's rerun, where the incident has one. */
 void reruns_attach(struct blame *blame, const struct trace_incident *incident);
 
-/* Whether it ended with the fault's own error, and not at another page or instruction. */
+/*
+ * The error that it would have raised alone, if it is the culprit. That is the incident's, unless
+ * it may have printed an assertion that ended otherwise.
+ */
+uint32_t suspect_error(const struct suspect *suspect, const struct trace_incident *incident);
+
+/* Those of its values that could explain that error, or NULL. */
+const struct trace_values *suspect_guilty_values(const struct suspect *suspect,
+                                                 const struct trace_incident *incident);
+
+/* Whether it ended with the fault's own error or assert, and not at another page or instruction. */
 bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident);
 
 /* Whether it failed alone as the job did, and with no other assertion. The rerun may be NULL. */

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* With another error, the message may be of a second failure, so it is no evidence. */
+/* With another error, the message may be of a second failure, so it clears no suspect. */
 static bool incident_has_assertion(const struct trace_incident *incident)
 {
     return incident->kind == GTRACE_INCIDENT_FAULT && incident->error == ERROR_ASSERT &&
@@ -48,6 +48,11 @@ bool assertion_names(const struct trace_incident *incident, const struct trace_s
         return false;
     struct name kernel = name_bare(trace_kernel(&incident->dictionary, work->kernel)->name);
     return kernel.text[0] && strcmp(kernel.text, name_bare(incident->assertion.function).text) == 0;
+}
+
+bool assertion_ended_otherwise(const struct trace_incident *incident)
+{
+    return incident->error == ERROR_LAUNCH_FAILED && incident->assertion.condition;
 }
 
 bool assertion_is_same(const struct trace_assertion *one, const struct trace_assertion *other)

@@ -1,5 +1,6 @@
 #include "record/incident/publish.h"
 
+#include "analyze/blame/reruns.h"
 #include "record/host/settings.h"
 #include "record/incident/announce.h"
 #include "record/nan/watch.h"
@@ -73,9 +74,10 @@ static void prepare_report(struct snapshot *snapshot, announcer *announce_blame)
     struct arena arena CLEANUP(arena_deinit) = {0};
     struct blame blame;
     blame_incident(&blame, incident, settings.markers, &arena);
-    if (settings.watch_nans && incident->error == CUDA_ERROR_ASSERT &&
-        blame.confidence >= CONFIDENCE_LIKELY && blame.suspects.items->work.arguments)
-        watch_note_assert(blame.suspects.items->work.arguments);
+    const struct suspect *first = blame.suspects.items;
+    if (settings.watch_nans && blame.confidence >= CONFIDENCE_LIKELY && first->work.arguments &&
+        suspect_error(first, incident) == CUDA_ERROR_ASSERT)
+        watch_note_assert(first->work.arguments);
     trace_ids sites = sites_shown(incident, &blame, &arena);
     annotate(snapshot, &sites);
     if (announce_blame)

@@ -52,13 +52,14 @@ void add_rerun(struct block *parent, const struct diagnosis *diagnosis,
     bool full = parent->outline->full;
     if (!rerun)
         return;
-    const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
-    bool is_flag = suspect == diagnosis->culprit && origin_checked_sentence(diagnosis, arena);
+    uint32_t error = suspect_error(suspect, incident);
+    const struct trace_values *guilty = values_most_guilty(rerun, error);
+    bool is_flag = suspect == diagnosis->culprit && origin_has_checked_tensor(diagnosis);
     array_for_each(values, &rerun->values) {
         if (values == guilty)
             block_sentence(parent, PRIORITY_ESSENTIAL, "finding",
-                           values_guilty_sentence(values, incident->error, arena));
-        else if (full || (!is_flag && values_are_telling(values, rerun, incident->error)))
+                           values_guilty_sentence(values, error, arena));
+        else if (full || (!is_flag && values_are_telling(values, rerun, error)))
             block_sentence(parent, PRIORITY_USEFUL, NULL, values_sentence(values, arena));
     }
     if (suspect != diagnosis->blame.suspects.items || !rerun_is_said_elsewhere(&diagnosis->blame))

@@ -4,7 +4,6 @@
 #include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/operators.h"
-#include "analyze/values/suspicion.h"
 #include "report/words/blame.h"
 #include "report/words/findings.h"
 #include "report/words/names.h"
@@ -208,10 +207,10 @@ static const char *position_words(const struct trace_dictionary *dictionary,
                         trace_stream(dictionary, suspect->stream->stream)->number);
 }
 
-static bool has_answer(const struct trace_rerun *rerun, const struct trace_incident *incident)
+static bool has_answer(const struct suspect *suspect, const struct trace_incident *incident)
 {
-    const struct trace_values *guilty = rerun ? values_most_guilty(rerun, incident->error) : NULL;
-    return rerun_matches(rerun, incident) || (guilty && guilty->outlier_count);
+    const struct trace_values *guilty = suspect_guilty_values(suspect, incident);
+    return rerun_matches(suspect->rerun, incident) || (guilty && guilty->outlier_count);
 }
 
 static void append_title(struct block *line, size_t number, const char *name, const char *position)
@@ -257,7 +256,7 @@ static void add_entry(struct block *list, const struct diagnosis *diagnosis, siz
     if (!is_first)
         facts->priority = suspect_accusation(suspect) ? PRIORITY_LONG_LIST : PRIORITY_DETAIL;
     add_evidence(facts, PRIORITY_BACKGROUND, blame, suspect);
-    if (whole || (is_first && has_answer(suspect->rerun, diagnosis->incident)))
+    if (whole || (is_first && has_answer(suspect, diagnosis->incident)))
         add_rerun(facts, diagnosis, suspect);
     add_findings(facts, facts, dictionary, suspect, diagnosis->verdict == VERDICT_HANG);
 }

@@ -95,7 +95,7 @@ static json_t *suspect_json(struct json_source *source, const struct trace_incid
     array_for_each(finding, &suspect->findings)
         json_array_append_new(findings, finding_json(source, finding));
     json_put(object, "findings", findings);
-    json_put_rerun(object, incident, suspect->rerun, &source->arena);
+    json_put_rerun(object, incident, suspect, &source->arena);
     return object;
 }
 

@@ -37,7 +37,7 @@ void json_put_call(json_t *object, struct json_source *source, uint32_t signatur
 
 /* Adds a suspect's values, rerun and instruction. The rerun may be NULL. */
 void json_put_rerun(json_t *object, const struct trace_incident *incident,
-                    const struct trace_rerun *rerun, struct arena *arena);
+                    const struct suspect *suspect, struct arena *arena);
 
 /* Adds assertion and postmortem. */
 void json_put_postmortem(json_t *object, const struct diagnosis *diagnosis);

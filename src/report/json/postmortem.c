@@ -4,7 +4,6 @@
 #include "analyze/blame/reruns.h"
 #include "analyze/common/layout.h"
 #include "analyze/values/element.h"
-#include "analyze/values/suspicion.h"
 #include "report/words/commands.h"
 #include "report/words/fault.h"
 #include "report/words/origin.h"
@@ -151,14 +150,15 @@ static json_t *rerun_json(const struct trace_incident *incident, const struct tr
 }
 
 void json_put_rerun(json_t *object, const struct trace_incident *incident,
-                    const struct trace_rerun *rerun, struct arena *arena)
+                    const struct suspect *suspect, struct arena *arena)
 {
+    const struct trace_rerun *rerun = suspect->rerun;
     json_t *buffers = json_array();
     json_put(object, "buffers", buffers);
     json_put(object, "rerun", rerun ? rerun_json(incident, rerun, arena) : json_null());
     if (!rerun)
         return;
-    const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
+    const struct trace_values *guilty = suspect_guilty_values(suspect, incident);
     array_for_each(values, &rerun->values)
         json_array_append_new(buffers, values_json(values, values == guilty, arena));
 }

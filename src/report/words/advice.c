@@ -8,7 +8,6 @@
 #include "analyze/incident/fault.h"
 #include "analyze/incident/work.h"
 #include "analyze/values/element.h"
-#include "analyze/values/suspicion.h"
 #include "report/words/ending.h"
 #include "report/words/memory.h"
 #include "report/words/nans.h"
@@ -209,16 +208,6 @@ static const char *for_accusation(const struct trace_incident *incident,
     return for_finding[kind];
 }
 
-/* A printed assertion says more than the error that came with it, of a kernel that may have it. */
-static uint32_t error_of(const struct trace_incident *incident, const struct suspect *suspect)
-{
-    const struct trace_kernel *kernel =
-        trace_kernel(&incident->dictionary, suspect->signature->kernel);
-    return incident->assertion.condition && kernel->assertion != GTRACE_ASSERTION_ABSENT
-               ? ERROR_ASSERT
-               : incident->error;
-}
-
 /* What the error and the kind of kernel say, with no look at its arguments. */
 static const char *for_kind_of_fault(const struct trace_incident *incident,
                                      const struct suspect *suspect, struct arena *arena)
@@ -231,7 +220,7 @@ static const char *for_kind_of_fault(const struct trace_incident *incident,
     /* Template arguments name what a kernel is built from, and not what it does. */
     struct name own = name_qualified(kernel);
     enum author author = author_of(incident, suspect);
-    uint32_t error = error_of(incident, suspect);
+    uint32_t error = suspect_error(suspect, incident);
     if (error == ERROR_LAUNCH_FAILED && author == AUTHOR_USER && fault_record_was_read(incident))
         return "Look for a trap in the kernel launched@.";
     for (size_t i = 0; i < COUNT_OF(for_error); i++) {
@@ -249,9 +238,9 @@ static const char *for_kind_of_fault(const struct trace_incident *incident,
 static const char *for_values(const struct trace_incident *incident, const struct suspect *suspect)
 {
     const struct trace_rerun *rerun = suspect->rerun;
-    if (!rerun || incident->error != ERROR_ASSERT)
+    if (!rerun || suspect_error(suspect, incident) != ERROR_ASSERT)
         return NULL;
-    const struct trace_values *guilty = values_most_guilty(rerun, incident->error);
+    const struct trace_values *guilty = suspect_guilty_values(suspect, incident);
     if (guilty && guilty->nans)
         return for_nan;
     const char *kernel = trace_kernel(&incident->dictionary, suspect->signature->kernel)->name;

@@ -81,12 +81,13 @@ const char *command_to_replay(const struct diagnosis *diagnosis, struct arena *a
 static bool would_help(const struct diagnosis *diagnosis, bool can_replay)
 {
     const struct error_info *error = diagnosis->error;
-    if (!error || error->outside || error->code == ERROR_ASSERT || error->code == ERROR_TIMEOUT ||
+    if (!error || error->outside || error->code == ERROR_TIMEOUT ||
         !diagnosis->blame.suspects.count)
         return false;
-    if (diagnosis->incident->postmortem.instruction.frames.count)
-        return false;
     const struct suspect *first = diagnosis->blame.suspects.items;
+    if (suspect_error(first, diagnosis->incident) == ERROR_ASSERT ||
+        diagnosis->incident->postmortem.instruction.frames.count)
+        return false;
     const struct trace_instruction *instruction = first->rerun ? &first->rerun->instruction : NULL;
     if (instruction && (instruction->is_trap || (instruction->frames.count && !can_replay)))
         return false;

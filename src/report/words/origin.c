@@ -1,9 +1,9 @@
 #include "report/words/origin.h"
 
+#include "analyze/blame/reruns.h"
 #include "analyze/common/frames.h"
 #include "analyze/common/operators.h"
 #include "analyze/values/element.h"
-#include "analyze/values/suspicion.h"
 #include "report/words/nans.h"
 #include "report/words/things.h"
 #include "support/words.h"
@@ -63,8 +63,7 @@ uint32_t origin_site(const struct diagnosis *diagnosis)
 
 static const struct trace_values *guilty_of(const struct diagnosis *diagnosis)
 {
-    const struct trace_rerun *rerun = diagnosis->culprit->rerun;
-    return rerun ? values_most_guilty(rerun, diagnosis->incident->error) : NULL;
+    return suspect_guilty_values(diagnosis->culprit, diagnosis->incident);
 }
 
 bool origin_is_of_index(const struct diagnosis *diagnosis)
@@ -272,11 +271,16 @@ const char *origin_proof_sentence(const struct diagnosis *diagnosis, struct aren
     return origin->matched ? "Run again from there, the results match the job's memory." : NULL;
 }
 
+bool origin_has_checked_tensor(const struct diagnosis *diagnosis)
+{
+    return diagnosis->origin && diagnosis->origin->checked.outliers.count;
+}
+
 const char *origin_checked_sentence(const struct diagnosis *diagnosis, struct arena *arena)
 {
-    const struct trace_values *checked = diagnosis->origin ? &diagnosis->origin->checked : NULL;
-    if (!checked || !checked->outliers.count)
+    if (!origin_has_checked_tensor(diagnosis))
         return NULL;
+    const struct trace_values *checked = &diagnosis->origin->checked;
     return words_format(arena, "It checks %s, which held %s at %s.", tensor_words(checked, arena),
                         element_words(checked->element, checked->outliers.items->value, arena),
                         position_words(checked, arena));
@@ -286,9 +290,11 @@ const char *origin_checked_sentence(const struct diagnosis *diagnosis, struct ar
 static bool failed_on_nan(const struct diagnosis *diagnosis)
 {
     const struct trace_origin *origin = diagnosis->origin;
-    if (diagnosis_nans(diagnosis)->origin.harm == GTRACE_HARM_ASSERT)
+    const struct trace_values *guilty = diagnosis->culprit ? guilty_of(diagnosis) : NULL;
+    uint32_t harm = diagnosis_nans(diagnosis)->origin.harm;
+    if (harm == GTRACE_HARM_ASSERT || (harm && guilty && guilty->nans))
         return true;
-    return origin && !origin_is_of_index(diagnosis) && (origin->kind || guilty_of(diagnosis));
+    return origin && !origin_is_of_index(diagnosis) && (origin->kind || guilty);
 }
 
 const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena)

@@ -24,6 +24,7 @@ const char *origin_lead_up_sentence(const struct diagnosis *diagnosis, struct ar
 const char *origin_proof_sentence(const struct diagnosis *diagnosis, struct arena *arena);
 
 /* The tensor that an assert's flag was computed from. */
+bool origin_has_checked_tensor(const struct diagnosis *diagnosis);
 const char *origin_checked_sentence(const struct diagnosis *diagnosis, struct arena *arena);
 
 const char *origin_advice(const struct diagnosis *diagnosis, struct arena *arena);

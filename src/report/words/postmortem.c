@@ -12,8 +12,8 @@ static const char *failure_words(const struct trace_rerun *rerun,
                                  const struct trace_incident *incident, struct arena *arena)
 {
     if (rerun_matches(rerun, incident))
-        return "the same way";
-    if (attempt_matches(rerun->alone, incident))
+        return rerun->alone.error == incident->error ? "the same way" : "on that assertion";
+    if (attempt_matches(rerun->alone, incident) && rerun->assertion.condition)
         return "with another assertion";
     if (rerun->alone.error == incident->error)
         return incident->fault.pc ? "with the same error, but at another instruction"

@@ -249,6 +249,7 @@ static void initialize_driver(void)
         .real_clock = setting("FAKE_CUDA_REAL_CLOCK", 0),
         .recovery_ms = setting("FAKE_CUDA_RECOVERY_MS", 0),
         .record_ms = setting("FAKE_CUDA_RECORD_MS", 0),
+        .switch_times_out = setting("FAKE_CUDA_BUSY", 0) && getenv("CUDA_INJECTION64_PATH"),
         .mps = setting("FAKE_CUDA_MPS", 0),
         .holds_data = setting("FAKE_CUDA_HOLDS_DATA", 0),
         .launch_blocking = setting("CUDA_LAUNCH_BLOCKING", 0),

@@ -36,6 +36,7 @@ struct fake_settings {
     uint64_t real_clock;
     uint64_t recovery_ms;
     uint64_t record_ms;
+    uint64_t switch_times_out;
     uint64_t mps;
     uint64_t holds_data;
     uint64_t launch_blocking;

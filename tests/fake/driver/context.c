@@ -162,6 +162,8 @@ CUresult context_status(CUcontext context)
 
 void context_freeze(CUcontext context, CUresult error, uint64_t time_ns)
 {
+    if (error == CUDA_ERROR_ASSERT && fake_settings.switch_times_out)
+        error = CUDA_ERROR_LAUNCH_FAILED;
     list_for_each(struct CUctx_st, other, &live_contexts) {
         if (other->device == context->device && !other->error) {
             other->error = error;

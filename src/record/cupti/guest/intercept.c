@@ -81,6 +81,8 @@ static void *replacement_for(const char *name)
 __attribute__((visibility("hidden"))) void guest_dlsym(void);
 
 __asm__(".pushsection .text\n"
+        ".globl guest_dlsym\n" /* or link-time optimisation parts it from its user */
+        ".hidden guest_dlsym\n"
         ".type guest_dlsym, @function\n"
         "guest_dlsym:\n"
         "    .cfi_startproc\n"

@@ -19,6 +19,8 @@ def counted(doubles, build, tmp_path):
     """Gives a function that runs a command, and counts in these functions and gtrace's callback."""
     if build.sanitizer or "-O2" not in build.variable("CFLAGS"):
         pytest.skip("the budget is for an optimised build")
+    if "-flto" in build.variable("CFLAGS"):
+        pytest.skip("link-time optimisation merges the functions that start and stop the count")
     if not shutil.which("valgrind"):
         pytest.skip("valgrind is not installed")
 

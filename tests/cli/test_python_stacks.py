@@ -13,6 +13,8 @@ from pythons import SUPPORTED, in_each
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "stack"
 UNSUPPORTED = ["3.8", "3.13t", "3.14t", "3.11d"]
+# Importing PyTorch takes seconds of CPU, which it shares with the other tests.
+PYTORCH_TIMEOUT_SECONDS = 5 * TIMEOUT_SECONDS
 SKIP_STATUS = 77
 
 
@@ -33,14 +35,14 @@ def run(build, tmp_path):
         f":suppressions='{FAKE_SOURCES / 'tsan.supp'}'",
     }
 
-    def run_program(*command):
+    def run_program(*command, timeout=TIMEOUT_SECONDS):
         result = subprocess.run(
             command,
             cwd=tmp_path,
             env=clean_environment(settings),
             capture_output=True,
             text=True,
-            timeout=TIMEOUT_SECONDS,
+            timeout=timeout,
         )
         if result.returncode == SKIP_STATUS:
             pytest.skip("the kernel does not allow this set-up")
@@ -83,6 +85,16 @@ def test_shutdown(python, run, build):
 
 
 @in_each(SUPPORTED)
+def test_shutdown_amid_a_daemon_threads_capture(python, run, build):
+    if build.sanitizer == "tsan":
+        pytest.skip("only a flag in the interpreter orders a daemon thread's reads with shutdown")
+    for nth in "1234":
+        # In its development mode, Python overwrites the memory that it frees.
+        result = run(python["executable"], "-S", "-Xdev", PROGRAMS / "late_capture.py", nth)
+        assert result.stdout == "captured\n"
+
+
+@in_each(SUPPORTED)
 def test_notebook_cells(python, run):
     assert run(python["executable"], "-S", PROGRAMS / "notebook_frames.py").stdout == "passed\n"
 
@@ -122,12 +134,14 @@ def torch_python(request, build):
 
 
 def test_forward_frames_in_a_real_pytorch(run, torch_python):
-    assert run(torch_python, PROGRAMS / "real_nodes.py").stdout == "passed\n"
+    result = run(torch_python, PROGRAMS / "real_nodes.py", timeout=PYTORCH_TIMEOUT_SECONDS)
+    assert result.stdout == "passed\n"
 
 
 def test_types_and_shapes_in_a_real_pytorch(run, torch_python):
     library = run.probe.with_name("layouts.so")
-    assert run(torch_python, PROGRAMS / "real_layouts.py", library).stdout == "passed\n"
+    program = PROGRAMS / "real_layouts.py"
+    assert run(torch_python, program, library, timeout=PYTORCH_TIMEOUT_SECONDS).stdout == "passed\n"
 
 
 @in_each(["3.12"])

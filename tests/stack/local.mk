@@ -2,6 +2,7 @@ EXTRA_DIST += \
 	tests/stack/borrowed_frames.py \
 	tests/stack/displaced_destructor.py \
 	tests/stack/forward_frames.py \
+	tests/stack/late_capture.py \
 	tests/stack/notebook_frames.py \
 	tests/stack/own_frames.py \
 	tests/stack/probe.py \

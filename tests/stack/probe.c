@@ -8,12 +8,14 @@
 #include "record/adapters/autograd_stack.h"
 #include "record/host/adapter.h"
 #include "record/stack/capture.h"
+#include "record/stack/python/interpreter.h"
 
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -139,6 +141,49 @@ void probe_capture_until_exit(void)
         site_release(site_capture());
         usleep(1000);
     }
+}
+
+static int (*is_finalizing)(void);
+static __thread int questions_left;
+static atomic_bool stands_still, may_go_on, has_captured;
+
+static void await(const atomic_bool *flag)
+{
+    while (!*flag)
+        usleep(1000);
+}
+
+static int answer_late(void)
+{
+    int answer = is_finalizing();
+    if (questions_left && !--questions_left) {
+        stands_still = true;
+        await(&may_go_on);
+    }
+    return answer;
+}
+
+void probe_capture_late(int nth)
+{
+    struct interpreter *python = (struct interpreter *)interpreter_get();
+    is_finalizing = python->is_finalizing;
+    python->is_finalizing = answer_late;
+    questions_left = nth;
+    site_release(site_capture());
+    stands_still = has_captured = true;
+    for (;;)
+        pause();
+}
+
+void probe_await_standstill(void)
+{
+    await(&stands_still);
+}
+
+void probe_await_late_capture(void)
+{
+    may_go_on = true;
+    await(&has_captured);
 }
 
 bool probe_refuse_process_vm_readv(void)

@@ -33,6 +33,15 @@ struct site *probe_capture_in_handler(void);
 /* Captures each millisecond and never returns. Exit lingers, so that it outlives Python. */
 void probe_capture_until_exit(void);
 
+/*
+ * Captures once, but stands still after the nth time that it asks whether Python is finalizing, as
+ * a thread that lost its CPU would. The first wait ends when it does, or has captured without
+ * asking so often. The second lets it go on, and ends when it has captured.
+ */
+void probe_capture_late(int nth);
+void probe_await_standstill(void);
+void probe_await_late_capture(void);
+
 /* Makes process_vm_readv() fail with EPERM, as some containers do. False if it cannot. */
 bool probe_refuse_process_vm_readv(void);
 

@@ -22,6 +22,7 @@ struct capture {
     /* Of the latest stacks_identify(). */
     uint64_t key;
     void *python_thread; /* NULL unless its own frames count */
+    uintptr_t python_top;
     const struct site *borrowed;
     uint64_t forward_key;
     bool is_finalizing;
@@ -143,13 +144,19 @@ static struct site *intern(struct capture *capture)
 static struct site *intern_with_python(struct capture *capture, void *python_thread, bool with_care)
 {
     CLEANUP(safe_reader_deinit) struct safe_reader reader = {0};
+    const struct interpreter *python = interpreter_get();
+    HOLD(&stack_lock);
+    /* The wait for the lock may have been long. */
+    with_care |= python_thread && python->is_finalizing();
     capture->reader = with_care ? &reader : NULL;
     capture->python.depth = 0;
     if (python_thread) {
-        capture->layout = &interpreter_get()->layout;
-        python_walk(&capture->python, capture->layout, (uintptr_t)python_thread, capture->reader);
+        capture->layout = &python->layout;
+        if (with_care)
+            python_walk(&capture->python, capture->layout, (uintptr_t)python_thread, &reader);
+        else
+            python_walk_own(&capture->python, capture->layout, capture->python_top);
     }
-    HOLD(&stack_lock);
     struct site *site = intern(capture);
     capture->reader = NULL;
     if (site && !with_care)
@@ -180,19 +187,40 @@ static const struct site *borrow(struct capture *capture, const struct interpret
     return NULL;
 }
 
+/*
+ * A finalizing interpreter sets its flag and then frees the states of daemon threads that still
+ * run, but not their frames. A thread can be descheduled for that long, so a word of its state
+ * counts only if the flag is clear after the read too.
+ */
+__attribute__((no_sanitize("address"))) static uintptr_t
+read_own_state(struct capture *capture, const struct interpreter *python, uintptr_t address)
+{
+    uintptr_t word = __atomic_load_n((const uintptr_t *)address, __ATOMIC_ACQUIRE);
+    capture->is_finalizing = python->is_finalizing();
+    return capture->is_finalizing ? 0 : word;
+}
+
+/* With no frames, the cframe is part of the state too. */
+static uintptr_t own_top_frame(struct capture *capture, const struct interpreter *python,
+                               uintptr_t thread)
+{
+    const struct python_layout *layout = &python->layout;
+    capture->is_finalizing = thread && python->is_finalizing();
+    if (!thread || capture->is_finalizing)
+        return 0;
+    uintptr_t top = read_own_state(capture, python, thread + layout->thread_frame);
+    return top && layout->has_cframe ? read_own_state(capture, python, top + layout->cframe_frame)
+                                     : top;
+}
+
 static uint64_t identify_python(struct capture *capture, bool in_worker_loop)
 {
     const struct interpreter *python = interpreter_get();
     void *thread = capture->python_thread = python ? python->this_thread() : NULL;
     capture->borrowed = NULL;
-    /*
-     * A finalizing interpreter frees the states and frames of daemon threads that still run. It
-     * sets the flag first, so only a walk that is descheduled for that whole time can be caught.
-     */
-    capture->is_finalizing = thread && python->is_finalizing();
+    uintptr_t top = capture->python_top = own_top_frame(capture, python, (uintptr_t)thread);
     if (UNLIKELY(capture->is_finalizing))
         return hash_mix(capture->key, clock_now()); /* a key that is never seen again */
-    uintptr_t top = thread ? python_top_frame(&python->layout, (uintptr_t)thread, NULL) : 0;
     uint64_t key = top ? python_own_key(&python->layout, top) : 0;
     if (key || !python || !in_worker_loop)
         return key;

@@ -73,14 +73,27 @@ HOT uint64_t python_own_key(const struct python_layout *layout, uintptr_t top)
     return cursor.depth ? hash_mix(0, instructions) + versions : 0;
 }
 
-bool python_walk(struct python_stack *stack, const struct python_layout *layout, uintptr_t thread,
-                 struct safe_reader *reader)
+static void walk_from(struct python_stack *stack, const struct python_layout *layout, uintptr_t top,
+                      struct safe_reader *reader)
 {
-    if (reader)
-        safe_reader_forget(reader);
-    struct frame_cursor cursor = {.next = python_top_frame(layout, thread, reader)};
+    struct frame_cursor cursor = {.next = top};
     while (next_frame(&cursor, layout, &stack->frames[cursor.depth], reader))
         continue;
     stack->depth = cursor.depth;
-    return !reader || !reader->failed;
+}
+
+void python_walk_own(struct python_stack *stack, const struct python_layout *layout, uintptr_t top)
+{
+    walk_from(stack, layout, top, NULL);
+}
+
+bool python_walk(struct python_stack *stack, const struct python_layout *layout, uintptr_t thread,
+                 struct safe_reader *reader)
+{
+    safe_reader_forget(reader);
+    uintptr_t top = safe_read_word(reader, thread + layout->thread_frame);
+    if (top && layout->has_cframe)
+        top = safe_read_word(reader, top + layout->cframe_frame);
+    walk_from(stack, layout, top, reader);
+    return !reader->failed;
 }

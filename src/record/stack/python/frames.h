@@ -21,23 +21,18 @@ struct python_stack {
 };
 
 /*
- * A key of the calling thread's frames, from the innermost that python_top_frame() gave. Equal keys
- * mean the same files, functions and lines. 0 if there is no frame.
+ * A key of the calling thread's frames, from its innermost. Equal keys mean the same files,
+ * functions and lines. 0 if there is no frame.
  */
 uint64_t python_own_key(const struct python_layout *layout, uintptr_t top);
 
+void python_walk_own(struct python_stack *stack, const struct python_layout *layout, uintptr_t top);
+
 /*
- * With a reader, the thread state may be changing or freed, and the result is false if the walk led
- * to unreadable memory. The code objects are not checked.
+ * For a thread state that may be changing or freed. False if the walk led to unreadable memory. The
+ * code objects are not checked.
  */
 bool python_walk(struct python_stack *stack, const struct python_layout *layout, uintptr_t thread,
                  struct safe_reader *reader);
-
-static inline uintptr_t python_top_frame(const struct python_layout *layout, uintptr_t thread,
-                                         struct safe_reader *reader)
-{
-    uintptr_t top = safe_read_word(reader, thread + layout->thread_frame);
-    return top && layout->has_cframe ? safe_read_word(reader, top + layout->cframe_frame) : top;
-}
 
 #endif

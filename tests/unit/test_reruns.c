@@ -1,4 +1,5 @@
 /* A rerun ranks suspects. It never adds one, clears one or makes a verdict exact. */
+#include "analyze/blame/reruns.h"
 #include "analyze/scene.h"
 #include "support/suite.h"
 
@@ -118,6 +119,18 @@ START_TEST(after_another_error_only_the_printed_assert_counts)
 }
 END_TEST
 
+START_TEST(a_reruns_assert_may_end_as_another_error_too)
+{
+    const struct trace_attempt ended = {GTRACE_OUTCOME_FAILED, ERROR_LAUNCH_FAILED, false};
+    scene_start(_i ? ERROR_LAUNCH_FAILED : ERROR_ASSERT);
+    scene.incident.assertion = (struct trace_assertion){.condition = "i < n", .line = 7};
+    add(MAIN, passed, passed);
+    add(MAIN, ended, ended)->assertion = scene.incident.assertion;
+    expect(CONFIDENCE_LIKELY, 2);
+    ck_assert_uint_eq(suspect_error(scene_blame().suspects.items, &scene.incident), ERROR_ASSERT);
+}
+END_TEST
+
 START_TEST(work_that_may_be_missing_keeps_it_a_range)
 {
     scene_start(ERROR_ILLEGAL_ADDRESS);
@@ -142,12 +155,14 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF("reruns", one_that_fails_both_ways_is_likely,
-                    one_that_fails_only_alone_needs_all_others_to_pass,
-                    two_streams_that_both_fail_stay_a_range, passing_clears_nobody,
-                    a_failure_on_stand_ins_or_with_another_error_decides_nothing,
-                    an_assert_counts_only_if_it_is_the_jobs_own,
-                    after_another_error_only_the_printed_assert_counts,
-                    work_that_may_be_missing_keeps_it_a_range,
-                    a_sole_suspect_that_fails_again_says_why_it_is_not_exact);
+    Suite *suite = SUITE_OF("reruns", one_that_fails_both_ways_is_likely,
+                            one_that_fails_only_alone_needs_all_others_to_pass,
+                            two_streams_that_both_fail_stay_a_range, passing_clears_nobody,
+                            a_failure_on_stand_ins_or_with_another_error_decides_nothing,
+                            an_assert_counts_only_if_it_is_the_jobs_own,
+                            after_another_error_only_the_printed_assert_counts,
+                            work_that_may_be_missing_keeps_it_a_range,
+                            a_sole_suspect_that_fails_again_says_why_it_is_not_exact);
+    suite_add_loop(suite, a_reruns_assert_may_end_as_another_error_too, 2);
+    return suite;
 }

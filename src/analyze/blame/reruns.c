@@ -36,7 +36,8 @@ uint32_t suspect_error(const struct suspect *suspect, const struct trace_inciden
         trace_kernel(&incident->dictionary, suspect->signature->kernel);
     const struct trace_rerun *rerun = suspect->rerun;
     bool fails_otherwise = rerun && rerun->alone.outcome == GTRACE_OUTCOME_FAILED &&
-                           !rerun->obstacle && rerun->alone.error != ERROR_ASSERT;
+                           !rerun->obstacle && rerun->alone.error != ERROR_ASSERT &&
+                           !rerun->assertion.condition;
     return assertion_ended_otherwise(incident) && kernel->assertion != GTRACE_ASSERTION_ABSENT &&
                    !fails_otherwise
                ? ERROR_ASSERT
@@ -59,8 +60,9 @@ bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *
 
 bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident)
 {
-    if (!rerun || !attempt_matches(rerun->alone, incident))
+    if (!rerun || rerun->alone.outcome != GTRACE_OUTCOME_FAILED || rerun->alone.elsewhere)
         return false;
+    /* Either run's assert may have ended as another error. */
     if (rerun->assertion.condition && incident->assertion.condition)
         return assertion_is_same(&rerun->assertion, &incident->assertion);
     return rerun->alone.error == incident->error;

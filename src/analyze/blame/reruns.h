@@ -26,7 +26,7 @@ const struct trace_values *suspect_guilty_values(const struct suspect *suspect,
 /* Whether it ended with the fault's own error or assert, and not at another page or instruction. */
 bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident);
 
-/* Whether it failed alone as the job did, and with no other assertion. The rerun may be NULL. */
+/* Whether it failed alone as the job did: by the assertion if both have one. It may be NULL. */
 bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident);
 
 /* The same, and it lacked nothing. */

@@ -35,7 +35,7 @@ void json_put_caller(json_t *object, struct json_source *source,
 /* Adds both of those. */
 void json_put_call(json_t *object, struct json_source *source, uint32_t signature);
 
-/* Adds a suspect's values, rerun and instruction. The rerun may be NULL. */
+/* Adds a suspect's values, rerun and instruction. */
 void json_put_rerun(json_t *object, const struct trace_incident *incident,
                     const struct suspect *suspect, struct arena *arena);
 

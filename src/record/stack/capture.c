@@ -204,10 +204,10 @@ read_own_state(struct capture *capture, const struct interpreter *python, uintpt
 static uintptr_t own_top_frame(struct capture *capture, const struct interpreter *python,
                                uintptr_t thread)
 {
-    const struct python_layout *layout = &python->layout;
     capture->is_finalizing = thread && python->is_finalizing();
     if (!thread || capture->is_finalizing)
         return 0;
+    const struct python_layout *layout = &python->layout;
     uintptr_t top = read_own_state(capture, python, thread + layout->thread_frame);
     return top && layout->has_cframe ? read_own_state(capture, python, top + layout->cframe_frame)
                                      : top;

@@ -6,6 +6,7 @@ import json
 
 import fakecuda as cuda
 import pytest
+import verdicts
 from fakecuda import cu, launch, new, synchronize
 
 TIMING = {"GTRACE_PROFILE": "timing"}
@@ -37,8 +38,7 @@ COUNTER_CALLS = [
 
 
 def events(run, kind):
-    lines = run.gtrace.output("log", "--json", "--kind", kind, run.trace).splitlines()
-    return [json.loads(line) for line in lines]
+    return verdicts.events(run, "--kind", kind)
 
 
 def short_name(event):

@@ -30,18 +30,19 @@ void reruns_attach(struct blame *blame, const struct trace_incident *incident)
     }
 }
 
+static bool fails_with_no_assert(const struct trace_rerun *rerun)
+{
+    return rerun && !rerun->obstacle && rerun->alone.outcome == GTRACE_OUTCOME_FAILED &&
+           rerun->alone.error != ERROR_ASSERT && !rerun->assertion.condition;
+}
+
 uint32_t suspect_error(const struct suspect *suspect, const struct trace_incident *incident)
 {
+    if (!assertion_ended_otherwise(incident) || fails_with_no_assert(suspect->rerun))
+        return incident->error;
     const struct trace_kernel *kernel =
         trace_kernel(&incident->dictionary, suspect->signature->kernel);
-    const struct trace_rerun *rerun = suspect->rerun;
-    bool fails_otherwise = rerun && rerun->alone.outcome == GTRACE_OUTCOME_FAILED &&
-                           !rerun->obstacle && rerun->alone.error != ERROR_ASSERT &&
-                           !rerun->assertion.condition;
-    return assertion_ended_otherwise(incident) && kernel->assertion != GTRACE_ASSERTION_ABSENT &&
-                   !fails_otherwise
-               ? ERROR_ASSERT
-               : incident->error;
+    return kernel->assertion == GTRACE_ASSERTION_ABSENT ? incident->error : ERROR_ASSERT;
 }
 
 const struct trace_values *suspect_guilty_values(const struct suspect *suspect,
@@ -51,16 +52,21 @@ const struct trace_values *suspect_guilty_values(const struct suspect *suspect,
                           : NULL;
 }
 
+static bool failed_in_same_place(struct trace_attempt attempt)
+{
+    return attempt.outcome == GTRACE_OUTCOME_FAILED && !attempt.elsewhere;
+}
+
 bool attempt_matches(struct trace_attempt attempt, const struct trace_incident *incident)
 {
-    return attempt.outcome == GTRACE_OUTCOME_FAILED && !attempt.elsewhere &&
+    return failed_in_same_place(attempt) &&
            (attempt.error == incident->error ||
             (attempt.error == ERROR_ASSERT && assertion_ended_otherwise(incident)));
 }
 
 bool rerun_matches(const struct trace_rerun *rerun, const struct trace_incident *incident)
 {
-    if (!rerun || rerun->alone.outcome != GTRACE_OUTCOME_FAILED || rerun->alone.elsewhere)
+    if (!rerun || !failed_in_same_place(rerun->alone))
         return false;
     /* Either run's assert may have ended as another error. */
     if (rerun->assertion.condition && incident->assertion.condition)

@@ -144,3 +144,14 @@ def test_a_gpu_that_another_process_uses_is_not_called_busy(doubles, gpu_is):
     step, is_shared = run.report["step"], gpu_is == "shared"
     assert (step["shared"], step["gpu_bound"]) == (is_shared, None if is_shared else True)
     assert ("GPU-bound" in run.text, "another process" in run.text) == (not is_shared, is_shared)
+
+
+def test_shared_steps_are_not_called_busy_when_they_are_a_small_part_of_the_run(doubles):
+    def program():
+        for _ in range(25):
+            gpu.launch("forward", us=20000)
+            gpu.synchronize()
+        gpu.pass_time(3)
+
+    step = doubles.call(program, env={"FAKE_NVML": "left"}).report["step"]
+    assert (step["count"] > 20, step["shared"], step["gpu_bound"]) == (True, True, None)

@@ -14,7 +14,7 @@ enum {
     MAX_SOURCES = 1 << 16,
     MAX_PHASES = 16,
     TINY_BLOCKS = 16,
-    SHARED_PERCENT = 10, /* of the run; a shorter visit by another process spoils little */
+    SHARED_PERCENT = 10, /* a shorter visit by another process spoils little */
     /* Longer than any run. What a damaged trace holds beyond it could overflow a sum. */
     MAX_TIME_BITS = 60,
 };
@@ -464,7 +464,9 @@ bool steps_finish(struct steps *steps)
     }
     if (search->has_blocked_events && search->launching_threads.count + steps->copies.rows.count)
         causes_conclude(&steps->step, longest, &steps->copies, search->framework, &steps->arena);
-    uint64_t length_ns = search->end_ns - steps->wall.from_ns;
+    /* All the sharing may have fallen in the steps, however small a part of the run they are. */
+    uint64_t length_ns = steps->step.count ? steps->step.count * steps->step.mean_ns
+                                           : search->end_ns - steps->wall.from_ns;
     steps->step.is_shared = search->shared_ns > length_ns / 100 * SHARED_PERCENT;
     if (steps->step.was_sought && search->counts_wall) {
         wall_count_finish(&search->wall, steps->step.count ? longest : NULL);

@@ -1,8 +1,8 @@
 /*
  * The double of NVML. It starts only if FAKE_NVML describes the GPUs: healthy, worn (memory
- * errors), mig (CUDA's devices are slices), shared or visited (another process uses them, or only
- * has a context) or bare (every optional query is unsupported). CUDA's device N is physical GPU N
- * + 2.
+ * errors), mig (CUDA's devices are slices), shared, left or visited (another process uses them,
+ * exits after it was first seen to, or only has a context) or bare (every optional query is
+ * unsupported). CUDA's device N is physical GPU N + 2.
  */
 #include "../locked.h"
 #include "record/cuda/nvml/library.h"
@@ -201,7 +201,8 @@ int nvmlGpmMetricsGet(struct nvml_gpm_query *query)
 
 int nvmlDeviceGetComputeRunningProcesses_v3(void *gpu, unsigned *count, struct nvml_process *list)
 {
-    *count = is("shared") || is("visited") ? 2 : 1;
+    static _Atomic unsigned queries;
+    *count = is("shared") || is("visited") || (is("left") && !queries++) ? 2 : 1;
     for (unsigned i = 0; i < *count; i++)
         list[i] = (struct nvml_process){.pid = (unsigned)getpid() + i};
     return optional(gpu);
@@ -212,7 +213,7 @@ int nvmlDeviceGetProcessUtilization(void *gpu, struct nvml_process_use *list, un
 {
     *count = 2;
     list[0] = (struct nvml_process_use){.pid = (unsigned)getpid(), .sm_percent = 5};
-    list[1] =
-        (struct nvml_process_use){.pid = list[0].pid + 1, .sm_percent = is("shared") ? 90 : 0};
+    list[1] = (struct nvml_process_use){.pid = list[0].pid + 1,
+                                        .sm_percent = is("shared") || is("left") ? 90 : 0};
     return optional(gpu);
 }

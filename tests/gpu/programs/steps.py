@@ -170,6 +170,6 @@ def mean_ns(step):
 # The first optimizer imports much of torch, which need not wait for the GPU.
 torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
 Path(f"ready.{os.getpid()}").touch()
-with open("turn.lock", "a") as turn:
-    fcntl.flock(turn, fcntl.LOCK_EX)
-    print(round(mean_ns(globals()[sys.argv[1]]("mended" in sys.argv))))
+# Never closed: the process is on the GPU until it has exited, and the next would see it there.
+fcntl.flock(os.open("turn.lock", os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX)
+print(round(mean_ns(globals()[sys.argv[1]]("mended" in sys.argv))))

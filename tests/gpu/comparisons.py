@@ -195,8 +195,8 @@ def getters_in_stalls(trial, scenario):
 idle_check = partial(Check, alone=True, unprivileged=True)
 
 CHECKS = [
-    Check("start/run", run_command, [DEMO]),
-    Check("start/bare_name", bare_library_name, [DEMO]),
+    Check("start/run", run_command, [DEMO], faults=True),
+    Check("start/bare_name", bare_library_name, [DEMO], faults=True),
     Check("training/losses_and_count", same_losses_and_count, [TRAIN]),
     Check("training/audit_transformer", partial(audit, model="small"), [TRAIN]),
     Check("training/audit_convolutional", partial(audit, model="convolutional"), [TRAIN]),

@@ -38,7 +38,8 @@ def earlier_step(trial):
     """Without the watch, a NaN gradient of the step before is out of reach."""
     trial.start_traced(trial.program(GRADIENT)).wait()
     origin, text = trial.report()["origin"], trial.text_report()
-    require((origin["kind"], origin["limit"]) == ("held", "optimizer"), origin["text"])
+    outcome = origin["kind"], origin["limit"]
+    require(outcome == ("held", "optimizer"), f"the origin's kind and limit are {outcome}")
     require("in the weights" in text and "GTRACE_NAN=1" in text, "the watch is not advised")
 
 
@@ -47,9 +48,12 @@ CHECKS = [
         f"origins/{MODES[seed % 3]}{seed}{'+watched' if watched else ''}",
         functools.partial(planted, seed=seed, watched=watched),
         [PLANTED],
+        faults=True,
         unprivileged=True,
     )
     for watched in (False, True)
     for seed in range(SEEDS)
 ]
-CHECKS.append(Check("origins/earlier_step", earlier_step, [GRADIENT], unprivileged=True))
+CHECKS.append(
+    Check("origins/earlier_step", earlier_step, [GRADIENT], faults=True, unprivileged=True)
+)

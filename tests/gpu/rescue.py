@@ -46,12 +46,13 @@ SCENARIOS = {
     ARRAYS: "cupy numba jax",
 }
 CHECKS = [
-    Check("rescue/full_gpu", full_gpu, [LARGE], alone=True, unprivileged=True),
+    Check("rescue/full_gpu", full_gpu, [LARGE], faults=True, alone=True, unprivileged=True),
     *(
         Check(
             f"rescue/{name}",
             functools.partial(passes, source=source, name=name),
             [source],
+            faults=name != "healthy",
             # Beside other faults the suspects may be more, and so may the warnings.
             alone=source == TENSORS,
             unprivileged=True,

@@ -241,6 +241,7 @@ def soak(trial, expected):
     return f"{launches:,} launches; {remark}"
 
 
+FAULTING = ("fault", "replayed", "hindered", "stopped", "soak")
 JUDGES = {
     judge.__name__: judge
     for judge in (
@@ -277,6 +278,7 @@ def checks():
                 functools.partial(JUDGES[expected.verdict], expected=expected),
                 [source],
                 repeat=int(expected.fields.get("repeat", 1)),
+                faults=expected.verdict in FAULTING,
                 alone="alone" in expected.fields or expected.verdict == "soak",
                 unprivileged=expected.fields.get("user") == "unprivileged",
                 slow=expected.verdict == "soak",

@@ -1,9 +1,10 @@
-"""Runs checks side by side, then those that need an idle machine, and prints the table."""
+"""Runs checks side by side, then those that fault, then those that need an idle machine."""
 
 import collections
 import contextlib
 import itertools
 import shutil
+import sys
 import threading
 import time
 import traceback
@@ -11,10 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import machine
-from trial import Check, Failure, Skip, Trial, Vague
+from trial import Check, Failure, Process, Skip, Trial, Vague
 
 ROW = "{:<38} {:<7} {:<16} {:>7}  {}"
 SLOW_FACTOR = 10
+# More faults at once stall the driver, and eleven jobs have made it lose the GPU.
+MAX_FAULTING_JOBS = 4
+PROBE_SECONDS = 15
 
 
 @dataclass
@@ -48,10 +52,20 @@ class Tally:
         return ROW.format(self.check.name, self.result, confidence, f"{self.seconds:.1f}", remark)
 
 
+def gpu_answers(trial):
+    command, deadline = [sys.executable, "-c", machine.GPU_PROBE], time.monotonic() + PROBE_SECONDS
+    probe = Process(command, trial.folder, trial.environment, "probe", deadline)
+    with contextlib.suppress(Failure):
+        probe.wait()
+    probe.stop()
+    return probe.status == 0
+
+
 class Schedule:
     def __init__(self, setup, workspace, options):
         self.setup, self.workspace, self.options = setup, workspace, options
         self.closes_at = time.monotonic() + options.budget
+        self.gpu_is_lost = False
         self.lock = threading.Lock()
         self.numbers = itertools.count(1)
         self.active = {}
@@ -67,7 +81,9 @@ class Schedule:
             runs += [(turn, tally) for turn in range(tally.wanted)]
         # Every check gets a first run before any gets a second, and the slow starters lead.
         runs.sort(key=lambda run: (run[0], run[1].check.sources[0].suffix != ".py"))
-        self.run_all([tally for _, tally in runs if not tally.check.alone], self.options.jobs)
+        shared, jobs = [tally for _, tally in runs if not tally.check.alone], self.options.jobs
+        self.run_all([tally for tally in shared if not tally.check.faults], jobs)
+        self.run_all([each for each in shared if each.check.faults], min(jobs, MAX_FAULTING_JOBS))
         self.run_all([tally for _, tally in runs if tally.check.alone] + self.postponed, 1)
 
         results = collections.Counter(tally.result for tally in tallies)
@@ -87,6 +103,8 @@ class Schedule:
                 raise
 
     def attempt(self, tally, crowded):
+        if self.gpu_is_lost and not tally.skipped:
+            tally.skipped = "the GPU stopped answering"
         if time.monotonic() > self.closes_at and not tally.skipped:
             tally.skipped = "out of time"
         if tally.failure or tally.skipped:
@@ -113,6 +131,8 @@ class Schedule:
 
     def conclude(self, trial, failed):
         trial.close()
+        if failed and not self.gpu_is_lost and not gpu_answers(trial):
+            self.gpu_is_lost = True
         if failed and not any("show" in line and "--json" not in line for line, _ in trial.log):
             with contextlib.suppress(Failure):
                 trial.deadline = time.monotonic() + 10

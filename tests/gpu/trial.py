@@ -43,6 +43,7 @@ class Check:
     tools: tuple = ()
     repeat: int = 1
     alone: bool = False
+    faults: bool = False  # on the GPU
     unprivileged: bool = False
     slow: bool = False  # has no time limit of the usual length, and runs only when named
 

@@ -1,7 +1,8 @@
-# expect: clean
+# expect: clean alone
 # view: show .
 # never: (?i)failed first|No kernel image
 # A short, healthy job of two forked ranks. Forked children leave through os._exit.
+# On a busy host one can do so before NCCL has sent its last data, and the other then hangs.
 import os
 import signal
 

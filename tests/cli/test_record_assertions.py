@@ -44,6 +44,23 @@ def test_it_is_shown_and_reaches_stderr_unchanged(doubles):
     assert "".join(others) == fail_with(doubles, printed, traced=False).stderr
 
 
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_it_is_kept_when_the_driver_prints_it_after_returning_the_error(doubles, earlier):
+    """The driver may wait for the next synchronisation, such as a graph's destructor makes."""
+
+    def program():
+        gpu.driver().fake_set_assert_message((earlier * message(0)).encode())
+        gpu.launch("gather", error=gpu.ASSERT)
+        try:
+            gpu.synchronize()
+        finally:
+            gpu.driver().fake_set_assert_message((message(1) + message(2)).encode())
+            gpu.driver().fake_print_assert_message()
+
+    assertion = exactly(doubles.call(program)).report["assertion"]
+    assert (assertion["thread"], assertion["threads"]) == ([1 - earlier, 1, 0], 2 + earlier)
+
+
 @pytest.mark.parametrize("printed", ["", message()], ids=["silent", "printed"])
 def test_a_hang_after_it_is_not_put_down_to_an_endless_loop(doubles, printed):
     def program():

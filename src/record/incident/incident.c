@@ -104,6 +104,19 @@ static void serve_postmortem(void)
         postmortem_release();
 }
 
+static uint64_t message_count(const struct trace_incident *incident)
+{
+    return incident->assertion.threads + incident->assertion.others;
+}
+
+/* The driver can return an assert's error, and print its messages only at a later wait. */
+static void serve_late_messages(void)
+{
+    uint64_t published = message_count(&fault_snapshot.incident);
+    if (has_fault && message_count(snapshot_incident(&fault_snapshot)) != published)
+        publish_revision(&fault_snapshot, false);
+}
+
 static void add_signal(struct snapshot *snapshot, const struct signal_report *report)
 {
     struct site *site = site_from_signal(&report->stack);
@@ -188,6 +201,7 @@ static void serve(void)
         serve_fault_and_report();
         serve_signal();
         serve_postmortem();
+        serve_late_messages();
         serve_survival();
         serve_standstill();
         if (!request_was_made(REQUEST_FAULT) && settings.audit)

@@ -17,7 +17,7 @@ void publish_annotate(struct snapshot *snapshot, uint32_t site);
  */
 void publish_final(struct snapshot *snapshot);
 
-/* Writes it again with the post-mortem's results, which may have put another suspect first. */
+/* Writes it again with later evidence, which may have put another suspect first. */
 void publish_revision(struct snapshot *snapshot, bool announces);
 
 /* For what is no failure yet. Only queues it: a slow disk must not keep this thread from a fault.

@@ -119,7 +119,7 @@ const char *assertion_words(const struct diagnosis *diagnosis, struct arena *are
         return NULL;
     const char *caveat = "";
     if (diagnosis->assertion_is_from_rerun)
-        caveat = " The driver printed this only when the kernel was run again.";
+        caveat = " The driver printed this when the kernel was run again.";
     else if (diagnosis->verdict == VERDICT_HANG)
         caveat = " The driver printed this but returned no error.";
     else if (diagnosis->incident->error != ERROR_ASSERT)
